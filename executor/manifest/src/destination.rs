@@ -1,0 +1,66 @@
+use crate::{Link, TransferId, manifest_types};
+
+/// Every name that the executor keeps for itself at a destination starts with this. None is ever an input.
+pub const HIDDEN_PREFIX: &str = ".consign";
+
+manifest_types! {
+    pub enum Destination {
+        Files(Box<DestinationFiles>),
+        StandardOutput,
+        /// Records are converted and counted, and go nowhere.
+        Discard,
+    }
+
+    pub struct DestinationFiles {
+        pub link: Link,
+        pub folder: String,
+        pub layout: Layout,
+        pub mode: WriteMode,
+        /// Upload under the final names, for servers that forbid renaming. Output is then staged on local disk.
+        pub in_place: bool,
+        /// Write a `.md5` file beside each output.
+        pub md5_files: bool,
+        /// The absolute path of an empty file that is written last.
+        pub done_marker: Option<String>,
+    }
+
+    pub enum Layout {
+        /// One output for each input, named `<prefix>__<transfer id>_<number><suffix>`.
+        Parts { prefix: String, suffix: String },
+        /// One output with exactly this name.
+        Single { name: String },
+        /// A copy: each input names its own target.
+        Tree,
+    }
+
+    /// What happens to files that are already there under the layout's names.
+    #[derive(Copy)]
+    pub enum WriteMode {
+        /// They are replaced.
+        Truncate,
+        /// They are a conflict.
+        NonConflict,
+        /// Parts are added beside them. In the other layouts they are a conflict.
+        Append,
+        /// In a copy, a file of the same name and size is kept, and any other is replaced.
+        SkipSameSize,
+    }
+}
+
+impl Layout {
+    /// Whether a file of this name in the destination folder is one that the write mode replaces or conflicts with.
+    pub fn covers(&self, file_name: &str) -> bool {
+        !file_name.starts_with(HIDDEN_PREFIX)
+            && match self {
+                Self::Parts { prefix, .. } => file_name.starts_with(prefix),
+                Self::Single { name } => file_name == name,
+                Self::Tree => false,
+            }
+    }
+}
+
+/// The name of part `index` of `count`. Numbers are padded, so that sorting by name gives input order.
+pub fn part_name(prefix: &str, suffix: &str, transfer: &TransferId, index: usize, count: usize) -> String {
+    let width = count.saturating_sub(1).to_string().len().max(2);
+    format!("{prefix}__{transfer}_{index:0width$}{suffix}")
+}

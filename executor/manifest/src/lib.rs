@@ -1,0 +1,34 @@
+//! What Consign's compiler and executor share: the manifest, the report, the exit codes, and the meaning of a value.
+//!
+//! This crate does no I/O. It is internal to Consign: the stable interface is the JSON, not these types.
+
+mod destination;
+mod exit;
+mod link;
+mod manifest;
+mod output;
+mod records;
+mod report;
+mod source;
+pub mod text;
+pub mod value;
+
+pub use destination::*;
+pub use exit::Exit;
+pub use link::*;
+pub use manifest::*;
+pub use output::*;
+pub use records::*;
+pub use report::*;
+pub use source::*;
+
+/// Gives each type the derives and the strictness that every part of a manifest has.
+macro_rules! manifest_types {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+        #[serde(rename_all = "camelCase", deny_unknown_fields)]
+        $item
+    )*};
+}
+pub(crate) use manifest_types;

@@ -1,0 +1,125 @@
+use crate::manifest_types;
+
+manifest_types! {
+    /// How to reach a store. Paths on it are absolute and separated by `/`, on object stores too.
+    pub struct Link {
+        /// The data source's name, if the job used one.
+        pub name: Option<String>,
+        pub endpoint: Endpoint,
+        /// The most connections open to the server at once.
+        pub max_connections: Option<usize>,
+        /// Silence for this long counts as a dropped connection.
+        pub timeout_millis: u64,
+        pub retry: Retry,
+    }
+
+    /// What follows a dropped connection.
+    pub struct Retry {
+        /// Further attempts after the first.
+        pub times: u32,
+        /// The wait before the first of them.
+        pub delay_millis: u64,
+        /// Each wait is this many times the one before.
+        pub growth: u32,
+    }
+
+    pub enum Endpoint {
+        Local(LocalEndpoint),
+        Ftp(FtpEndpoint),
+        Sftp(SftpEndpoint),
+        AzureBlob(AzureEndpoint),
+        S3(S3Endpoint),
+    }
+
+    pub struct LocalEndpoint {
+        /// The absolute folder that `/` stands for.
+        pub root: String,
+    }
+
+    pub struct FtpEndpoint {
+        pub host: String,
+        pub port: u16,
+        pub username: String,
+        pub password: Option<Secret>,
+        /// Set for FTPS.
+        pub tls: Option<Tls>,
+        /// The encoding of file names on the server.
+        pub name_encoding: String,
+        /// The server opens the data connections.
+        pub active: bool,
+    }
+
+    pub struct Tls {
+        /// TLS from the first byte, with no `AUTH TLS`.
+        pub implicit: bool,
+        /// A PEM file of the certificates to trust, in place of the system's.
+        pub ca_file: Option<String>,
+    }
+
+    pub struct SftpEndpoint {
+        pub host: String,
+        pub port: u16,
+        pub username: String,
+        pub password: Option<Secret>,
+        pub private_key: Option<Secret>,
+        pub passphrase: Option<Secret>,
+        /// The `SHA256:` fingerprint of the host key. The compiler pins the one that it found in `known_hosts`.
+        pub host_key: Option<String>,
+    }
+
+    pub struct AzureEndpoint {
+        pub account: String,
+        pub container: String,
+        /// The account's URL.
+        pub url: String,
+        pub credential: AzureCredential,
+    }
+
+    pub enum AzureCredential {
+        AccountKey(Secret),
+        SasToken(Secret),
+    }
+
+    pub struct S3Endpoint {
+        /// The service's URL, without the bucket.
+        pub url: String,
+        pub region: String,
+        pub bucket: String,
+        /// Put the bucket in the host name, as OSS demands, and not in the path.
+        pub virtual_hosted: bool,
+        pub access_key_id: String,
+        pub secret_access_key: Secret,
+    }
+
+    /// Where a secret is found at run time.
+    pub enum Secret {
+        /// An environment variable.
+        Env(String),
+        /// The absolute path of a file.
+        File(String),
+    }
+}
+
+impl Retry {
+    pub const STANDARD: Self = Self { times: 3, delay_millis: 500, growth: 2 };
+}
+
+impl Link {
+    /// The local disk, with `/` at `root`.
+    pub fn local(root: impl Into<String>) -> Self {
+        let endpoint = Endpoint::Local(LocalEndpoint { root: root.into() });
+        Self { name: None, endpoint, max_connections: None, timeout_millis: 60_000, retry: Retry::STANDARD }
+    }
+
+    /// A path on this store as people read it, such as `sftp://partner/out/a.csv`.
+    pub fn locate(&self, path: &str) -> String {
+        let (scheme, place) = match &self.endpoint {
+            Endpoint::Local(local) => return format!("{}{path}", local.root.trim_end_matches('/')),
+            Endpoint::Ftp(ftp) => (if ftp.tls.is_some() { "ftps" } else { "ftp" }, &ftp.host),
+            Endpoint::Sftp(sftp) => ("sftp", &sftp.host),
+            Endpoint::AzureBlob(azure) => ("azureblob", &azure.container),
+            Endpoint::S3(s3) => ("s3", &s3.bucket),
+        };
+        format!("{scheme}://{}{path}", self.name.as_ref().unwrap_or(place))
+    }
+}

@@ -1,0 +1,113 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use chrono::{DateTime, FixedOffset};
+use sha2::{Digest, Sha256};
+
+use crate::value::Zone;
+use crate::{Destination, Records, Source, manifest_types};
+
+/// The manifest format that this build writes, and the newest that it runs.
+pub const VERSION: u32 = 1;
+
+manifest_types! {
+    /// One transfer, with every decision made.
+    pub struct Manifest {
+        /// The version of the manifest format.
+        pub version: u32,
+        /// The job's name.
+        pub name: String,
+        /// The time that the run stands for.
+        pub logical_time: DateTime<FixedOffset>,
+        /// The zone of every date that carries no offset.
+        pub zone: Zone,
+        /// The parameters that the job used, for the reader's information. None that feeds a secret is here.
+        pub parameters: BTreeMap<String, String>,
+        /// Twelve hex digits that stay the same when the same scheduled run is compiled again.
+        pub run_id: String,
+        /// What is read.
+        pub source: Source,
+        /// What is done with it.
+        pub work: Work,
+        /// Where the result goes.
+        pub destination: Destination,
+        /// How fast it may go.
+        pub speed: Speed,
+    }
+
+    pub enum Work {
+        /// Decode records, convert them and encode them again.
+        Records(Box<Records>),
+        /// Copy bytes, each input to its `target`.
+        Copy,
+    }
+
+    pub struct Speed {
+        /// The most files in flight at once.
+        pub concurrency: usize,
+        /// A cap for the whole job.
+        pub bytes_per_second: Option<u64>,
+        /// A cap for the whole job.
+        pub records_per_second: Option<u64>,
+        /// One pause in the course of the run.
+        pub pause: Option<Pause>,
+    }
+
+    pub struct Pause {
+        pub after_records: u64,
+        pub seconds: u64,
+    }
+}
+
+impl Manifest {
+    /// Reads a manifest, or says why it cannot be run.
+    pub fn parse(json: &str) -> Result<Self, String> {
+        #[derive(serde::Deserialize)]
+        struct Versioned {
+            version: u64,
+        }
+        let json = json.trim_start_matches('\u{feff}');
+        let damaged = |error| format!("not a manifest, or a damaged one: {error}. `consign compile` writes manifests");
+        let Versioned { version } = serde_json::from_str(json).map_err(damaged)?;
+        if version != u64::from(VERSION) {
+            return Err(format!(
+                "manifest format version {version} is unknown; this build runs version {VERSION}. \
+                 Upgrade Consign, or compile the job again"
+            ));
+        }
+        serde_json::from_str(json).map_err(damaged)
+    }
+
+    /// Pretty-printed with sorted keys, so that equal manifests are equal bytes.
+    pub fn to_json(&self) -> String {
+        let mut tree = serde_json::to_value(self).expect("every key of a manifest is a string");
+        tree.sort_all_objects();
+        format!("{tree:#}\n")
+    }
+
+    pub fn transfer_id(&self) -> TransferId {
+        let mut hasher = Sha256::new();
+        serde_json::to_writer(&mut hasher, self).expect("every key of a manifest is a string");
+        TransferId { run: self.run_id.clone(), content: format!("{:.8x}", hasher.finalize()) }
+    }
+
+    /// The value for `run_id`: a hash of whatever identifies the run.
+    pub fn run_id_of(identity: &impl serde::Serialize) -> String {
+        format!("{:.12x}", Sha256::digest(serde_json::to_vec(identity).expect("an identity is plain data")))
+    }
+}
+
+/// Names one transfer in its outputs and its staging.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TransferId {
+    /// Shared by every compilation of one scheduled run.
+    pub run: String,
+    /// A hash of the whole manifest.
+    pub content: String,
+}
+
+impl fmt::Display for TransferId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.run, self.content)
+    }
+}

@@ -1,0 +1,157 @@
+use crate::value::ValueType;
+use crate::{Output, manifest_types};
+
+manifest_types! {
+    /// The way from input bytes to output bytes, in order.
+    pub struct Records {
+        /// Unset when the source generates its records.
+        pub input: Option<InputFormat>,
+        pub columns: Columns,
+        pub transforms: Vec<Transform>,
+        pub output: Output,
+        pub error_limit: ErrorLimit,
+    }
+
+    pub enum InputFormat {
+        Delimited(Delimited),
+        Json(Json),
+        /// `select` names the file's columns that make up a record. Unset: all of them.
+        Parquet { select: Option<Vec<String>> },
+        Orc,
+    }
+
+    pub struct Delimited {
+        /// A WHATWG encoding name, or `ISO-8859-1`, `US-ASCII` or `UTF-16` in their literal sense.
+        pub encoding: String,
+        pub fields: Fields,
+        /// Unset: LF, CRLF or CR.
+        pub line_separator: Option<String>,
+        /// Lines above the header, empty ones included.
+        pub skip_lines: u64,
+        pub header: Header,
+        pub skip_empty_lines: bool,
+        /// A line that starts with this is no record.
+        pub comment: Option<char>,
+        /// A field with this text is null.
+        pub null: Option<String>,
+    }
+
+    pub enum Fields {
+        Separated(Separated),
+        /// Each group of this regular expression is a field. It must match the whole line.
+        Regex(String),
+    }
+
+    pub struct Separated {
+        pub separator: String,
+        /// An ASCII character. Unset: nothing is quoted.
+        pub quote: Option<char>,
+        pub escape: Escape,
+        /// A quote anywhere but around a field rejects the record.
+        pub strict_quotes: bool,
+        /// Drop spaces and tabs around a field, outside its quotes.
+        pub trim: bool,
+    }
+
+    /// What a backslash does.
+    #[derive(Copy)]
+    pub enum Escape {
+        None,
+        /// It makes the next character literal, in and out of quotes.
+        Literal,
+        /// It starts a C-style sequence such as `\n`: in quotes, or anywhere if nothing is quoted.
+        Sequences,
+    }
+
+    /// What the first record of each file is.
+    #[derive(Copy)]
+    pub enum Header {
+        /// Data.
+        None,
+        /// A header that is dropped unread.
+        Skip,
+        /// Column names, by which the files are aligned.
+        Names,
+    }
+
+    pub struct Json {
+        /// As for delimited text.
+        pub encoding: String,
+        /// The file is an array, as opposed to one object or one after another.
+        pub array: bool,
+        /// The keys that lead from such an object to its records.
+        pub reference: Vec<String>,
+    }
+
+    pub enum Columns {
+        /// Every field, as the input has it.
+        All {
+            /// Dates of a typed input are written in full, and not in the output's date format.
+            #[serde(rename = "datesAsText")]
+            dates_as_text: bool,
+        },
+        Listed(Vec<Column>),
+    }
+
+    pub struct Column {
+        pub from: Origin,
+        #[serde(rename = "type")]
+        pub value_type: ValueType,
+        /// Its name in a header or a JSON object. Unset: the field's name in the input, else `column<position>`.
+        pub name: Option<String>,
+    }
+
+    pub enum Origin {
+        /// The field at this position, from 0.
+        Index(usize),
+        /// The field of this name. In JSON, a dotted path.
+        Name(String),
+        /// This text, or null.
+        Constant(Option<String>),
+        /// The name of the input file, without its folder.
+        FileName,
+    }
+
+    pub struct Transform {
+        /// A position among the columns, from 0.
+        pub column: usize,
+        pub action: Action,
+    }
+
+    /// Offsets and lengths count UTF-16 units.
+    pub enum Action {
+        Substring { start: usize, length: usize },
+        Replace { start: usize, length: usize, text: String },
+        Pad { left: bool, length: usize, text: String },
+        Digest { algorithm: DigestAlgorithm, uppercase: bool },
+        /// Drops the records that match.
+        Filter { test: FilterTest, operand: String },
+    }
+
+    #[derive(Copy)]
+    pub enum DigestAlgorithm {
+        Md5,
+        Sha1,
+    }
+
+    #[derive(Copy)]
+    pub enum FilterTest {
+        /// The operand is a regular expression for the whole value.
+        Like,
+        NotLike,
+        Equal,
+        NotEqual,
+        Less,
+        LessOrEqual,
+        Greater,
+        GreaterOrEqual,
+    }
+
+    /// Both limits apply, to the whole job. With neither, a run fails only if every record is rejected.
+    pub struct ErrorLimit {
+        /// The most records that may be rejected.
+        pub records: Option<u64>,
+        /// The largest share of the records read that may be rejected, from 0 to 1.
+        pub share: Option<f64>,
+    }
+}

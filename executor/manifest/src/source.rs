@@ -1,0 +1,99 @@
+use chrono::{DateTime, NaiveDateTime, Utc};
+
+use crate::{Link, manifest_types};
+
+manifest_types! {
+    pub enum Source {
+        Files(Box<SourceFiles>),
+        Generated(Generated),
+    }
+
+    pub struct SourceFiles {
+        pub link: Link,
+        /// Checked before reading and again before publishing.
+        pub markers: Vec<Marker>,
+        /// Sorted by path.
+        pub inputs: Vec<Input>,
+    }
+
+    /// A file that says whether the source is ready.
+    pub enum Marker {
+        /// This path must exist.
+        Present(String),
+        /// This path must not exist.
+        Absent(String),
+    }
+
+    pub struct Input {
+        pub path: String,
+        /// The file as the compiler saw it. Any other version stops the run.
+        pub pin: Pin,
+        /// How the file is unpacked.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub packing: Option<Packing>,
+        /// The MD5 sum that the file's bytes must have, in lower case.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub md5: Option<String>,
+        /// Where a copy puts it, relative to the destination folder. For an archive, the folder of its members.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub target: Option<String>,
+    }
+
+    /// Tells one version of a file from another.
+    pub struct Pin {
+        pub size: u64,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub modified: Option<DateTime<Utc>>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub etag: Option<String>,
+    }
+
+    #[derive(Copy)]
+    pub enum Packing {
+        Gzip,
+        Bzip2,
+        Zip,
+        TarGz,
+        /// The container that `lzop` writes.
+        Lzo,
+        /// Hadoop's bare LZO blocks.
+        LzoDeflate,
+    }
+
+    /// Records that are made up, the same ones on every run of the manifest.
+    pub struct Generated {
+        /// Each channel gives one part.
+        pub channels: usize,
+        pub records_per_channel: u64,
+        /// The fields of a record. Constants are columns, not fields.
+        pub fields: Vec<Random>,
+    }
+
+    /// Bounds are inclusive.
+    pub enum Random {
+        Long { min: i64, max: i64 },
+        Double { min: f64, max: f64 },
+        /// Letters and digits.
+        Text { shortest: usize, longest: usize },
+        Date { earliest: NaiveDateTime, latest: NaiveDateTime },
+        /// The weights of the two values.
+        Boolean { falses: u32, trues: u32 },
+    }
+}
+
+impl Packing {
+    /// Whether it holds named members, as opposed to one stream.
+    pub fn is_archive(self) -> bool {
+        matches!(self, Self::Zip | Self::TarGz)
+    }
+}
+
+impl Source {
+    /// How many pieces it can be read in: files, or channels.
+    pub fn pieces(&self) -> usize {
+        match self {
+            Self::Files(files) => files.inputs.len(),
+            Self::Generated(generated) => generated.channels,
+        }
+    }
+}

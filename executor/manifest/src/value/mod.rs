@@ -1,0 +1,51 @@
+//! What a text means as a long, a double, a boolean or a date.
+//!
+//! The executor converts fields with this, and the compiler checks constants with it, so the two cannot disagree.
+
+mod date_reader;
+mod date_writer;
+mod layout;
+mod moment;
+mod scalar;
+mod zone;
+
+pub use date_reader::DateReader;
+pub use date_writer::DateWriter;
+pub use moment::Moment;
+pub use scalar::{is_double, is_plain_long, parse_boolean, parse_long};
+pub use zone::Zone;
+
+use crate::manifest_types;
+
+manifest_types! {
+    pub enum ValueType {
+        String,
+        Long,
+        Double,
+        Boolean,
+        /// The first of these forms that fits is taken.
+        Date(Vec<DateForm>),
+    }
+
+    pub enum DateForm {
+        /// Any form that starts with a four-digit year, or a time alone.
+        YearFirst,
+        /// In `strftime` notation. Fields that it lacks are those of 1970-01-01 00:00:00.
+        Pattern(String),
+    }
+}
+
+impl ValueType {
+    /// Whether a field with this text would be accepted. An empty one is null, which every type takes.
+    pub fn accepts(&self, text: &str) -> bool {
+        let text = text.as_bytes();
+        text.is_empty()
+            || match self {
+                Self::String => true,
+                Self::Long => parse_long(text).is_some(),
+                Self::Double => is_double(text),
+                Self::Boolean => parse_boolean(text).is_some(),
+                Self::Date(forms) => DateReader::new(forms, Zone::default()).is_ok_and(|it| it.read(text).is_some()),
+            }
+    }
+}
