@@ -1,0 +1,63 @@
+use std::io::Write;
+
+use chrono::format::Item;
+
+use super::layout::{FixedLayout, parse_pattern};
+use super::{Moment, Zone};
+
+/// Prints dates in one pattern, compiled once.
+#[derive(Clone, Debug)]
+pub struct DateWriter {
+    items: Vec<Item<'static>>,
+    layout: Option<FixedLayout>,
+    zone: Zone,
+}
+
+impl DateWriter {
+    pub fn new(pattern: &str, zone: Zone) -> Result<Self, String> {
+        let items = parse_pattern(pattern)?;
+        // Some items only parse; finding that out here keeps `write` infallible.
+        let sample = zone.at(chrono::DateTime::UNIX_EPOCH);
+        let printed = sample.format_with_items(items.iter()).write_to(&mut String::new());
+        printed.map_err(|_| format!("dates cannot be written as `{pattern}`"))?;
+        Ok(Self { layout: FixedLayout::of(&items), items, zone })
+    }
+
+    #[inline]
+    pub fn write(&self, moment: Moment, out: &mut Vec<u8>) {
+        match &self.layout {
+            Some(layout) => layout.write(moment, out),
+            None => self.write_generally(moment, out),
+        }
+    }
+
+    fn write_generally(&self, moment: Moment, out: &mut Vec<u8>) {
+        let clock = moment.clock();
+        let offset = *self.zone.instant(clock).offset();
+        let (date, time) = (Some(clock.date()), Some(clock.time()));
+        let text = chrono::format::DelayedFormat::new_with_offset(date, time, &offset, self.items.iter());
+        write!(out, "{text}").expect("the pattern was tried when it was compiled");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_fast_path_writes_what_chrono_writes() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for pattern in ["%Y-%m-%d %H:%M:%S", "%Y%m%d", "%d/%m/%Y %H.%M.%S.%3f", "%Y年%m月", "%H:%M %%"] {
+            let writer = DateWriter::new(pattern, Zone::default()).unwrap();
+            assert!(writer.layout.is_some(), "{pattern}");
+            for _ in 0..500 {
+                let fields = [0..10_000, 1..13, 1..29, 0..24, 0..60, 0..60].map(|range| random.u16(range));
+                let moment = Moment::new(fields, random.u32(..1_000_000_000)).unwrap();
+                let (mut fast, mut general) = (Vec::new(), Vec::new());
+                writer.write(moment, &mut fast);
+                writer.write_generally(moment, &mut general);
+                assert_eq!(fast, general, "{pattern}");
+            }
+        }
+    }
+}
