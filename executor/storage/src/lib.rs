@@ -1,0 +1,28 @@
+//! Local disk, FTP(S), SFTP, Azure Blob and S3 behind one small, synchronous interface: [`Store`].
+//!
+//! A back end speaks its protocol and classifies what goes wrong. Pooling, retries, resuming and checking pins are
+//! written once, above the back ends. Paths are absolute and separated by `/` on every store.
+
+mod backend;
+mod connector;
+mod dialogue;
+mod entry;
+mod error;
+pub mod path;
+mod pool;
+mod probe;
+mod retry;
+mod secrets;
+mod store;
+mod transfer;
+
+#[cfg(feature = "fuzzing")]
+pub use backend::ftp::fuzz_listing;
+pub use backend::object::abort_uploads;
+pub use dialogue::show_dialogue;
+pub use entry::{Entry, EntryKind, Oddity};
+pub use error::{AsStorageError, Error, Kind, Result};
+pub use probe::ProbeStep;
+pub use secrets::Secrets;
+pub use store::Store;
+pub use transfer::{Download, RandomAccess, Upload};

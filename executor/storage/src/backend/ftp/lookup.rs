@@ -1,0 +1,193 @@
+//! Finding out what is on a server, with whichever commands it has.
+
+use chrono::{DateTime, Utc};
+use consign_manifest::Pin;
+
+use super::listing::{self, Line, Shape};
+use super::reply::Reply;
+use super::session::FtpSession;
+use crate::backend::{Class, Fault, Outcome};
+use crate::{Entry, Oddity, path};
+
+/// Room for some millions of names.
+const LARGEST_LISTING: usize = 512 << 20;
+
+impl FtpSession {
+    pub fn entries(&mut self, folder: &str) -> Outcome<Option<Vec<Entry>>> {
+        let Some(lines) = self.lines(folder)? else { return Ok(None) };
+        let has_marked_folders = lines.iter().any(|line| line.shape == Shape::Folder && line.unique.is_some());
+        let above = if has_marked_folders { self.unique_marks(folder)? } else { Vec::new() };
+        let entry = |line: Line| {
+            let path = path::join(folder, &line.name);
+            Ok(match line.shape {
+                Shape::Link => Entry::link(&line.name, self.follow(&path)?),
+                // Some servers show a link as the folder that it leads to.
+                Shape::Folder if line.unique.as_ref().is_some_and(|mark| above.contains(mark)) => {
+                    Entry::odd(&line.name, Oddity::Loop)
+                }
+                Shape::File if line.size.is_none() => {
+                    let unsized_file = || Fault::refused(format!("the server does not tell the size of {path}"));
+                    self.follow(&path)?.ok_or_else(unsized_file)?
+                }
+                _ => line.into_entry(),
+            })
+        };
+        lines.into_iter().map(entry).collect::<Outcome<_>>().map(Some)
+    }
+
+    pub fn look_up(&mut self, path: &str, known_size: Option<u64>) -> Outcome<Option<Entry>> {
+        let name = path::file_name(path);
+        match self.facts(path)? {
+            Some(Ok(line)) if line.shape == Shape::Link => return Ok(Some(Entry::link(name, self.follow(path)?))),
+            Some(Ok(line)) if line.is_complete() => return Ok(Some(Line { name: name.into(), ..line }.into_entry())),
+            Some(Err(reply)) if reply.is_surely_missing(path) => return Ok(None),
+            _ => {}
+        }
+        if let Some(size) = known_size
+            && let modified @ Some(_) = self.modified(path)?
+        {
+            return Ok(Some(Entry::file(name, Pin { size, modified, etag: None })));
+        }
+        if let Some(entry) = self.follow(path)? {
+            return Ok(Some(entry));
+        }
+        // Missing, forbidden, or on a server without SIZE: only the folder's listing can tell.
+        Ok(match self.line_in_parent(path)? {
+            Some(line) if line.shape == Shape::Link => Some(Entry::link(name, None)),
+            Some(line) if line.shape == Shape::File => {
+                let modified = self.modified(path)?;
+                Some(Entry::file(name, Pin { size: line.size.unwrap_or_default(), modified, etag: None }))
+            }
+            line => line.map(Line::into_entry),
+        })
+    }
+
+    /// Changes to `folder`, or returns the server's refusal.
+    pub fn enter(&mut self, folder: &str) -> Outcome<Option<Reply>> {
+        let reply = self.control.ask(&format!("CWD {folder}"))?;
+        if reply.is_success() { Ok(None) } else { lasting(reply).map(Some) }
+    }
+
+    /// The file or folder that `path` leads to, if the server will say.
+    fn follow(&mut self, path: &str) -> Outcome<Option<Entry>> {
+        let name = path::file_name(path);
+        let size = self.file_status("SIZE", path)?.and_then(|size| size.parse().ok());
+        // Some servers give a size for a folder too.
+        if self.enter(path)?.is_none() {
+            return Ok(Some(Entry::folder(name)));
+        }
+        let Some(size) = size else { return Ok(None) };
+        Ok(Some(Entry::file(name, Pin { size, modified: self.modified(path)?, etag: None })))
+    }
+
+    fn modified(&mut self, path: &str) -> Outcome<Option<DateTime<Utc>>> {
+        Ok(self.file_status("MDTM", path)?.as_deref().and_then(listing::timestamp))
+    }
+
+    fn file_status(&mut self, verb: &str, path: &str) -> Outcome<Option<String>> {
+        let reply = self.control.ask(&format!("{verb} {path}"))?;
+        if reply.code == 213 { Ok(Some(reply.value().into())) } else { lasting(reply).map(|_| None) }
+    }
+
+    /// The server's MLST line or its refusal, if it has that command.
+    fn facts(&mut self, path: &str) -> Outcome<Option<Result<Line, Reply>>> {
+        if !self.has_mlst {
+            return Ok(None);
+        }
+        let reply = self.control.ask(&format!("MLST {path}"))?;
+        self.has_mlst = !reply.is_unsupported();
+        if !reply.is_success() {
+            return Ok(Some(Err(lasting(reply)?)));
+        }
+        let line = reply.text.lines().nth(1).map(|line| line.trim_start_matches("250-").trim_start());
+        Ok(line.and_then(listing::parse_facts).map(Ok))
+    }
+
+    /// The `unique` facts of `folder` and those above it. None if they repeat, for then they mean nothing.
+    fn unique_marks(&mut self, folder: &str) -> Outcome<Vec<String>> {
+        let mut marks = Vec::new();
+        for folder in path::ancestors(folder) {
+            match self.facts(folder)?.and_then(|facts| facts.ok()?.unique) {
+                Some(mark) if marks.contains(&mark) => return Ok(Vec::new()),
+                mark => marks.extend(mark),
+            }
+        }
+        Ok(marks)
+    }
+
+    fn line_in_parent(&mut self, path: &str) -> Outcome<Option<Line>> {
+        if path::is_root(path) {
+            return Err(Fault::refused("the server does not let this login enter /"));
+        }
+        let lines = self.lines(path::parent(path))?.unwrap_or_default();
+        Ok(lines.into_iter().find(|line| line.name == path::file_name(path)))
+    }
+
+    /// Enters the folder and lists with no argument: servers take an argument as a pattern, and list a missing folder
+    /// as an empty one.
+    fn lines(&mut self, folder: &str) -> Outcome<Option<Vec<Line>>> {
+        if let Some(refusal) = self.enter(folder)? {
+            let exists = !refusal.is_surely_missing(folder)
+                && (path::is_root(folder)
+                    || self.line_in_parent(folder)?.is_some_and(|line| line.shape == Shape::Folder));
+            return if exists { Err(Fault::refused(refusal)) } else { Ok(None) };
+        }
+        let (bytes, has_facts) = self.listing(folder)?;
+        listing::parse(&bytes, has_facts, self.control.names, Utc::now()).map(Some)
+    }
+
+    /// The listing of the current folder, and whether it is in the MLSD format.
+    fn listing(&mut self, folder: &str) -> Outcome<(Vec<u8>, bool)> {
+        if self.has_mlsd {
+            match self.fetch("MLSD", folder)? {
+                Ok(bytes) => return Ok((bytes, true)),
+                Err(reply) if reply.is_unsupported() => self.has_mlsd = false,
+                Err(reply) => return Err(reply.into_fault()),
+            }
+        }
+        // Most servers hide dotfiles without `-a`. A few take it for a name, and refuse it or find nothing.
+        match self.fetch("LIST -a", folder)? {
+            Ok(bytes) if !bytes.is_empty() => return Ok((bytes, false)),
+            Ok(_) => {}
+            Err(reply) => drop(lasting(reply)?),
+        }
+        Ok((self.fetch("LIST", folder)?.map_err(Reply::into_fault)?, false))
+    }
+
+    fn fetch(&mut self, command: &str, folder: &str) -> Outcome<Result<Vec<u8>, Reply>> {
+        if let Some(refusal) = self.control.open_data(command, 0)? {
+            return Ok(if refusal.is_empty_listing() { Ok(Vec::new()) } else { Err(refusal) });
+        }
+        let (mut bytes, mut buffer) = (Vec::new(), [0; 16 << 10]);
+        while let count @ 1.. = self.control.read_data(&mut buffer)? {
+            bytes.extend_from_slice(&buffer[..count]);
+            if bytes.len() > LARGEST_LISTING {
+                return Err(Fault::refused("the listing is larger than 512 MiB"));
+            }
+        }
+        match self.control.finish_data_verbatim()? {
+            reply if !reply.is_success() => Err(reply.into_fault()),
+            reply if reply.admits_gaps(folder) => Err(Fault::refused(format!("the listing is incomplete: {reply}"))),
+            _ => Ok(Ok(bytes)),
+        }
+    }
+}
+
+/// Passes a refusal on, unless it only says to try again.
+fn lasting(reply: Reply) -> Outcome<Reply> {
+    match reply.clone().into_fault() {
+        fault if fault.class == Class::Dropped && !reply.is_unsupported() => Err(fault),
+        _ => Ok(reply),
+    }
+}
+
+impl Line {
+    fn into_entry(self) -> Entry {
+        let pin = Pin { size: self.size.unwrap_or_default(), modified: self.modified, etag: None };
+        match self.shape {
+            Shape::File => Entry { exact: self.exact, ..Entry::file(&self.name, pin) },
+            Shape::Folder | Shape::Dots => Entry::folder(&self.name),
+            Shape::Link | Shape::Special => Entry::odd(&self.name, Oddity::Special),
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! What a server's replies mean. Codes say too little, so some of it is read from their words.
+
+use std::fmt;
+use std::io::{self, ErrorKind};
+use std::time::Duration;
+
+use suppaftp::FtpError;
+
+use super::tls;
+use crate::backend::{Fault, socket};
+
+#[derive(Clone)]
+pub(super) struct Reply {
+    pub code: u16,
+    /// Every line, codes included.
+    pub text: String,
+}
+
+impl Reply {
+    pub fn new(text: &str) -> Self {
+        let text = text.trim_end_matches(['\r', '\n']);
+        let code = text.lines().last().and_then(|line| line.get(..3)?.parse().ok());
+        Self { code: code.unwrap_or_default(), text: text.into() }
+    }
+
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.code)
+    }
+
+    /// The server does not have the command.
+    pub fn is_unsupported(&self) -> bool {
+        matches!(self.code, 202 | 500 | 502 | 504)
+    }
+
+    /// The text after the code.
+    pub fn value(&self) -> &str {
+        self.text.get(4..).unwrap_or_default().trim()
+    }
+
+    /// A refused login that is about the number of connections, not about the password.
+    pub fn is_crowded(&self) -> bool {
+        self.code == 421 || self.says("", &["maximum number of", "too many connections", "too many users"])
+    }
+
+    /// A plain "no such file". Many servers give the same 550 for that and for a lack of permission.
+    pub fn is_surely_missing(&self, path: &str) -> bool {
+        self.says(path, &["no such file", "no such dir", "not found", "not exist", "cannot find"])
+            && !self.says(path, &["permission", "denied", "access"])
+    }
+
+    /// A success that admits to having left something out of the listing of `folder`.
+    pub fn admits_gaps(&self, folder: &str) -> bool {
+        self.says(folder, &["truncated", "failed to", "unable to", "denied"])
+    }
+
+    /// How some servers list an empty folder.
+    pub fn is_empty_listing(&self) -> bool {
+        matches!(self.code, 450 | 550) && self.says("", &["no files found"])
+    }
+
+    /// Servers echo the path, whose own words must not count.
+    fn says(&self, path: &str, phrases: &[&str]) -> bool {
+        let words = if path.len() > 1 { self.text.replace(path, "") } else { self.text.clone() }.to_lowercase();
+        phrases.iter().any(|phrase| words.contains(phrase))
+    }
+
+    pub fn into_fault(self) -> Fault {
+        let lasting =
+            ["no space", "quota", "disk full", "failure writing to local", "permission denied", "no such file"];
+        match self.code {
+            452 => Fault::refused(self),
+            // 522 is a data connection that could not resume the TLS session; a new session can.
+            400..500 | 522 if !self.says("", &lasting) => Fault::dropped(self),
+            400.. => Fault::refused(self),
+            _ => Fault::dropped(format!("an unexpected reply: {self}")),
+        }
+    }
+}
+
+impl fmt::Display for Reply {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.text.lines().map(str::trim).collect::<Vec<_>>().join(" "))
+    }
+}
+
+pub(super) fn fault(error: FtpError, timeout: Duration) -> Fault {
+    match error {
+        FtpError::UnexpectedResponse(response) => {
+            let reply = Reply::new(&String::from_utf8_lossy(&response.body));
+            if reply.is_crowded() { Fault::dropped(reply) } else { reply.into_fault() }
+        }
+        FtpError::ConnectionError(error) => link_fault(&error, timeout),
+        FtpError::BadResponse => Fault::dropped("the server's reply is not FTP; check the port and the type"),
+        FtpError::SecureError(reason) => Fault::refused(format!("TLS failed: {reason}")),
+        other => Fault::dropped(other),
+    }
+}
+
+pub(super) fn link_fault(error: &io::Error, timeout: Duration) -> Fault {
+    if let Some(error) = error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        tls::fault(error)
+    } else if socket::is_timeout(error) {
+        socket::silence(timeout)
+    } else if error.kind() == ErrorKind::InvalidInput {
+        Fault::refused(error)
+    } else {
+        Fault::dropped(format!("the connection broke: {error}"))
+    }
+}

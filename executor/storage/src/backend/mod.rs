@@ -1,0 +1,156 @@
+//! What a kind of store has to provide. A back end never pools, and only says what class of fault it met.
+
+pub(crate) mod ftp;
+mod local;
+pub(crate) mod object;
+mod socket;
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use consign_manifest::{Endpoint, Link, Pin};
+
+use crate::probe::Steps;
+use crate::{Entry, EntryKind, Result, Secrets};
+
+pub(crate) fn open(link: &Link, secrets: &Secrets) -> Result<Box<dyn Backend>> {
+    let timeout = Duration::from_millis(link.timeout_millis.max(1));
+    Ok(match &link.endpoint {
+        Endpoint::Local(endpoint) => Box::new(local::Disk::new(endpoint)),
+        Endpoint::Ftp(endpoint) => Box::new(ftp::Server::new(endpoint, secrets, timeout)?),
+        _ => return Err(crate::Error::new(crate::Kind::Invalid, "this kind of store is not built yet")),
+    })
+}
+
+pub(crate) trait Backend: Send + Sync {
+    /// Stores with the same server share one cap on connections.
+    fn server(&self) -> String;
+
+    /// The secrets that tell this login from another with the same settings.
+    fn credentials(&self) -> Vec<&str>;
+
+    /// Whether a session is a connection, which can die while it is idle.
+    fn holds_connection(&self) -> bool;
+
+    fn connect(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>>;
+}
+
+/// One logged-in connection. It does one thing at a time, and is not used again after a [`Class::Dropped`] fault.
+pub(crate) trait Session: Send {
+    /// Links are resolved, and `.` and `..` left out. `None` if there is no such folder.
+    fn list(&mut self, folder: &str) -> Outcome<Option<Vec<Entry>>>;
+
+    fn stat(&mut self, path: &str) -> Outcome<Option<Entry>>;
+
+    /// The pin of a file. A back end may take `known_size` on trust if that saves a round trip.
+    fn version(&mut self, path: &str, _known_size: Option<u64>) -> Outcome<Option<Pin>> {
+        Ok(self.stat(path)?.and_then(Entry::into_file_pin))
+    }
+
+    fn is_folder(&mut self, path: &str) -> Outcome<bool> {
+        Ok(self.stat(path)?.is_some_and(|entry| entry.kind == EntryKind::Folder))
+    }
+
+    /// The path of a folder with links resolved, if the store tells.
+    fn real_path(&mut self, _folder: &str) -> Outcome<Option<String>> {
+        Ok(None)
+    }
+
+    /// `length` is how much will be read, if not all.
+    fn start_read(&mut self, path: &str, offset: u64, length: Option<u64>) -> Outcome<()>;
+
+    /// Returns 0 once the store has confirmed the end, which also ends the transfer.
+    fn read(&mut self, buffer: &mut [u8]) -> Outcome<usize>;
+
+    fn start_write(&mut self, path: &str) -> Outcome<()>;
+
+    fn write(&mut self, bytes: &[u8]) -> Outcome<()>;
+
+    fn finish_write(&mut self) -> Outcome<()>;
+
+    /// Abandons any unfinished transfer, quickly. False if the session is of no further use.
+    fn settle(&mut self) -> bool;
+
+    fn rename(&mut self, from: &str, to: &str) -> Outcome<()>;
+
+    fn remove(&mut self, path: &str) -> Outcome<()>;
+
+    fn create_folder(&mut self, folder: &str) -> Outcome<()>;
+
+    fn remove_folder(&mut self, folder: &str) -> Outcome<()>;
+
+    fn sync_folder(&mut self, _folder: &str) -> Outcome<()> {
+        Ok(())
+    }
+
+    fn host_key(&self) -> Option<String> {
+        None
+    }
+
+    /// Says goodbye, so that the server stops counting this connection before another is opened.
+    fn close(&mut self) {}
+}
+
+pub(crate) type Outcome<T> = std::result::Result<T, Fault>;
+
+/// What went wrong, before it is known during what and where.
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    pub class: Class,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Class {
+    /// The link broke, fell silent or asked for another try. The only class that is retried.
+    Dropped,
+    /// It dropped, and no retry is left.
+    GaveUp,
+    Refused,
+    Missing,
+    Exists,
+    Changed,
+}
+
+impl Fault {
+    pub fn new(class: Class, reason: impl Display) -> Self {
+        Self { class, reason: reason.to_string() }
+    }
+
+    pub fn dropped(reason: impl Display) -> Self {
+        Self::new(Class::Dropped, reason)
+    }
+
+    pub fn refused(reason: impl Display) -> Self {
+        Self::new(Class::Refused, reason)
+    }
+
+    pub fn missing(reason: impl Display) -> Self {
+        Self::new(Class::Missing, reason)
+    }
+
+    /// A call to read or write with no transfer under way.
+    fn no_transfer() -> Self {
+        Self::refused("no transfer is under way")
+    }
+
+    pub fn is_missing(&self) -> bool {
+        self.class == Class::Missing
+    }
+
+    /// For writes, where something missing is a failure of the store and not a source that is late.
+    pub fn not_missing(self) -> Self {
+        if self.is_missing() { Self { class: Class::Refused, ..self } } else { self }
+    }
+}
+
+impl Display for Fault {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.reason)
+    }
+}
+
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
+fn crypto_provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}

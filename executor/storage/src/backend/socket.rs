@@ -1,0 +1,42 @@
+//! TCP connections that never wait for ever.
+
+use std::io::{self, ErrorKind};
+use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
+use std::time::Duration;
+
+use super::{Fault, Outcome};
+
+/// How long to wait for a reply that only makes a parting tidier.
+pub(super) const BRIEFLY: Duration = Duration::from_millis(500);
+
+pub(super) fn connect(host: &str, port: u16, timeout: Duration) -> Outcome<TcpStream> {
+    let unreachable = |error| Fault::dropped(format!("no connection to {host}:{port}: {error}"));
+    let mut failure = io::Error::other("the name has no address");
+    for address in (host.trim_matches(['[', ']']), port).to_socket_addrs().map_err(unreachable)? {
+        match dial(address, timeout) {
+            Ok(socket) => return Ok(socket),
+            Err(error) => failure = error,
+        }
+    }
+    Err(unreachable(failure))
+}
+
+pub(super) fn dial(address: SocketAddr, timeout: Duration) -> io::Result<TcpStream> {
+    let socket = TcpStream::connect_timeout(&address, timeout)?;
+    prepare(&socket, timeout)?;
+    Ok(socket)
+}
+
+pub(super) fn prepare(socket: &TcpStream, timeout: Duration) -> io::Result<()> {
+    socket.set_nodelay(true)?;
+    socket.set_read_timeout(Some(timeout))?;
+    socket.set_write_timeout(Some(timeout))
+}
+
+pub(super) fn is_timeout(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::TimedOut)
+}
+
+pub(super) fn silence(timeout: Duration) -> Fault {
+    Fault::dropped(format!("timed out: the server was silent for {timeout:?}"))
+}

@@ -1,0 +1,19 @@
+//! What `--verbose` shows of the talk with a server.
+
+use std::fmt::Display;
+use std::sync::OnceLock;
+
+use consign_manifest::text::printable;
+
+static SINK: OnceLock<fn(&str)> = OnceLock::new();
+
+/// From now on, gives `sink` each FTP command and reply and each retry, a line at a time, with secrets hidden.
+pub fn show_dialogue(sink: fn(&str)) {
+    SINK.get_or_init(|| sink);
+}
+
+pub(crate) fn say(line: impl Display) {
+    if let Some(sink) = SINK.get() {
+        sink(&printable(&line.to_string()));
+    }
+}

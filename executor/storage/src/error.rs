@@ -1,0 +1,80 @@
+use std::io;
+
+use consign_manifest::Exit;
+use consign_manifest::text::printable;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// One line that names the store, the path and the server's reply, and never a secret.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    kind: Kind,
+    message: String,
+    /// A restart that the pool asked for. Nothing broke, so it uses up no retry.
+    pub(crate) blameless: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A secret is not set, or is not usable.
+    Secret,
+    /// A setting of the link is not usable.
+    Invalid,
+    NotFound,
+    /// A file is not the pinned version, or is gone.
+    Changed,
+    /// The server will not rename over an existing file.
+    Exists,
+    /// An upload broke off. [`Store::retrying`](crate::Store::retrying) redoes the work that wrote it.
+    Restart,
+    /// The store refused, or the retries are used up.
+    Failed,
+}
+
+/// Lets [`Store::retrying`](crate::Store::retrying) look into the caller's own error type.
+pub trait AsStorageError {
+    fn as_storage_error(&self) -> Option<&Error>;
+}
+
+impl Error {
+    pub(crate) fn new(kind: Kind, message: impl AsRef<str>) -> Self {
+        Self { kind, message: printable(message.as_ref()).into_owned(), blameless: false }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self.kind {
+            Kind::Secret | Kind::Invalid => Exit::Invalid,
+            Kind::NotFound | Kind::Changed => Exit::NotReady,
+            Kind::Exists => Exit::Conflict,
+            Kind::Restart | Kind::Failed => Exit::Storage,
+        }
+    }
+
+    /// The error that a [`Download`](crate::Download) or an [`Upload`](crate::Upload) wrapped.
+    pub fn from_io(error: &io::Error) -> Option<&Self> {
+        error.get_ref()?.downcast_ref()
+    }
+}
+
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        Self::other(error)
+    }
+}
+
+impl AsStorageError for Error {
+    fn as_storage_error(&self) -> Option<&Error> {
+        Some(self)
+    }
+}
+
+impl AsStorageError for io::Error {
+    fn as_storage_error(&self) -> Option<&Error> {
+        Error::from_io(self)
+    }
+}

@@ -1,0 +1,209 @@
+use std::sync::Arc;
+
+use consign_manifest::{Endpoint, Link, Pin, Retry};
+
+use crate::backend::{Class, Fault, Outcome, Session};
+use crate::connector::Connector;
+use crate::pool::Purpose;
+use crate::retry::Budget;
+use crate::{AsStorageError, Entry, EntryKind, Error, Kind, Oddity, Result, Secrets, path};
+
+/// A place that holds files. Idle connections stay open until the last store of their server is dropped.
+#[derive(Clone)]
+pub struct Store {
+    pub(crate) connector: Arc<Connector>,
+    retry: Retry,
+}
+
+impl Store {
+    /// Reads the link's secrets now, and connects at the first use.
+    pub fn open(link: &Link, secrets: &Secrets) -> Result<Self> {
+        Ok(Self { connector: Arc::new(Connector::new(link, secrets)?), retry: link.retry.clone() })
+    }
+
+    pub fn link(&self) -> &Link {
+        &self.connector.link
+    }
+
+    /// The same store without retries, for best-effort clean-up and optional looks.
+    pub fn once(&self) -> Self {
+        Self { connector: self.connector.clone(), retry: Retry { times: 0, ..self.retry } }
+    }
+
+    /// One level of `folder`, sorted by name, dotfiles included. `None` if there is no such folder.
+    pub fn list(&self, folder: &str) -> Result<Option<Vec<Entry>>> {
+        self.errand("list", folder, |session| {
+            let Some(mut entries) = session.list(folder)? else { return Ok(None) };
+            if let Some(entry) = entries.iter().find(|entry| !is_plain_name(&entry.name)) {
+                return Err(Fault::refused(format!("the listing holds \"{}\", which is not a file name", entry.name)));
+            }
+            mark_loops(session, folder, &mut entries)?;
+            entries.sort_unstable_by(|a, b| a.name.cmp(&b.name));
+            Ok(Some(entries))
+        })
+    }
+
+    /// What is at `path`, with an exact pin. `None` if nothing is.
+    pub fn stat(&self, path: &str) -> Result<Option<Entry>> {
+        self.errand("look at", path, |session| session.stat(path))
+    }
+
+    /// The pin that [`read`](Self::read) will compare with. Asks the server only if the listing was rough.
+    pub fn pin(&self, path: &str, listed: &Entry) -> Result<Pin> {
+        if listed.exact {
+            return Ok(listed.pin.clone());
+        }
+        self.errand("look at", path, |session| {
+            let pin = session.version(path, Some(listed.pin.size))?;
+            let pin = pin.ok_or_else(|| Fault::missing("it was listed, and is gone now"))?;
+            Ok(Pin { modified: pin.modified.or(listed.pin.modified), ..pin })
+        })
+    }
+
+    /// Overwrites `to` where the server can, else fails with [`Kind::Exists`]. On object stores it is a copy.
+    pub fn rename(&self, from: &str, to: &str) -> Result<()> {
+        let mut interrupted = false;
+        let renamed = self.run(Purpose::Errand, |session| {
+            if interrupted && session.stat(from)?.is_none() && session.stat(to)?.is_some() {
+                return Ok(());
+            }
+            let Err(fault) = session.rename(from, to) else { return Ok(()) };
+            let class = if fault.class == Class::Dropped {
+                interrupted = true;
+                Class::Dropped
+            } else if session.stat(from)?.is_none() {
+                Class::Missing
+            } else if fault.class != Class::GaveUp && session.stat(to)?.is_some() {
+                Class::Exists
+            } else {
+                Class::Refused
+            };
+            Err(Fault { class, ..fault })
+        });
+        renamed.map_err(|fault| self.error(&format!("rename {} to", self.link().locate(from)), to, fault))
+    }
+
+    /// Removes a file, if it is there.
+    pub fn remove(&self, path: &str) -> Result<()> {
+        self.errand("remove", path, |session| {
+            let outcome = session.remove(path);
+            unless_gone(session, path, outcome)
+        })
+    }
+
+    /// Makes `folder` and any missing folder above it. Others may be making them at the same time.
+    pub fn create_folders(&self, folder: &str) -> Result<()> {
+        self.errand("create the folder", folder, |session| create_folders(session, folder).map_err(Fault::not_missing))
+    }
+
+    /// Removes an empty folder, if it is there.
+    pub fn remove_folder(&self, folder: &str) -> Result<()> {
+        self.errand("remove the folder", folder, |session| {
+            let outcome = session.remove_folder(folder);
+            unless_gone(session, folder, outcome)
+        })
+    }
+
+    /// Makes the names in a local folder survive a power cut. Does nothing on other stores.
+    pub fn sync_folder(&self, folder: &str) -> Result<()> {
+        if !self.is_local() {
+            return Ok(());
+        }
+        self.errand("sync", folder, |session| session.sync_folder(folder).map_err(Fault::not_missing))
+    }
+
+    /// Does `work` again, under the link's retry policy, whenever it fails with [`Kind::Restart`].
+    pub fn retrying<T, E: AsStorageError>(&self, mut work: impl FnMut() -> Result<T, E>) -> Result<T, E> {
+        let mut budget = self.budget();
+        loop {
+            let result = work();
+            match result.as_ref().err().and_then(E::as_storage_error) {
+                Some(error) if error.kind() == Kind::Restart && (error.blameless || budget.back_off(error)) => {}
+                _ => return result,
+            }
+        }
+    }
+
+    /// The verified `SHA256:` fingerprint of an SFTP server. `None` on other stores.
+    pub fn host_key(&self) -> Result<Option<String>> {
+        match self.link().endpoint {
+            Endpoint::Sftp(_) => self.errand("connect to", "", |session| Ok(session.host_key())),
+            _ => Ok(None),
+        }
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        matches!(self.link().endpoint, Endpoint::Local(_))
+    }
+
+    pub(crate) fn budget(&self) -> Budget {
+        Budget::new(&self.retry)
+    }
+
+    pub(crate) fn run<T>(&self, purpose: Purpose, work: impl FnMut(&mut dyn Session) -> Outcome<T>) -> Outcome<T> {
+        self.connector.attempt(purpose, &mut self.budget(), work).map(|(value, _)| value)
+    }
+
+    pub(crate) fn errand<T>(
+        &self,
+        action: &str,
+        path: &str,
+        work: impl FnMut(&mut dyn Session) -> Outcome<T>,
+    ) -> Result<T> {
+        self.run(Purpose::Errand, work).map_err(|fault| self.error(action, path, fault))
+    }
+
+    pub(crate) fn error(&self, action: &str, path: &str, fault: Fault) -> Error {
+        let place = self.link().locate(path);
+        let kind = match fault.class {
+            Class::Changed => return Error::new(Kind::Changed, format!("{place} {fault}")),
+            Class::Dropped => Kind::Restart,
+            Class::Missing => Kind::NotFound,
+            Class::Exists => Kind::Exists,
+            Class::Refused | Class::GaveUp => Kind::Failed,
+        };
+        Error::new(kind, format!("cannot {action} {place}: {fault}"))
+    }
+}
+
+/// Whether joining `name` to a folder gives a path inside that folder.
+fn is_plain_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && !name.contains(['/', '\0'])
+}
+
+fn mark_loops(session: &mut dyn Session, folder: &str, entries: &mut [Entry]) -> Outcome<()> {
+    let mut links = entries.iter_mut().filter(|entry| entry.is_link && entry.kind == EntryKind::Folder).peekable();
+    if links.peek().is_none() {
+        return Ok(());
+    }
+    let above: Vec<_> = path::ancestors(folder).map(|folder| session.real_path(folder)).collect::<Outcome<_>>()?;
+    for link in links {
+        let target = session.real_path(&path::join(folder, &link.name))?;
+        if target.is_some() && above.contains(&target) {
+            link.kind = EntryKind::Other(Oddity::Loop);
+        }
+    }
+    Ok(())
+}
+
+fn unless_gone(session: &mut dyn Session, path: &str, removal: Outcome<()>) -> Outcome<()> {
+    match removal {
+        Err(fault) if fault.is_missing() => Ok(()),
+        Err(fault) if fault.class == Class::Refused && session.stat(path)?.is_none() => Ok(()),
+        outcome => outcome,
+    }
+}
+
+fn create_folders(session: &mut dyn Session, folder: &str) -> Outcome<()> {
+    let create = |session: &mut dyn Session| match session.create_folder(folder) {
+        Err(fault) if fault.class != Class::Dropped && session.is_folder(folder)? => Ok(()),
+        outcome => outcome,
+    };
+    match create(session) {
+        Err(fault) if fault.class != Class::Dropped && !path::is_root(folder) => {
+            create_folders(session, path::parent(folder))?;
+            create(session)
+        }
+        outcome => outcome,
+    }
+}

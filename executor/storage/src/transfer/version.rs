@@ -1,0 +1,36 @@
+//! Whether a file is still the version that a manifest pins.
+
+use chrono::SecondsFormat;
+use consign_manifest::Pin;
+use consign_manifest::text::{counted, grouped};
+
+use crate::backend::{Class, Fault, Outcome, Session};
+
+/// `known_size` saves a question where the size has just been seen.
+pub(super) fn check(session: &mut dyn Session, path: &str, pin: &Pin, known_size: Option<u64>) -> Outcome<()> {
+    let Some(now) = session.version(path, known_size)? else { return Err(gone(pin)) };
+    if now.size != pin.size {
+        return Err(resized(pin, &grouped(now.size)));
+    }
+    // An ETag settles it: object stores round the time differently from one request to another.
+    match (pin.etag.as_ref().zip(now.etag), pin.modified.zip(now.modified)) {
+        (Some((then, now)), _) if *then != now => Err(changed(format!("ETag {then} then, {now} now"))),
+        (None, Some((then, now))) if then != now => {
+            let [then, now] = [then, now].map(|time| time.to_rfc3339_opts(SecondsFormat::AutoSi, true));
+            Err(changed(format!("modified at {then} then, at {now} now")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn gone(pin: &Pin) -> Fault {
+    resized(pin, "gone")
+}
+
+pub(super) fn resized(pin: &Pin, now: &str) -> Fault {
+    changed(format!("{} then, {now} now", counted(pin.size, "byte")))
+}
+
+fn changed(difference: String) -> Fault {
+    Fault::new(Class::Changed, format!("changed since it was compiled: {difference}"))
+}
