@@ -87,9 +87,12 @@ manifest_types! {
 
     /// `INSERT` statements.
     pub struct Sql {
+        /// Already quoted.
         pub table: String,
         /// Column names, already quoted.
         pub columns: Vec<String>,
+        /// A `commit;` line follows this many statements, and ends the file.
+        pub commit_every: std::num::NonZeroU64,
         pub date_format: String,
     }
 }

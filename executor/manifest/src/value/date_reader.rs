@@ -42,7 +42,7 @@ impl DateReader {
             None => year_first(text),
         })?;
         let Some(offset) = offset else { return Some(moment) };
-        Moment::from_clock(self.zone.at(moment.clock().checked_sub_offset(offset)?.and_utc()).naive_local())
+        Moment::of_instant(moment.clock().checked_sub_offset(offset)?.and_utc(), self.zone)
     }
 }
 
@@ -80,7 +80,7 @@ fn complete(mut parsed: Parsed) -> Option<NaiveDateTime> {
 
 fn year_first(text: &[u8]) -> Option<Reading> {
     let mut text = Cursor(text);
-    let mut fields = Moment::EPOCH_FIELDS;
+    let mut fields = Moment::EPOCH.fields;
     let time_alone = text.digits() <= 2;
     if !time_alone {
         // Ten or thirteen digits are more likely a Unix time than a date with an hour.

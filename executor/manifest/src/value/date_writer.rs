@@ -11,6 +11,7 @@ pub struct DateWriter {
     items: Vec<Item<'static>>,
     layout: Option<FixedLayout>,
     zone: Zone,
+    needs_escaping: bool,
 }
 
 impl DateWriter {
@@ -18,9 +19,16 @@ impl DateWriter {
         let items = parse_pattern(pattern)?;
         // Some items only parse; finding that out here keeps `write` infallible.
         let sample = zone.at(chrono::DateTime::UNIX_EPOCH);
-        let printed = sample.format_with_items(items.iter()).write_to(&mut String::new());
+        let mut text = String::new();
+        let printed = sample.format_with_items(items.iter()).write_to(&mut text);
         printed.map_err(|_| format!("dates cannot be written as `{pattern}`"))?;
-        Ok(Self { layout: FixedLayout::of(&items), items, zone })
+        let needs_escaping = text.contains(|c: char| c.is_ascii_control() || matches!(c, '"' | '\\'));
+        Ok(Self { layout: FixedLayout::of(&items), items, zone, needs_escaping })
+    }
+
+    /// Whether the pattern holds a quote, a backslash or a control character.
+    pub fn needs_escaping(&self) -> bool {
+        self.needs_escaping
     }
 
     #[inline]

@@ -14,7 +14,8 @@ pub fn is_plain_long(text: &[u8]) -> bool {
 
 /// The plain form of any spelling of a whole number, such as `+007`, `1e3` or `5.0`.
 pub fn parse_long(text: &[u8]) -> Option<String> {
-    let ascii = |c: char| if ('０'..='９').contains(&c) { (b'0' + (c as u32 - '０' as u32) as u8) as char } else { c };
+    let ascii =
+        |c: char| if ('０'..='９').contains(&c) { (b'0' + (c as u32 - '０' as u32) as u8) as char } else { c };
     let text: String = str::from_utf8(text).ok()?.chars().map(ascii).collect();
     if !is_decimal(text.as_bytes()) {
         return None;
@@ -79,7 +80,9 @@ mod tests {
 
     #[test]
     fn longs_are_never_rounded() {
-        for (text, plain) in [("+007", "7"), ("-0", "0"), ("1e3", "1000"), ("-1.50E1", "-15"), ("5.", "5"), ("１２", "12")] {
+        for (text, plain) in
+            [("+007", "7"), ("-0", "0"), ("1e3", "1000"), ("-1.50E1", "-15"), ("5.", "5"), ("１２", "12")]
+        {
             assert_eq!(parse_long(text.as_bytes()).as_deref(), Some(plain), "{text}");
         }
         for text in ["1.5", "1E-1", "0x1F", "1,000", "NaN", "-", "1e", "1e1000", "1e99999999999", " 5"] {

@@ -62,7 +62,8 @@ pub(super) fn parse_offset(text: &str) -> Option<FixedOffset> {
         return FixedOffset::east_opt(0);
     }
     let text = text.strip_prefix("GMT").or(text.strip_prefix("UTC")).unwrap_or(text);
-    let (sign, digits) = text.strip_prefix('+').map(|rest| (1, rest)).or(text.strip_prefix('-').map(|rest| (-1, rest)))?;
+    let (sign, digits) =
+        text.strip_prefix('+').map(|rest| (1, rest)).or(text.strip_prefix('-').map(|rest| (-1, rest)))?;
     let (hours, minutes) = match digits.split_once(':') {
         Some(halves) => halves,
         None if digits.len() == 4 => digits.split_at_checked(2)?,

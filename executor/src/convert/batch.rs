@@ -1,0 +1,125 @@
+use bumpalo::Bump;
+use consign_manifest::Counts;
+use consign_manifest::text::counted;
+
+use super::recipe::{Binding, Pick, Place};
+use super::{Cast, Fate, Value};
+use crate::encode::Encoded;
+
+/// The outcome of a run of consecutive records.
+#[derive(Default)]
+pub struct Batch {
+    pub encoded: Encoded,
+    pub counts: Counts,
+    pub rejects: Vec<Reject>,
+    /// Where each written record ends, if the recipe marks records.
+    pub ends: Vec<usize>,
+}
+
+pub struct Reject {
+    /// Counted from the batch's first line. In a file without lines, from its first row.
+    pub line: u64,
+    pub reason: String,
+    pub record: String,
+    /// How many of the batch's records were written before it.
+    pub written_before: u64,
+}
+
+/// Converts records one by one, with no allocation for each.
+pub struct BatchBuilder<'a> {
+    binding: &'a Binding<'a>,
+    arena: &'a Bump,
+    row: Vec<Value<'a>>,
+    batch: Batch,
+}
+
+impl<'a> BatchBuilder<'a> {
+    pub fn new(binding: &'a Binding<'a>, arena: &'a Bump) -> Self {
+        Self { binding, arena, row: Vec::new(), batch: Batch::default() }
+    }
+
+    /// Writes or filters the record. Otherwise the caller, who knows where it stands, passes the reason to `reject`.
+    #[inline]
+    pub fn add(&mut self, fields: &[Value<'a>]) -> Result<(), String> {
+        let recipe = self.binding.recipe;
+        if self.convert(fields)? == Fate::Filtered {
+            self.batch.counts.filtered += 1;
+        } else {
+            recipe.encoder.write(&self.row, self.arena, &mut self.batch.encoded)?;
+            self.batch.counts.written += 1;
+            if recipe.marks_records {
+                self.batch.ends.push(self.batch.encoded.bytes.len());
+            }
+        }
+        self.batch.counts.read += 1;
+        Ok(())
+    }
+
+    #[cold]
+    pub fn reject(&mut self, line: u64, reason: String, record: &[u8]) {
+        let record = String::from_utf8_lossy(record).into_owned();
+        self.batch.rejects.push(Reject { line, reason, record, written_before: self.batch.counts.written });
+        self.batch.counts.read += 1;
+        self.batch.counts.rejected += 1;
+    }
+
+    pub fn finish(self) -> Batch {
+        self.batch
+    }
+
+    #[inline]
+    fn convert(&mut self, fields: &[Value<'a>]) -> Result<Fate, String> {
+        let recipe = self.binding.recipe;
+        self.row.clear();
+        match &self.binding.picks {
+            None => self.row.extend_from_slice(fields),
+            Some(picks) => {
+                for pick in picks {
+                    let value = match pick.from {
+                        Place::Field(index) => *fields.get(index).ok_or_else(|| too_short(pick, fields))?,
+                        Place::Fixed(text) => text.map_or(Value::Null, |text| Value::Text(text.as_bytes())),
+                    };
+                    let typed = match pick.cast {
+                        None => value,
+                        Some(cast) => match cast.apply(value, self.arena) {
+                            Some(typed) => typed,
+                            None => self.cast_trimmed(pick, cast, value, fields)?,
+                        },
+                    };
+                    self.row.push(typed);
+                }
+            }
+        }
+        if recipe.dates_as_text {
+            for value in self.row.iter_mut().filter(|value| matches!(value, Value::Date(_) | Value::Day(_))) {
+                *value = value.into_text(self.arena);
+            }
+        }
+        for transformer in &recipe.transformers {
+            if transformer.apply(&mut self.row, self.arena)? == Fate::Filtered {
+                return Ok(Fate::Filtered);
+            }
+        }
+        Ok(Fate::Kept)
+    }
+
+    #[cold]
+    fn cast_trimmed(&self, pick: &Pick, cast: &Cast, value: Value<'a>, fields: &[Value]) -> Result<Value<'a>, String> {
+        let trimmed = match value {
+            Value::Text(text) if self.binding.recipe.trims_typed_fields => {
+                cast.apply(Value::Text(text.trim_ascii()), self.arena)
+            }
+            _ => None,
+        };
+        trimmed.ok_or_else(|| format!("{}: {}{}", pick.label, cast.refusal(value), separator_hint(fields)))
+    }
+}
+
+#[cold]
+fn too_short(pick: &Pick, fields: &[Value]) -> String {
+    format!("it has {}, too few for {}{}", counted(fields.len() as u64, "field"), pick.label, separator_hint(fields))
+}
+
+fn separator_hint(fields: &[Value]) -> String {
+    crate::decode::other_separator(fields).map(|hint| format!("; {hint}")).unwrap_or_default()
+}

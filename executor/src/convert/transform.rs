@@ -1,0 +1,147 @@
+//! DataX's transformers.
+
+use std::cmp::Ordering;
+
+use bumpalo::Bump;
+use consign_manifest::value::{DateForm, DateReader, Zone};
+use consign_manifest::{Action, DigestAlgorithm, FilterTest, Transform};
+use md5::{Digest, Md5};
+use regex::Regex;
+use sha1::Sha1;
+
+use super::{Fate, Value};
+use crate::error::{Error, Result};
+
+/// Keeps one edited value far below the limit on a record.
+const MAX_PADDED_LENGTH: usize = 1 << 20;
+
+pub struct Transformer {
+    transform: Transform,
+    /// The operand of `like` and `not like`.
+    pattern: Option<Regex>,
+    /// The operand as a number of milliseconds, for a date column.
+    instant: Option<i64>,
+    zone: Zone,
+}
+
+impl Transformer {
+    pub fn new(transform: &Transform, zone: Zone) -> Result<Self> {
+        let (mut pattern, mut instant) = (None, None);
+        match &transform.action {
+            Action::Filter { test: FilterTest::Like | FilterTest::NotLike, operand } => {
+                pattern = Some(Regex::new(&format!("^(?:{operand})$")).map_err(Error::bad_manifest)?);
+            }
+            Action::Filter { operand, .. } => {
+                let dates = DateReader::new(&[DateForm::YearFirst], zone).map_err(Error::bad_manifest)?;
+                let as_date = || Some(zone.instant(dates.read(operand.as_bytes())?.clock()).timestamp_millis());
+                instant = operand.parse().ok().or_else(as_date);
+            }
+            Action::Pad { length, text, .. } if text.is_empty() || *length > MAX_PADDED_LENGTH => {
+                return Err(Error::invalid("dx_pad needs a text to pad with, and a length of at most 1,048,576"));
+            }
+            _ => {}
+        }
+        Ok(Self { transform: transform.clone(), pattern, instant, zone })
+    }
+
+    pub fn apply<'a>(&self, row: &mut [Value<'a>], arena: &'a Bump) -> std::result::Result<Fate, String> {
+        let (column, width) = (self.transform.column, row.len());
+        let value = row.get_mut(column).ok_or_else(|| format!("a transformer needs column {column}, of {width}"))?;
+        let text = value.text();
+        let edited: &str = match (&self.transform.action, text.as_deref()) {
+            (Action::Filter { test, operand }, text) => {
+                return Ok(if self.matches(*test, operand, *value, text)? { Fate::Filtered } else { Fate::Kept });
+            }
+            (Action::Substring { .. } | Action::Replace { .. }, None) => return Ok(Fate::Kept),
+            (Action::Substring { start, length }, Some(text)) => arena.alloc_str(span(text, *start, *length)?[1]),
+            (Action::Replace { start, length, text: middle }, Some(text)) => {
+                let [before, _, after] = span(text, *start, *length)?;
+                bumpalo::format!(in arena, "{}{}{}", before, middle, after).into_bump_str()
+            }
+            (Action::Pad { left, length, text: padding }, text) => {
+                let kept = span(text.unwrap_or_default(), 0, *length)?[1];
+                let missing = length - kept.encode_utf16().count();
+                let padding = padding.repeat(missing.div_ceil(padding.encode_utf16().count()));
+                let padding = span(&padding, 0, missing)?[1];
+                let (before, after) = if *left { (padding, kept) } else { (kept, padding) };
+                bumpalo::format!(in arena, "{}{}", before, after).into_bump_str()
+            }
+            (Action::Digest { algorithm, uppercase }, text) => {
+                let mut digest = match algorithm {
+                    DigestAlgorithm::Md5 => bumpalo::format!(in arena, "{:x}", Md5::digest(text.unwrap_or_default())),
+                    DigestAlgorithm::Sha1 => bumpalo::format!(in arena, "{:x}", Sha1::digest(text.unwrap_or_default())),
+                };
+                if *uppercase {
+                    digest.make_ascii_uppercase();
+                }
+                digest.into_bump_str()
+            }
+        };
+        *value = Value::Text(edited.as_bytes());
+        Ok(Fate::Kept)
+    }
+
+    fn matches(
+        &self,
+        test: FilterTest,
+        operand: &str,
+        value: Value,
+        text: Option<&str>,
+    ) -> std::result::Result<bool, String> {
+        let order = match (&self.pattern, text) {
+            (Some(pattern), _) => {
+                return Ok(text.is_some_and(|text| pattern.is_match(text)) == (test == FilterTest::Like));
+            }
+            (None, None) => operand.eq_ignore_ascii_case("null").then_some(Ordering::Equal).filter(|_| {
+                // Null passes every ordering test.
+                matches!(test, FilterTest::Equal | FilterTest::NotEqual)
+            }),
+            (None, Some(text)) => self
+                .compare(value, text, operand)
+                .ok_or_else(|| format!("dx_filter cannot compare {} with `{operand}`", value.excerpt()))?,
+        };
+        Ok(match test {
+            FilterTest::Equal | FilterTest::Like => order == Some(Ordering::Equal),
+            FilterTest::NotEqual | FilterTest::NotLike => order != Some(Ordering::Equal),
+            FilterTest::Less => order.is_some_and(Ordering::is_lt),
+            FilterTest::LessOrEqual => order.is_some_and(Ordering::is_le),
+            FilterTest::Greater => order.is_some_and(Ordering::is_gt),
+            FilterTest::GreaterOrEqual => order.is_some_and(Ordering::is_ge),
+        })
+    }
+
+    /// The outer `None`: the operand is not of the value's type. The inner one: NaN has no order.
+    fn compare(&self, value: Value, text: &str, operand: &str) -> Option<Option<Ordering>> {
+        Some(match value {
+            Value::Long(_) | Value::Double(_) => match (text.parse::<i128>(), operand.parse::<i128>()) {
+                (Ok(number), Ok(operand)) => Some(number.cmp(&operand)),
+                _ => text.parse::<f64>().ok()?.partial_cmp(&operand.parse().ok()?),
+            },
+            Value::Date(moment) | Value::Day(moment) => {
+                Some(self.zone.instant(moment.clock()).timestamp_millis().cmp(&self.instant?))
+            }
+            _ => Some(text.encode_utf16().cmp(operand.encode_utf16())),
+        })
+    }
+}
+
+/// The text before, in and after a span of UTF-16 units. The span may reach past the end, but not start there.
+fn span(text: &str, start: usize, length: usize) -> std::result::Result<[&str; 3], String> {
+    let excerpt = || Value::Text(text.as_bytes()).excerpt();
+    let split = |text: &str, mut units: usize| {
+        for (at, character) in text.char_indices() {
+            if units == 0 {
+                return Ok((at, 0));
+            }
+            let halved = || format!("a transformer would cut a character of {} in half", excerpt());
+            units = units.checked_sub(character.len_utf16()).ok_or_else(halved)?;
+        }
+        Ok::<_, String>((text.len(), units))
+    };
+    let (from, short_by) = split(text, start)?;
+    if short_by > 0 {
+        return Err(format!("a transformer starts at {start}, past the end of {}", excerpt()));
+    }
+    let to = from + split(&text[from..], length)?.0;
+    Ok([&text[..from], &text[from..to], &text[to..]])
+}

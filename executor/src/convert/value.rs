@@ -1,0 +1,75 @@
+use std::borrow::Cow;
+
+use bumpalo::Bump;
+use consign_manifest::value::Moment;
+
+/// One field. Texts are valid UTF-8, and borrow from the piece being read or from its arena.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value<'a> {
+    Null,
+    Text(&'a [u8]),
+    /// In its plain form.
+    Long(&'a [u8]),
+    /// As it was written.
+    Double(&'a [u8]),
+    Boolean(bool),
+    Date(Moment),
+    /// A date that has no time of day.
+    #[cfg_attr(not(feature = "columnar"), expect(dead_code, reason = "only typed files tell days from times"))]
+    Day(Moment),
+    /// An object or an array, on one line.
+    Json(&'a [u8]),
+}
+
+impl<'a> Value<'a> {
+    pub fn long(number: impl itoa::Integer, arena: &'a Bump) -> Self {
+        Self::Long(arena.alloc_slice_copy(itoa::Buffer::new().format(number).as_bytes()))
+    }
+
+    /// The fewest digits that give the same number again.
+    pub fn float(number: impl ryu::Float, arena: &'a Bump) -> Self {
+        Self::Double(match ryu::Buffer::new().format(number) {
+            "inf" => b"Infinity",
+            "-inf" => b"-Infinity",
+            digits => arena.alloc_slice_copy(digits.as_bytes()),
+        })
+    }
+
+    /// The value as text, with nothing left out. Null has none.
+    pub fn text(self) -> Option<Cow<'a, str>> {
+        Some(match self {
+            Self::Null => return None,
+            Self::Text(text) | Self::Long(text) | Self::Double(text) | Self::Json(text) => {
+                String::from_utf8_lossy(text)
+            }
+            Self::Boolean(value) => boolean_text(value).into(),
+            Self::Date(moment) => moment.clock().to_string().into(),
+            Self::Day(moment) => moment.clock().date().to_string().into(),
+        })
+    }
+
+    /// The same as a `Text`. Null stays null.
+    #[inline]
+    pub fn into_text(self, arena: &'a Bump) -> Self {
+        match self {
+            Self::Null => self,
+            Self::Text(text) | Self::Long(text) | Self::Double(text) | Self::Json(text) => Self::Text(text),
+            Self::Boolean(value) => Self::Text(boolean_text(value).as_bytes()),
+            Self::Date(moment) => Self::Text(moment.write_in_full(arena.alloc([0; 29]))),
+            Self::Day(moment) => Self::Text(&moment.write_in_full(arena.alloc([0; 29]))[..10]),
+        }
+    }
+
+    /// For a message: in backticks, and cut if it is long.
+    pub fn excerpt(self) -> String {
+        let text = self.text().unwrap_or("null".into());
+        match text.char_indices().nth(60) {
+            Some((cut, _)) => format!("`{}…`", &text[..cut]),
+            None => format!("`{text}`"),
+        }
+    }
+}
+
+pub fn boolean_text(value: bool) -> &'static str {
+    if value { "true" } else { "false" }
+}

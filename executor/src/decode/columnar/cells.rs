@@ -1,0 +1,245 @@
+//! The cells of an Arrow array as values.
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::*;
+use arrow_array::{Array, ArrowPrimitiveType};
+use arrow_schema::{DataType, Field, TimeUnit};
+use bumpalo::Bump;
+use chrono::{DateTime, NaiveTime};
+use consign_manifest::value::{Moment, Zone};
+
+use crate::convert::Value;
+use crate::encode::JsonWriter;
+
+/// A value, or what is wrong with it.
+type Cell<'a> = Result<Value<'a>, &'static str>;
+type Getter<'a> = Box<dyn Fn(usize, &'a Bump) -> Cell<'a> + 'a>;
+
+const WIDE_TIMESTAMP: &str = "consign:timestamp";
+const OUT_OF_RANGE: &str = "holds a date outside the years 0 to 9999";
+
+/// A timestamp with no zone as a decimal number of seconds, which has room for every year and every nanosecond.
+pub fn wide_timestamp(field: &Field) -> Field {
+    field
+        .clone()
+        .with_data_type(DataType::Decimal128(38, 9))
+        .with_metadata([(WIDE_TIMESTAMP.into(), String::new())].into())
+}
+
+pub struct Cells<'a> {
+    /// Set if the array has nulls.
+    nullable: Option<&'a dyn Array>,
+    getter: Getter<'a>,
+}
+
+impl<'a> Cells<'a> {
+    pub fn new(array: &'a dyn Array, field: &Field, zone: Zone) -> Result<Self, String> {
+        let getter = match array.data_type() {
+            DataType::Decimal128(..) if field.metadata().contains_key(WIDE_TIMESTAMP) => {
+                primitive::<Decimal128Type>(array, |nanoseconds, _| {
+                    let seconds = nanoseconds.div_euclid(1_000_000_000).try_into().map_err(|_| OUT_OF_RANGE)?;
+                    timestamp(seconds, nanoseconds.rem_euclid(1_000_000_000) as u32, None)
+                })
+            }
+            data_type if data_type.is_nested() => nested(array, zone)?,
+            _ => scalar(array, zone)
+                .ok_or_else(|| format!("column `{}` is of the unsupported type {}", field.name(), array.data_type()))?,
+        };
+        Ok(Self { nullable: (array.null_count() > 0).then_some(array), getter })
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize, arena: &'a Bump) -> Cell<'a> {
+        if self.nullable.is_some_and(|array| array.is_null(row)) { Ok(Value::Null) } else { (self.getter)(row, arena) }
+    }
+}
+
+fn scalar<'a>(array: &'a dyn Array, zone: Zone) -> Option<Getter<'a>> {
+    fn long<'a, T: ArrowPrimitiveType<Native: itoa::Integer>>(array: &'a dyn Array) -> Getter<'a> {
+        primitive::<T>(array, |number, arena| Ok(Value::long(number, arena)))
+    }
+    Some(match *array.data_type() {
+        DataType::Null => Box::new(|_, _| Ok(Value::Null)),
+        DataType::Boolean => {
+            let array = array.as_boolean();
+            Box::new(move |row, _| Ok(Value::Boolean(array.value(row))))
+        }
+        DataType::Int8 => long::<Int8Type>(array),
+        DataType::Int16 => long::<Int16Type>(array),
+        DataType::Int32 => long::<Int32Type>(array),
+        DataType::Int64 => long::<Int64Type>(array),
+        DataType::UInt8 => long::<UInt8Type>(array),
+        DataType::UInt16 => long::<UInt16Type>(array),
+        DataType::UInt32 => long::<UInt32Type>(array),
+        DataType::UInt64 => long::<UInt64Type>(array),
+        DataType::Float16 => primitive::<Float16Type>(array, |number, arena| Ok(Value::float(number.to_f32(), arena))),
+        DataType::Float32 => primitive::<Float32Type>(array, |number, arena| Ok(Value::float(number, arena))),
+        DataType::Float64 => primitive::<Float64Type>(array, |number, arena| Ok(Value::float(number, arena))),
+        DataType::Decimal128(_, scale) => primitive::<Decimal128Type>(array, move |number, arena| {
+            Ok(decimal(itoa::Buffer::new().format(number), scale, arena))
+        }),
+        DataType::Decimal256(_, scale) => {
+            primitive::<Decimal256Type>(array, move |number, arena| Ok(decimal(&number.to_string(), scale, arena)))
+        }
+        DataType::Utf8 => {
+            let array = array.as_string::<i32>();
+            Box::new(move |row, _| Ok(Value::Text(array.value(row).as_bytes())))
+        }
+        DataType::Binary => {
+            let array = array.as_binary::<i32>();
+            Box::new(move |row, _| text(array.value(row)))
+        }
+        DataType::FixedSizeBinary(_) => {
+            let array = array.as_fixed_size_binary();
+            Box::new(move |row, _| text(array.value(row)))
+        }
+        DataType::Date32 => primitive::<Date32Type>(array, |days, _| {
+            let midnight = DateTime::from_timestamp(i64::from(days) * 86_400, 0);
+            midnight.and_then(|it| Moment::from_clock(it.naive_utc())).map(Value::Day).ok_or(OUT_OF_RANGE)
+        }),
+        DataType::Timestamp(unit, ref its_zone) => {
+            let zone = its_zone.as_ref().map(|_| zone);
+            match unit {
+                TimeUnit::Second => timestamps::<TimestampSecondType, 1>(array, zone),
+                TimeUnit::Millisecond => timestamps::<TimestampMillisecondType, 1_000>(array, zone),
+                TimeUnit::Microsecond => timestamps::<TimestampMicrosecondType, 1_000_000>(array, zone),
+                TimeUnit::Nanosecond => timestamps::<TimestampNanosecondType, 1_000_000_000>(array, zone),
+            }
+        }
+        DataType::Time32(TimeUnit::Millisecond) => times::<Time32MillisecondType>(array),
+        DataType::Time64(TimeUnit::Microsecond) => times::<Time64MicrosecondType>(array),
+        DataType::Time64(TimeUnit::Nanosecond) => times::<Time64NanosecondType>(array),
+        _ => return None,
+    })
+}
+
+fn primitive<'a, T: ArrowPrimitiveType>(
+    array: &'a dyn Array,
+    value: impl Fn(T::Native, &'a Bump) -> Cell<'a> + 'a,
+) -> Getter<'a> {
+    let numbers: &[T::Native] = array.as_primitive::<T>().values();
+    Box::new(move |row, arena| value(numbers[row], arena))
+}
+
+fn text(bytes: &[u8]) -> Cell<'_> {
+    simdutf8::basic::from_utf8(bytes).map(|_| Value::Text(bytes)).map_err(|_| "holds bytes that are not UTF-8")
+}
+
+fn decimal<'a>(unscaled: &str, scale: i8, arena: &'a Bump) -> Value<'a> {
+    let (sign, digits) = unscaled.as_bytes().split_at(usize::from(unscaled.starts_with('-')));
+    let Ok(scale @ 1..) = usize::try_from(scale) else {
+        return Value::Long(arena.alloc_slice_copy(unscaled.as_bytes()));
+    };
+    let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
+    let point = sign.len() + whole.len().max(1);
+    let text = arena.alloc_slice_fill_copy(point + 1 + scale, b'0');
+    text[..sign.len()].copy_from_slice(sign);
+    text[point - whole.len()..point].copy_from_slice(whole);
+    text[point] = b'.';
+    text[point + 1 + scale - fraction.len()..].copy_from_slice(fraction);
+    Value::Double(text)
+}
+
+fn timestamps<'a, T: ArrowPrimitiveType<Native = i64>, const PER_SECOND: i64>(
+    array: &'a dyn Array,
+    zone: Option<Zone>,
+) -> Getter<'a> {
+    primitive::<T>(array, move |ticks, _| {
+        timestamp(
+            ticks.div_euclid(PER_SECOND),
+            (ticks.rem_euclid(PER_SECOND) * (1_000_000_000 / PER_SECOND)) as u32,
+            zone,
+        )
+    })
+}
+
+/// With no zone it keeps its wall clock.
+fn timestamp<'a>(seconds: i64, nanosecond: u32, zone: Option<Zone>) -> Cell<'a> {
+    let moment = DateTime::from_timestamp(seconds, nanosecond).and_then(|instant| match zone {
+        Some(zone) => Moment::of_instant(instant, zone),
+        None => Moment::from_clock(instant.naive_utc()),
+    });
+    moment.map(Value::Date).ok_or(OUT_OF_RANGE)
+}
+
+fn times<'a, T: ArrowTemporalType>(array: &'a dyn Array) -> Getter<'a>
+where
+    i64: From<T::Native>,
+{
+    let array = array.as_primitive::<T>();
+    Box::new(move |row, arena| {
+        let time: NaiveTime = array.value_as_time(row).ok_or("holds a time that no day has")?;
+        Ok(Value::Text(bumpalo::format!(in arena, "{}", time).into_bump_str().as_bytes()))
+    })
+}
+
+/// Lists, maps and structs become JSON text; a union is whichever value it holds.
+fn nested<'a>(array: &'a dyn Array, zone: Zone) -> Result<Getter<'a>, String> {
+    let child = |array: &'a dyn Array| Cells::new(array, &Field::new("nested", DataType::Null, true), zone);
+    let json = JsonWriter::default();
+    let range = |offsets: &[i32], row: usize| offsets[row] as usize..offsets[row + 1] as usize;
+    Ok(match array.data_type() {
+        DataType::List(_) => {
+            let list = array.as_list::<i32>();
+            let items = child(list.values())?;
+            Box::new(move |row, arena| {
+                container(
+                    *b"[]",
+                    range(list.value_offsets(), row).map(|item| Ok((None, items.get(item, arena)?))),
+                    &json,
+                    arena,
+                )
+            })
+        }
+        DataType::Map(..) => {
+            let map = array.as_map();
+            let (keys, values) = (child(map.keys())?, child(map.values())?);
+            Box::new(move |row, arena| {
+                let entry = |entry| Ok((Some(keys.get(entry, arena)?), values.get(entry, arena)?));
+                container(*b"{}", range(map.value_offsets(), row).map(entry), &json, arena)
+            })
+        }
+        DataType::Struct(fields) => {
+            let members =
+                array.as_struct().columns().iter().map(|member| child(member)).collect::<Result<Vec<_>, _>>()?;
+            Box::new(move |row, arena| {
+                let names = fields.iter().map(|field| Some(Value::Text(field.name().as_bytes())));
+                container(
+                    *b"{}",
+                    names.zip(&members).map(|(name, cells)| Ok((name, cells.get(row, arena)?))),
+                    &json,
+                    arena,
+                )
+            })
+        }
+        DataType::Union(fields, _) => {
+            let union = array.as_union();
+            let choices = fields.iter().map(|(id, _)| Ok((id, child(union.child(id))?)));
+            let choices = choices.collect::<Result<std::collections::HashMap<_, _>, String>>()?;
+            Box::new(move |row, arena| choices[&union.type_id(row)].get(union.value_offset(row), arena))
+        }
+        other => return Err(format!("a column is of the unsupported type {other}")),
+    })
+}
+
+fn container<'a>(
+    [opening, closing]: [u8; 2],
+    entries: impl Iterator<Item = Result<(Option<Value<'a>>, Value<'a>), &'static str>>,
+    json: &JsonWriter,
+    arena: &'a Bump,
+) -> Cell<'a> {
+    let mut text = vec![opening];
+    for entry in entries {
+        let (key, value) = entry?;
+        if text.len() > 1 {
+            text.push(b',');
+        }
+        if let Some(key) = key {
+            text.extend(json.key(&key.text().unwrap_or("null".into())));
+        }
+        json.value(value, None, &mut text)
+            .map_err(|_| "holds a nested NaN or infinity, which JSON has no number for")?;
+    }
+    text.push(closing);
+    Ok(Value::Json(arena.alloc_slice_copy(&text)))
+}

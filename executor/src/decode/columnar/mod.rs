@@ -1,0 +1,161 @@
+//! Parquet and ORC, one row group or stripe at a time, and only the columns that are asked for.
+
+mod cells;
+mod orc;
+mod parquet;
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
+use arrow_array::RecordBatch;
+use bumpalo::Bump;
+use consign_manifest::InputFormat;
+use consign_manifest::text::grouped;
+use consign_manifest::value::Zone;
+
+use super::{Context, Sink, describe, names};
+use crate::convert::{Batch, BatchBuilder, Binding, Key, Value};
+use crate::error::{Error, Result};
+use crate::read::Seekable;
+use cells::Cells;
+
+/// Whatever a format library has to say.
+type Damage = Box<dyn std::error::Error + Send + Sync>;
+type Batches = Box<dyn Iterator<Item = std::result::Result<RecordBatch, Damage>>>;
+
+/// A file whose footer has been read.
+trait Table {
+    fn column_names(&self) -> Vec<String>;
+    fn row_count(&self) -> u64;
+    /// The columns at these ascending positions.
+    fn read(self: Box<Self>, columns: &[usize], batch_rows: usize) -> std::result::Result<Batches, Damage>;
+}
+
+pub struct ColumnarReader<'m> {
+    pub format: &'m InputFormat,
+    pub zone: Zone,
+    /// The output has column names, so files are aligned by name and not by position.
+    pub named_output: bool,
+}
+
+impl ColumnarReader<'_> {
+    pub fn field_names(&self, label: &str, file: &Seekable) -> Result<Vec<String>> {
+        Ok(self.selected().map_or(self.open(label, file)?.column_names(), <[_]>::to_vec))
+    }
+
+    pub fn decode(&self, context: Context, file: &Seekable, sink: Sink) -> Result<()> {
+        let label = context.label;
+        let table = self.open(label, file)?;
+        let expected = table.row_count();
+        if expected == 0 {
+            return Ok(());
+        }
+        let (binding, wanted) = self.bind(context, &table.column_names())?;
+        let mut columns = wanted.clone();
+        columns.sort_unstable();
+        columns.dedup();
+        let slots: Vec<_> = wanted.iter().map(|column| columns.partition_point(|other| other < column)).collect();
+        if columns.is_empty() {
+            // Constants alone still need the rows counted.
+            columns.push(0);
+        }
+        let batch_rows = (context.workers.piece_bytes / 16 / columns.len()).clamp(64, 4096);
+        let mut batches = guarded(label, || table.read(&columns, batch_rows))?;
+        let mut rows = 0;
+        context.workers.in_order(
+            |submit| {
+                while let Some(batch) = guarded(label, || batches.next().transpose())? {
+                    submit(batch)?;
+                }
+                Ok(())
+            },
+            |rows| guarded(label, || self.convert(&rows, &slots, &binding)),
+            |batch| {
+                let (batch, first_row) = (batch?, rows + 1);
+                rows += batch.counts.read;
+                sink(label, first_row, batch)
+            },
+        )?;
+        if rows != expected {
+            return Err(Error::damaged(
+                label,
+                format!("it holds {} rows, but its footer says {}", grouped(rows), grouped(expected)),
+            ));
+        }
+        Ok(())
+    }
+
+    fn selected(&self) -> Option<&[String]> {
+        if let InputFormat::Parquet { select } = self.format { select.as_deref() } else { None }
+    }
+
+    fn open(&self, label: &str, file: &Seekable) -> Result<Box<dyn Table>> {
+        guarded(label, || if *self.format == InputFormat::Orc { orc::open(file) } else { parquet::open(file) })
+    }
+
+    /// The binding, and the file's column for each field that it expects.
+    fn bind<'a>(&self, context: Context<'a>, own: &[String]) -> Result<(Binding<'a>, Vec<usize>)> {
+        let misfit = |problem| Error::bad_data(context.label, problem);
+        let record: Vec<usize> = match self.selected() {
+            Some(selected) => selected.iter().map(|name| names::position(own, name)).collect(),
+            None if self.named_output && context.recipe.takes_every_field() => {
+                names::align(&context.recipe.field_names, own)
+            }
+            None => Ok((0..own.len()).collect()),
+        }
+        .map_err(misfit)?;
+        let mut wanted = Vec::new();
+        let binding = context.recipe.bind(context.file_name, Some(record.len()), |key| {
+            let beyond = |index| format!("it has {} columns, too few for the one with index {index}", record.len());
+            let column = match key {
+                Key::Index(index) => record.get(index).copied().ok_or_else(|| beyond(index)),
+                Key::Name(name) => names::position(own, name),
+            };
+            wanted.push(column.map_err(misfit)?);
+            Ok(wanted.len() - 1)
+        })?;
+        Ok((binding, wanted))
+    }
+
+    fn convert(&self, rows: &RecordBatch, slots: &[usize], binding: &Binding) -> std::result::Result<Batch, Damage> {
+        let (arena, schema) = (Bump::new(), rows.schema_ref());
+        let columns = slots.iter().map(|&slot| Cells::new(rows.column(slot), schema.field(slot), self.zone));
+        let columns = columns.collect::<std::result::Result<Vec<_>, _>>()?;
+        let (mut batch, mut fields) = (BatchBuilder::new(binding, &arena), Vec::new());
+        for row in 0..rows.num_rows() {
+            let mut flaw = None;
+            fields.clear();
+            fields.extend(columns.iter().zip(slots).map(|(cells, &slot)| {
+                cells.get(row, &arena).unwrap_or_else(|problem| {
+                    flaw = Some(format!("column `{}` {problem}", schema.field(slot).name()));
+                    Value::Null
+                })
+            }));
+            if let Some(reason) = flaw.or_else(|| batch.add(&fields).err()) {
+                batch.reject(row as u64, reason, describe(&fields).as_bytes());
+            }
+        }
+        Ok(batch.finish())
+    }
+}
+
+/// Both libraries panic on some damaged files. That is bad data like any other, and is reported as such.
+fn guarded<T>(label: &str, read: impl FnOnce() -> std::result::Result<T, Damage>) -> Result<T> {
+    thread_local!(static GUARDED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            if !GUARDED.get() {
+                report(panic);
+            }
+        }));
+    });
+    GUARDED.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
+    GUARDED.set(false);
+    outcome
+        .unwrap_or_else(|_| Err("its structure makes no sense".into()))
+        .map_err(|damage| Error::damaged(label, damage))
+}

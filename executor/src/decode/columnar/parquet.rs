@@ -1,0 +1,131 @@
+use std::io::BufReader;
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{TimestampMicrosecondType, TimestampNanosecondType};
+use arrow_array::{Decimal128Array, RecordBatch};
+use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use parquet::basic::Type;
+use parquet::file::reader::{ChunkReader, Length};
+
+use super::cells::wide_timestamp;
+use super::{Batches, Damage, Table};
+use crate::read::{Cursor, Seekable};
+
+struct ParquetTable {
+    file: Seekable,
+    metadata: ArrowReaderMetadata,
+}
+
+pub fn open(file: &Seekable) -> Result<Box<dyn Table>, Damage> {
+    let metadata = ArrowReaderMetadata::load(file, options())?;
+    Ok(Box::new(ParquetTable { file: file.clone(), metadata }))
+}
+
+/// The Arrow schema that a writer may have left would only turn plain columns into dictionaries and views.
+fn options() -> ArrowReaderOptions {
+    ArrowReaderOptions::new().with_skip_arrow_metadata(true)
+}
+
+impl Table for ParquetTable {
+    fn column_names(&self) -> Vec<String> {
+        self.metadata.schema().fields().iter().map(|field| field.name().clone()).collect()
+    }
+
+    fn row_count(&self) -> u64 {
+        let footer = self.metadata.metadata();
+        let in_groups = footer.row_groups().iter().fold(0i64, |rows, group| rows.saturating_add(group.num_rows()));
+        footer.file_metadata().num_rows().max(in_groups) as u64
+    }
+
+    /// In nanoseconds an INT96 wraps outside the years 1677 to 2262, and in microseconds it loses digits. So it is
+    /// read both ways, and the two are put together.
+    fn read(self: Box<Self>, columns: &[usize], batch_rows: usize) -> Result<Batches, Damage> {
+        let parquet_schema = self.metadata.parquet_schema();
+        let mut leaves = parquet_schema.columns().iter().map(|leaf| leaf.physical_type() == Type::INT96);
+        let fields = self.metadata.schema().fields();
+        let coarse_fields: Vec<_> = fields.iter().map(|field| int96_in_microseconds(field, &mut leaves)).collect();
+        let is_int96 =
+            |&column: &usize| fields[column] != coarse_fields[column] && !fields[column].data_type().is_nested();
+        let int96: Vec<usize> = columns.iter().copied().filter(is_int96).collect();
+        let slots: Vec<_> = int96.iter().map(|column| columns.partition_point(|other| other < column)).collect();
+
+        let coarse = if coarse_fields[..] == fields[..] {
+            self.metadata.clone()
+        } else {
+            let options = options().with_schema(Schema::new(coarse_fields).into());
+            ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options)?
+        };
+        let coarse = self.reader(coarse, columns, batch_rows)?;
+        if int96.is_empty() {
+            return Ok(Box::new(coarse.map(|batch| Ok(batch?))));
+        }
+        let fine = self.reader(self.metadata.clone(), &int96, batch_rows)?;
+        Ok(Box::new(coarse.zip(fine).map(move |(coarse, fine)| join_int96(&coarse?, &fine?, &slots))))
+    }
+}
+
+impl ParquetTable {
+    fn reader(
+        &self,
+        metadata: ArrowReaderMetadata,
+        columns: &[usize],
+        rows: usize,
+    ) -> Result<ParquetRecordBatchReader, Damage> {
+        let projection = ProjectionMask::roots(metadata.parquet_schema(), columns.iter().copied());
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), metadata);
+        Ok(builder.with_projection(projection).with_batch_size(rows).build()?)
+    }
+}
+
+/// `leaves` says of each leaf in turn whether it is an INT96.
+fn int96_in_microseconds(field: &FieldRef, leaves: &mut impl Iterator<Item = bool>) -> FieldRef {
+    let data_type = match field.data_type() {
+        DataType::Struct(fields) => {
+            DataType::Struct(fields.iter().map(|field| int96_in_microseconds(field, leaves)).collect())
+        }
+        DataType::List(item) => DataType::List(int96_in_microseconds(item, leaves)),
+        DataType::Map(entry, sorted) => DataType::Map(int96_in_microseconds(entry, leaves), *sorted),
+        _ if leaves.next() == Some(true) => DataType::Timestamp(TimeUnit::Microsecond, None),
+        _ => return field.clone(),
+    };
+    Arc::new(Field::clone(field).with_data_type(data_type))
+}
+
+fn join_int96(coarse: &RecordBatch, fine: &RecordBatch, slots: &[usize]) -> Result<RecordBatch, Damage> {
+    let (mut fields, mut columns) = (coarse.schema_ref().fields().to_vec(), coarse.columns().to_vec());
+    for (&slot, wrapped) in slots.iter().zip(fine.columns()) {
+        let wrapped = wrapped.as_primitive::<TimestampNanosecondType>().values();
+        let microseconds = columns[slot].as_primitive::<TimestampMicrosecondType>().iter();
+        let whole = |(micro, wrapped): (Option<i64>, &i64)| {
+            micro.map(|micro| i128::from(micro) * 1000 + i128::from(wrapped.wrapping_sub(micro.wrapping_mul(1000))))
+        };
+        fields[slot] = wide_timestamp(&fields[slot]).into();
+        let nanoseconds: Decimal128Array = microseconds.zip(wrapped).map(whole).collect();
+        columns[slot] = Arc::new(nanoseconds.with_data_type(fields[slot].data_type().clone()));
+    }
+    Ok(RecordBatch::try_new(Schema::new(fields).into(), columns)?)
+}
+
+impl Length for Seekable {
+    fn len(&self) -> u64 {
+        self.size()
+    }
+}
+
+impl ChunkReader for Seekable {
+    type T = BufReader<Cursor>;
+
+    /// Only page headers are read this way.
+    fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
+        Ok(self.reader(start, 4096))
+    }
+
+    fn get_bytes(&self, start: u64, length: usize) -> parquet::errors::Result<bytes::Bytes> {
+        Ok(self.range(start, length as u64)?.into())
+    }
+}

@@ -1,0 +1,171 @@
+//! What stands above the records of a file: title lines and a header.
+
+use bumpalo::Bump;
+use consign_manifest::Header;
+
+use super::pieces::{Piece, Pieces};
+use super::splitter::{Halt, Splitter};
+use super::syntax::LineEnd;
+use super::{DelimitedReader, TOO_LONG, UNCLOSED_QUOTE};
+use crate::convert::Value;
+use crate::decode::{MAX_RECORD_BYTES, bad_line};
+use crate::error::{Error, Result};
+use crate::observe::console;
+
+/// A file whose head has been read.
+pub struct Body<'a> {
+    label: &'a str,
+    pub pieces: Pieces<'a>,
+    /// What has been read beyond the head.
+    pub first: Piece,
+    /// The number of the line that `first` starts with.
+    pub line: u64,
+    /// The header's fields.
+    pub header: Option<Vec<String>>,
+}
+
+impl<'a> Body<'a> {
+    pub fn open(reader: &DelimitedReader, label: &'a str, pieces: Pieces<'a>) -> Result<Self> {
+        let mut body = Self { label, pieces, first: Piece::default(), line: 1, header: None };
+        body.read_more()?;
+        body.check_line_end(&reader.syntax.line_end)?;
+        body.skip_lines(reader, reader.format.skip_lines)?;
+        // Excel's way to name the separator.
+        if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = body.first.text[..] {
+            if reader.syntax.separator != [separator] {
+                return Err(
+                    body.error(format!("the file's separator is `{}`, but the job's is not", char::from(separator)))
+                );
+            }
+            body.skip_lines(reader, 1)?;
+        }
+        while reader.format.header != Header::None && !body.take_header(reader)? {
+            body.read_more()?;
+        }
+        Ok(body)
+    }
+
+    /// Warns if the first record suggests that the job does not fit the file.
+    pub fn warn_of_misfit(&self, reader: &DelimitedReader) {
+        let (arena, mut fields) = (Bump::new(), Vec::new());
+        let record = Splitter::new(&reader.syntax, &self.first.text, self.first.last, &arena).next(&mut fields);
+        if record.is_err() || reader.regex.is_some() {
+            return;
+        }
+        let label = self.label;
+        if let Some(hint) = other_separator(&fields) {
+            console::warn(format!("{label} is read as a single column; {hint}"));
+        } else if reader.format.header == Header::Skip
+            && fields.len() > 1
+            && self.header.as_deref().is_some_and(is_title)
+        {
+            console::warn(format!(
+                "the skipped header of {label} looks like a title; the real header may be read as a record"
+            ));
+        }
+    }
+
+    fn skip_lines(&mut self, reader: &DelimitedReader, mut count: u64) -> Result<()> {
+        let mut skipped = 0;
+        while count > 0 {
+            match reader.syntax.line_end.after_first(&self.first.text[skipped..]) {
+                Some(length) => (skipped, count, self.line) = (skipped + length, count - 1, self.line + 1),
+                None if self.first.last => (skipped, count) = (self.first.text.len(), 0),
+                None => {
+                    self.first.text.drain(..std::mem::take(&mut skipped));
+                    self.read_more()?;
+                }
+            }
+        }
+        self.first.text.drain(..skipped);
+        Ok(())
+    }
+
+    /// False if more text is needed.
+    fn take_header(&mut self, reader: &DelimitedReader) -> Result<bool> {
+        let (arena, mut fields, text) = (Bump::new(), Vec::new(), &self.first.text[..]);
+        let mut splitter = Splitter::new(&reader.syntax, text, self.first.last, &arena);
+        let fail = |at: usize, problem: &str| {
+            bad_line(self.label, self.line + reader.syntax.line_end.count(&text[..at]), problem)
+        };
+        let is_empty = |field: &Value| matches!(field, Value::Null | Value::Text([]));
+        let record = loop {
+            match splitter.next(&mut fields) {
+                // A spreadsheet's empty rows cannot name columns. A header that is only skipped may be anything.
+                Ok(_) if reader.format.header == Header::Names && fields.iter().all(is_empty) => {}
+                Ok(record) => break record,
+                Err(Halt::Exhausted) if self.first.last => {
+                    self.first.text.clear();
+                    return Ok(true);
+                }
+                Err(Halt::Exhausted) => return Ok(false),
+                Err(Halt::UnclosedQuote(at)) => return Err(fail(at, UNCLOSED_QUOTE)),
+            }
+        };
+        let usable = reader.finish_fields(text, &record, false, &mut fields, &mut None);
+        let null = reader.format.null.as_deref().unwrap_or_default();
+        let names: Vec<String> = fields.iter().map(|field| field.text().unwrap_or(null.into()).into()).collect();
+        if reader.format.header == Header::Names {
+            usable.map_err(|reason| fail(record.start, &format!("the header cannot be read: {reason}")))?;
+            if names.len() > 1 && is_title(&names) {
+                return Err(fail(
+                    record.start,
+                    "this looks like a title, not a header. Count the title lines in `skipLines`",
+                ));
+            }
+        }
+        let length = splitter.position();
+        self.line += reader.syntax.line_end.count(&text[..length]);
+        self.header = Some(names);
+        self.first.text.drain(..length);
+        Ok(true)
+    }
+
+    /// With the wrong line separator, a whole file would pass for one record.
+    fn check_line_end(&self, line_end: &LineEnd) -> Result<()> {
+        let text = &self.first.text[..];
+        let unquoted = text.split(|&byte| byte == b'"').step_by(2);
+        let other_breaks = || {
+            unquoted.map(|text| LineEnd::Any.count(text)).sum::<u64>()
+                > LineEnd::Any.count(&text[text.len().saturating_sub(1)..])
+        };
+        if *line_end != LineEnd::Any && line_end.after_first(text).is_none() && other_breaks() {
+            return Err(self
+                .error("the file has line breaks, but not the job's line separator. Unset it to take any line break"));
+        }
+        Ok(())
+    }
+
+    /// At least doubles the text, so that a long line is not searched again and again.
+    fn read_more(&mut self) -> Result<()> {
+        let before = self.first.text.len();
+        if before > MAX_RECORD_BYTES {
+            return Err(self.error(TOO_LONG));
+        }
+        while !self.first.last && self.first.text.len() <= MAX_RECORD_BYTES.min(2 * before) {
+            self.pieces.extend(&mut self.first).map_err(|error| Error::reading(self.label, &error))?;
+        }
+        Ok(())
+    }
+
+    fn error(&self, problem: impl std::fmt::Display) -> Error {
+        bad_line(self.label, self.line, problem)
+    }
+}
+
+/// One cell, and nothing beside it.
+fn is_title(cells: &[String]) -> bool {
+    cells.iter().skip(1).all(String::is_empty)
+}
+
+/// A hint for a record that is one field, but holds a common separator.
+pub fn other_separator(fields: &[Value]) -> Option<String> {
+    let [Value::Text(line)] = fields else { return None };
+    let line = String::from_utf8_lossy(line);
+    if line.contains('\0') {
+        return Some("it holds NUL bytes, so its encoding may be UTF-16".into());
+    }
+    let counts = [',', ';', '\t', '|', '\x01', '，'].map(|separator| (line.matches(separator).count(), separator));
+    let (_, separator) = counts.into_iter().max().filter(|(count, _)| *count > 0)?;
+    Some(format!("the file's separator may be `{}`", separator.escape_debug()))
+}

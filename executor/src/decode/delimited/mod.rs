@@ -1,0 +1,213 @@
+//! CSV and other delimited text, with one file split across all cores.
+
+mod head;
+mod pieces;
+mod splitter;
+mod syntax;
+mod unescape;
+
+use std::io::Read;
+
+use bumpalo::Bump;
+use consign_manifest::text::counted;
+use consign_manifest::{Delimited, Fields, Header};
+use regex::bytes::{CaptureLocations, Regex};
+
+use super::{Context, MAX_RECORD_BYTES, Sink, bad_line, names};
+use crate::convert::{Batch, BatchBuilder, Binding, Key, Value};
+use crate::error::{Error, Result};
+use crate::read::text::{self, Charset};
+use head::Body;
+pub use head::other_separator;
+use pieces::{Piece, Pieces};
+use splitter::{Halt, Record, Splitter};
+use syntax::Syntax;
+
+const UNCLOSED_QUOTE: &str =
+    "a quote opens here and is never closed. Fix the file, or turn quoting off if its quotes are ordinary characters";
+const TOO_LONG: &str =
+    "the record is above the limit of 64 MiB. Look for an unclosed quote, or check the line separator";
+
+pub struct DelimitedReader<'m> {
+    format: &'m Delimited,
+    syntax: Syntax,
+    charset: Charset,
+    regex: Option<Regex>,
+}
+
+/// What came of a piece, on the assumption that it starts at a record.
+struct Split {
+    piece: Piece,
+    batch: Batch,
+    /// How much of the piece was whole records, in bytes and in lines.
+    length: usize,
+    lines: u64,
+    /// What ends the run at that point.
+    damage: Option<&'static str>,
+}
+
+impl<'m> DelimitedReader<'m> {
+    pub fn new(format: &'m Delimited) -> Result<Self> {
+        let regex = match &format.fields {
+            Fields::Regex(pattern) => Some(Regex::new(&format!("^(?:{pattern})$")).map_err(Error::bad_manifest)?),
+            Fields::Separated(_) => None,
+        };
+        Ok(Self { format, syntax: Syntax::new(format)?, charset: Charset::named(&format.encoding)?, regex })
+    }
+
+    pub fn has_names(&self) -> bool {
+        self.format.header == Header::Names
+    }
+
+    pub fn field_names(&self, label: &str, bytes: &mut dyn Read) -> Result<Option<Vec<String>>> {
+        Ok(self.open(label, bytes, 16 << 10)?.header)
+    }
+
+    pub fn decode(&self, context: Context, bytes: &mut dyn Read, sink: Sink) -> Result<()> {
+        let label = context.label;
+        let body = self.open(label, bytes, context.workers.piece_bytes)?;
+        body.warn_of_misfit(self);
+        let Body { mut pieces, first, mut line, header, .. } = body;
+        if self.has_names() && header.is_none() {
+            return Ok(());
+        }
+        let header = header.filter(|_| self.has_names());
+        let binding = bind(context, header.as_deref())?;
+        let split = |piece| self.split(piece, &binding, header.as_deref());
+
+        // The start of a record that did not end in its piece, and its length when it was last tried.
+        let (mut unfinished, mut tried) = (Piece::default(), 0);
+        context.workers.in_order(
+            |submit| {
+                let mut piece = first;
+                while !piece.last {
+                    submit(std::mem::take(&mut piece))?;
+                    pieces.extend(&mut piece).map_err(|error| Error::reading(label, &error))?;
+                }
+                submit(piece)
+            },
+            split,
+            |mut done| {
+                if !unfinished.text.is_empty() {
+                    unfinished.text.extend_from_slice(&done.piece.text);
+                    unfinished.last = done.piece.last;
+                    // Waiting until it has doubled keeps a huge record linear.
+                    if !unfinished.last && unfinished.text.len() <= MAX_RECORD_BYTES.min(2 * tried) {
+                        return Ok(());
+                    }
+                    done = split(std::mem::take(&mut unfinished));
+                }
+                sink(label, line, done.batch)?;
+                line += done.lines;
+                unfinished.text.extend_from_slice(&done.piece.text[done.length..]);
+                tried = unfinished.text.len();
+                match done.damage.or((tried > MAX_RECORD_BYTES).then_some(TOO_LONG)) {
+                    Some(damage) => Err(bad_line(label, line, damage)),
+                    None => Ok(()),
+                }
+            },
+        )
+    }
+
+    fn open<'a>(&'a self, label: &'a str, bytes: &'a mut dyn Read, piece_bytes: usize) -> Result<Body<'a>> {
+        Body::open(self, label, Pieces::new(text::open(label, bytes, self.charset)?, &self.syntax, piece_bytes))
+    }
+
+    fn split(&self, piece: Piece, binding: &Binding, header: Option<&[String]>) -> Split {
+        let (arena, text) = (Bump::new(), &piece.text[..]);
+        let all_utf_8 = simdutf8::basic::from_utf8(text).is_ok();
+        let mut splitter = Splitter::new(&self.syntax, text, piece.last, &arena);
+        let (mut batch, mut fields, mut groups) = (BatchBuilder::new(binding, &arena), Vec::new(), None);
+        let (mut lines, mut counted_to) = (0, 0);
+        let mut line_at = |offset| {
+            lines += self.syntax.line_end.count(&text[std::mem::replace(&mut counted_to, offset)..offset]);
+            lines
+        };
+        let (length, damage) = loop {
+            let record = match splitter.next(&mut fields) {
+                Ok(record) if record.end - record.start > MAX_RECORD_BYTES => break (record.start, Some(TOO_LONG)),
+                Ok(record) => record,
+                Err(Halt::Exhausted) => break (splitter.position(), None),
+                Err(Halt::UnclosedQuote(at)) => break (at, Some(UNCLOSED_QUOTE)),
+            };
+            let outcome =
+                self.finish_fields(text, &record, all_utf_8, &mut fields, &mut groups).and_then(|()| match header {
+                    Some(header) if header.len() != fields.len() => Err(other_width(header, &fields)),
+                    _ => batch.add(&fields),
+                });
+            if let Err(reason) = outcome {
+                batch.reject(line_at(record.start), reason, &text[record.start..record.end]);
+            }
+        };
+        let (batch, lines) = (batch.finish(), line_at(length));
+        Split { piece, batch, length, lines, damage }
+    }
+
+    /// Checks a record that has been split, and applies the regular expression if there is one.
+    #[inline]
+    fn finish_fields<'a>(
+        &self,
+        text: &'a [u8],
+        record: &Record,
+        known_utf_8: bool,
+        fields: &mut Vec<Value<'a>>,
+        groups: &mut Option<CaptureLocations>,
+    ) -> std::result::Result<(), String> {
+        let line = &text[record.start..record.end];
+        if !known_utf_8 && simdutf8::basic::from_utf8(line).is_err() {
+            return Err(self.charset.misfit());
+        }
+        if let Some(flaw) = record.flaw {
+            return Err(flaw.into());
+        }
+        if let Some(regex) = &self.regex {
+            let groups = groups.get_or_insert_with(|| regex.capture_locations());
+            regex.captures_read(groups, line).ok_or("the line does not match `regex`")?;
+            let group = |index| groups.get(index).map(|(start, end)| &line[start..end]);
+            let not_null = |field: &&[u8]| self.syntax.null.as_deref() != Some(field);
+            fields.clear();
+            fields
+                .extend((1..groups.len()).map(|index| group(index).filter(not_null).map_or(Value::Null, Value::Text)));
+        }
+        Ok(())
+    }
+}
+
+/// With a header, a column means what it means in the first file.
+fn bind<'a>(context: Context<'a>, header: Option<&[String]>) -> Result<Binding<'a>> {
+    let Context { recipe, label, file_name, .. } = context;
+    let misfit = |problem: String| {
+        let fields: Vec<_> = header.unwrap_or_default().iter().map(|name| Value::Text(name.as_bytes())).collect();
+        Error::bad_data(label, problem + &header_hint(&fields))
+    };
+    let order = header.map(|header| names::align(&recipe.field_names, header)).transpose().map_err(misfit)?;
+    let order = order.filter(|order| !order.is_sorted()).unwrap_or_default();
+    recipe.bind(file_name, (!order.is_empty()).then_some(order.len()), |key| {
+        let index = match key {
+            Key::Index(index) => index,
+            Key::Name(name) => names::position(&recipe.field_names, name).map_err(misfit)?,
+        };
+        Ok(order.get(index).copied().unwrap_or(index))
+    })
+}
+
+#[cold]
+fn other_width(header: &[String], fields: &[Value]) -> String {
+    let names: Vec<_> = header.iter().map(|name| Value::Text(name.as_bytes())).collect();
+    format!(
+        "it has {}, but the header has {}{}",
+        counted(fields.len() as u64, "field"),
+        header.len(),
+        header_hint(&names)
+    )
+}
+
+/// Why a header may have come out as a single name.
+fn header_hint(names: &[Value]) -> String {
+    let title = "a title above the header needs `skipLines`";
+    match other_separator(names) {
+        Some(hint) => format!("; {hint}, and {title}"),
+        None if names.len() == 1 => format!("; {title}"),
+        None => String::new(),
+    }
+}

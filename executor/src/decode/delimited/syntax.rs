@@ -1,0 +1,103 @@
+use consign_manifest::{Delimited, Escape, Fields};
+use memchr::{memchr_iter, memmem, memrchr};
+
+use crate::error::{Error, Result};
+use crate::scan::Needles;
+
+/// How fields and lines are marked off.
+pub struct Syntax {
+    /// Empty: a line is one field.
+    pub separator: Vec<u8>,
+    pub line_end: LineEnd,
+    pub quote: Option<u8>,
+    pub escape: Escape,
+    pub strict_quotes: bool,
+    pub trim: bool,
+    pub comment: Option<Vec<u8>>,
+    pub skip_empty_lines: bool,
+    pub null: Option<Vec<u8>>,
+    pub needles: Needles,
+}
+
+#[derive(PartialEq)]
+pub enum LineEnd {
+    /// LF, CRLF or CR.
+    Any,
+    /// LF, with the CR that Windows puts before it.
+    LineFeed,
+    Exactly(Vec<u8>),
+}
+
+impl Syntax {
+    pub fn new(format: &Delimited) -> Result<Self> {
+        let fields = if let Fields::Separated(fields) = &format.fields { Some(fields) } else { None };
+        let quote = fields.and_then(|fields| fields.quote);
+        if quote.is_some_and(|quote| !quote.is_ascii()) {
+            return Err(Error::bad_manifest("the input's quote must be ASCII"));
+        }
+        let quote = quote.map(|quote| quote as u8);
+        let separator = fields.map(|fields| fields.separator.clone().into_bytes()).unwrap_or_default();
+        let escape = fields.map_or(Escape::None, |fields| fields.escape);
+        let line_separator = format.line_separator.as_deref().unwrap_or_default();
+        let backslash = (escape != Escape::None).then_some(b'\\');
+        Ok(Self {
+            needles: Needles::new([separator.first().copied(), line_separator.bytes().next(), quote, backslash]),
+            separator,
+            line_end: match line_separator {
+                "" => LineEnd::Any,
+                "\n" => LineEnd::LineFeed,
+                other => LineEnd::Exactly(other.into()),
+            },
+            quote,
+            escape,
+            strict_quotes: fields.is_some_and(|fields| fields.strict_quotes),
+            trim: fields.is_some_and(|fields| fields.trim),
+            comment: format.comment.map(|comment| String::from(comment).into()),
+            skip_empty_lines: format.skip_empty_lines,
+            null: format.null.clone().map(Vec::from),
+        })
+    }
+}
+
+impl LineEnd {
+    /// The length of the line end that `rest` starts with, if it does.
+    #[inline]
+    pub fn starts(&self, rest: &[u8]) -> Option<usize> {
+        match (self, rest) {
+            (Self::Exactly(end), _) => rest.starts_with(end).then_some(end.len()),
+            (_, [b'\n', ..]) | (Self::Any, [b'\r']) => Some(1),
+            (_, [b'\r', b'\n', ..]) => Some(2),
+            (Self::Any, [b'\r', ..]) => Some(1),
+            _ => None,
+        }
+    }
+
+    /// Where the second line starts, whatever the quotes.
+    pub fn after_first(&self, text: &[u8]) -> Option<usize> {
+        let at = match self {
+            Self::Any => memchr::memchr2(b'\n', b'\r', text),
+            Self::LineFeed => memchr::memchr(b'\n', text),
+            Self::Exactly(end) => memmem::find(text, end),
+        }?;
+        Some(at + self.starts(&text[at..])?)
+    }
+
+    /// Where the last line starts, whatever the quotes.
+    pub fn after_last(&self, text: &[u8]) -> Option<usize> {
+        match self {
+            Self::Any => memchr::memrchr2(b'\n', b'\r', text).map(|at| at + 1),
+            Self::LineFeed => memrchr(b'\n', text).map(|at| at + 1),
+            Self::Exactly(end) => memmem::rfind(text, end).map(|at| at + end.len()),
+        }
+    }
+
+    pub fn count(&self, text: &[u8]) -> u64 {
+        let line_feeds = || memchr_iter(b'\n', text).count();
+        let count = match self {
+            Self::Any => line_feeds() + memchr_iter(b'\r', text).filter(|at| text.get(at + 1) != Some(&b'\n')).count(),
+            Self::LineFeed => line_feeds(),
+            Self::Exactly(end) => memmem::find_iter(text, end).count(),
+        };
+        count as u64
+    }
+}

@@ -1,0 +1,118 @@
+//! From plain bytes to records, which each format feeds through the recipe on all cores.
+
+#[cfg(feature = "columnar")]
+mod columnar;
+pub mod delimited;
+pub mod generated;
+pub mod json;
+mod names;
+
+use consign_manifest::{Input, InputFormat, OutputFormat, OutputHeader, Records};
+
+use crate::convert::{Batch, Recipe};
+use crate::error::{Error, Result};
+use crate::parallel::Workers;
+use crate::read::SourceStore;
+pub use delimited::other_separator;
+
+const MAX_RECORD_BYTES: usize = 64 << 20;
+
+/// Takes the batches of a file in order, each with the file's label and the number of its first line.
+pub type Sink<'a> = &'a mut (dyn FnMut(&str, u64, Batch) -> Result<()> + Send);
+
+/// What decoding one file needs, whatever its format.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub recipe: &'a Recipe<'a>,
+    pub workers: &'a Workers,
+    /// How messages name the file.
+    pub label: &'a str,
+    /// The value of a file name column.
+    pub file_name: &'a str,
+}
+
+pub enum Decoder<'m> {
+    Delimited(Box<delimited::DelimitedReader<'m>>),
+    Json(json::JsonReader<'m>),
+    #[cfg(feature = "columnar")]
+    Columnar(columnar::ColumnarReader<'m>),
+}
+
+impl<'m> Decoder<'m> {
+    #[cfg_attr(not(feature = "columnar"), expect(unused_variables))]
+    pub fn new(format: &'m InputFormat, records: &Records, zone: consign_manifest::value::Zone) -> Result<Self> {
+        let named_output = match &records.output.format {
+            OutputFormat::Delimited(text) => text.header == Some(OutputHeader::ColumnNames),
+            format => matches!(format, OutputFormat::Json { .. }),
+        };
+        match format {
+            InputFormat::Delimited(format) => Ok(Self::Delimited(delimited::DelimitedReader::new(format)?.into())),
+            InputFormat::Json(format) => Ok(Self::Json(json::JsonReader::new(format)?)),
+            #[cfg(feature = "columnar")]
+            format => Ok(Self::Columnar(columnar::ColumnarReader { format, zone, named_output })),
+            #[cfg(not(feature = "columnar"))]
+            _ => Err(Error::invalid(
+                "this consign-exec reads no Parquet or ORC. Install one with the `columnar` feature",
+            )),
+        }
+    }
+
+    /// The names of the fields in the first input that has any; none if the job has no use for names.
+    pub fn field_names(&self, source: &SourceStore, inputs: &[Input]) -> Result<Vec<String>> {
+        let mut names = Vec::new();
+        let mut learn = |found: Option<Vec<String>>| match found {
+            Some(found) => {
+                names = found;
+                Err(Error::Stopped)
+            }
+            None => Ok(()),
+        };
+        let searched = inputs.iter().try_for_each(|input| match self {
+            Self::Delimited(reader) if !reader.has_names() => Ok(()),
+            Self::Delimited(reader) => {
+                source.read(input, &mut |file| learn(reader.field_names(file.label, file.bytes)?))
+            }
+            Self::Json(reader) => source.read(input, &mut |file| learn(reader.field_names(file.label, file.bytes)?)),
+            #[cfg(feature = "columnar")]
+            Self::Columnar(reader) if !reader.named_output => Ok(()),
+            #[cfg(feature = "columnar")]
+            Self::Columnar(reader) => {
+                source.read_indexed(input, &mut |label, file| learn(Some(reader.field_names(label, file)?)))
+            }
+        });
+        match searched {
+            Ok(()) | Err(Error::Stopped) => Ok(names),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn decode(
+        &self,
+        source: &SourceStore,
+        input: &Input,
+        recipe: &Recipe,
+        workers: &Workers,
+        sink: Sink,
+    ) -> Result<()> {
+        let context = Context { recipe, workers, label: "", file_name: consign_storage::path::file_name(&input.path) };
+        match self {
+            Self::Delimited(reader) => source
+                .read(input, &mut |file| reader.decode(Context { label: file.label, ..context }, file.bytes, sink)),
+            Self::Json(reader) => source
+                .read(input, &mut |file| reader.decode(Context { label: file.label, ..context }, file.bytes, sink)),
+            #[cfg(feature = "columnar")]
+            Self::Columnar(reader) => {
+                source.read_indexed(input, &mut |label, file| reader.decode(Context { label, ..context }, file, sink))
+            }
+        }
+    }
+}
+
+fn bad_line(label: &str, line: u64, problem: impl std::fmt::Display) -> Error {
+    Error::bad_data(format_args!("{label}, line {line}"), problem)
+}
+
+/// Stands for a rejected record that has no text of its own.
+fn describe(fields: &[crate::convert::Value]) -> String {
+    serde_json::Value::from_iter(fields.iter().map(|field| field.text())).to_string()
+}

@@ -1,0 +1,45 @@
+//! Matching column names as people type them: exactly if possible, else ignoring case and outer spaces.
+
+use std::collections::{HashMap, VecDeque};
+
+fn loose(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
+/// A loose match counts only if it is the only one.
+pub fn position(names: &[String], wanted: &str) -> Result<usize, String> {
+    let matching = |test: &dyn Fn(&str) -> bool| (0..names.len()).filter(|&at| test(&names[at])).collect::<Vec<_>>();
+    let mut found = matching(&|name| name == wanted);
+    if found.is_empty() {
+        found = matching(&|name| loose(name) == loose(wanted));
+    }
+    match found[..] {
+        [position] => Ok(position),
+        [] => Err(format!("it has no column `{wanted}`, only {}", list(names))),
+        _ => Err(format!("it has {} columns named `{wanted}`; choose one by its index", found.len())),
+    }
+}
+
+/// Where a file keeps each column of the first file.
+pub fn align(first: &[String], own: &[String]) -> Result<Vec<usize>, String> {
+    let by = |key: fn(&str) -> String| {
+        let mut positions: HashMap<String, VecDeque<usize>> = HashMap::new();
+        for (position, name) in own.iter().enumerate() {
+            positions.entry(key(name)).or_default().push_back(position);
+        }
+        first.iter().map(|name| positions.get_mut(&key(name))?.pop_front()).collect::<Option<Vec<_>>>()
+    };
+    by(str::to_owned).or_else(|| by(loose)).filter(|_| first.len() == own.len()).ok_or_else(|| {
+        format!(
+            "its columns are {}, but those of the first file are {}. Give it a job of its own",
+            list(own),
+            list(first)
+        )
+    })
+}
+
+fn list(names: &[String]) -> String {
+    let shown: Vec<_> =
+        names.iter().take(20).map(|name| crate::convert::Value::Text(name.as_bytes()).excerpt()).collect();
+    shown.join(", ") + if names.len() > shown.len() { ", …" } else { "" }
+}

@@ -1,0 +1,150 @@
+//! CSV, and plain text with separators.
+
+use consign_manifest::value::{DateWriter, Moment, Zone, is_double};
+use consign_manifest::{DelimitedOutput, OutputFormat, OutputHeader};
+
+use super::{date_writer, enquote, push, push_plain};
+use crate::convert::Value;
+use crate::error::{Error, Result};
+use crate::scan::Needles;
+
+pub struct DelimitedWriter {
+    separator: Vec<u8>,
+    line_separator: Vec<u8>,
+    quoting: Option<Quoting>,
+    null: Vec<u8>,
+    dates: DateWriter,
+    spreadsheet_safe: bool,
+    needles: Needles,
+    /// No number, boolean, date or null can need quoting, so only texts are looked at.
+    only_texts_vary: bool,
+}
+
+struct Quoting {
+    quote: u8,
+    escape: u8,
+    always: bool,
+    comment: Option<String>,
+}
+
+/// The header line of an output, if it has one.
+pub fn titles<'a>(format: &'a OutputFormat, column_names: &'a [String]) -> Option<&'a [String]> {
+    let OutputFormat::Delimited(DelimitedOutput { header: Some(header), .. }) = format else { return None };
+    let titles = match header {
+        OutputHeader::Titles(titles) => titles,
+        OutputHeader::ColumnNames => column_names,
+    };
+    (!titles.is_empty()).then_some(titles)
+}
+
+impl DelimitedWriter {
+    pub fn new(format: &DelimitedOutput, line_separator: &[u8], zone: Zone) -> Result<Self> {
+        let quoting = match &format.quoting {
+            Some(quoting) if !quoting.quote.is_ascii() || !quoting.escape.is_ascii() => {
+                return Err(Error::bad_manifest("the output's quote and escape must be ASCII"));
+            }
+            quoting => quoting.as_ref().map(|quoting| Quoting {
+                quote: quoting.quote as u8,
+                escape: quoting.escape as u8,
+                always: quoting.always,
+                comment: quoting.comment.map(String::from),
+            }),
+        };
+        let separator = format.separator.as_bytes();
+        let (quote, escape) = quoting.as_ref().map(|quoting| (quoting.quote, quoting.escape)).unzip();
+        let needles = Needles::new([separator.first().copied(), line_separator.first().copied(), quote, escape]);
+        let dates = date_writer(&format.date_format, zone)?;
+        let mut other_bytes = [format.null.as_bytes(), b"+-.:"].concat();
+        other_bytes.extend((0..128).filter(u8::is_ascii_alphanumeric));
+        other_bytes.extend(format.date_format.bytes());
+        dates.write(Moment::EPOCH, &mut other_bytes);
+        Ok(Self {
+            separator: separator.into(),
+            line_separator: line_separator.into(),
+            quoting,
+            null: format.null.clone().into(),
+            dates,
+            spreadsheet_safe: format.spreadsheet_safe,
+            only_texts_vary: !needles.occur_in(&other_bytes),
+            needles,
+        })
+    }
+
+    /// Returns how many values needed quotes and could not have them.
+    #[inline]
+    pub fn write(&self, row: &[Value], out: &mut Vec<u8>, scratch: &mut Vec<u8>) -> u64 {
+        let mut unescaped = 0;
+        for (position, &value) in row.iter().enumerate() {
+            if position > 0 {
+                push(out, &self.separator);
+            }
+            let start = out.len();
+            let suspect = match value {
+                Value::Text(text) | Value::Json(text) => {
+                    if self.spreadsheet_safe && is_formula(text) {
+                        out.push(b'\'');
+                    }
+                    out.extend_from_slice(text);
+                    self.needles.occur_in(text) || self.spreadsheet_safe
+                }
+                Value::Null => {
+                    out.extend_from_slice(&self.null);
+                    !self.only_texts_vary
+                }
+                _ => {
+                    push_plain(value, &self.dates, out);
+                    !self.only_texts_vary
+                }
+            };
+            let breaks_the_line = suspect && self.is_ambiguous(&out[start..]);
+            match &self.quoting {
+                None => unescaped += u64::from(breaks_the_line),
+                Some(quoting) => {
+                    let leads = position == 0 && quoting.guards_first(&out[start..], row.len());
+                    if breaks_the_line || leads || quoting.always {
+                        enquote(out, start, quoting.quote, quoting.escape, scratch);
+                    }
+                }
+            }
+        }
+        unescaped
+    }
+
+    /// Whether a reader would take part of the value for a separator, a line break or a quote.
+    fn is_ambiguous(&self, value: &[u8]) -> bool {
+        // `a|` followed by the separator `||` holds no separator, but would be split too early.
+        let begins = |separator: &[u8], rest: &[u8]| {
+            !separator.is_empty() && rest.iter().chain(separator).take(separator.len()).eq(separator)
+        };
+        let mut hits = crate::scan::Hits::new(&self.needles, value);
+        let mut at = hits.next(0);
+        while let Some(&byte) = value.get(at) {
+            if matches!(byte, b'\n' | b'\r')
+                || self.quoting.as_ref().is_some_and(|quoting| byte == quoting.quote || byte == quoting.escape)
+                || begins(&self.separator, &value[at..])
+                || begins(&self.line_separator, &value[at..])
+            {
+                return true;
+            }
+            at = hits.next(at + 1);
+        }
+        false
+    }
+}
+
+impl Quoting {
+    /// Whether a first value must be quoted, lest its line be taken for an empty one or a comment.
+    #[inline]
+    fn guards_first(&self, value: &[u8], columns: usize) -> bool {
+        match &self.comment {
+            Some(comment) => value
+                .first()
+                .is_none_or(|&first| first == comment.as_bytes()[0] && value.starts_with(comment.as_bytes())),
+            None => value.is_empty() && columns == 1,
+        }
+    }
+}
+
+fn is_formula(text: &[u8]) -> bool {
+    matches!(text, [b'=' | b'+' | b'-' | b'@' | b'\t' | b'\r', ..]) && !is_double(text)
+}

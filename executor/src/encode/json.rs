@@ -1,0 +1,158 @@
+//! JSON values, and one object a line.
+
+use std::collections::HashSet;
+
+use consign_manifest::value::DateWriter;
+
+use super::push_plain;
+use crate::convert::Value;
+use crate::error::{Error, Result};
+use crate::scan::Needles;
+
+/// Writes single values.
+pub struct JsonWriter {
+    escaped: Needles,
+}
+
+impl Default for JsonWriter {
+    fn default() -> Self {
+        Self { escaped: Needles::new([Some(b'"'), Some(b'\\'), None, None]) }
+    }
+}
+
+impl JsonWriter {
+    #[inline]
+    pub fn value(
+        &self,
+        value: Value,
+        dates: Option<&DateWriter>,
+        out: &mut Vec<u8>,
+    ) -> std::result::Result<(), String> {
+        match (value, dates) {
+            (Value::Null, _) => out.extend_from_slice(b"null"),
+            (Value::Boolean(true), _) => out.extend_from_slice(b"true"),
+            (Value::Boolean(false), _) => out.extend_from_slice(b"false"),
+            (Value::Long(text) | Value::Json(text), _) => out.extend_from_slice(text),
+            (Value::Text(text), _) => self.string(text, out),
+            (Value::Double(text), _) => {
+                return number(text, out).ok_or_else(|| format!("JSON has no number {}", value.excerpt()));
+            }
+            (Value::Date(_) | Value::Day(_), None) => self.string(value.text().unwrap_or_default().as_bytes(), out),
+            (Value::Date(_) | Value::Day(_), Some(dates)) => {
+                let start = out.len();
+                out.push(b'"');
+                push_plain(value, dates, out);
+                if dates.needs_escaping() {
+                    let text = out.split_off(start);
+                    self.string(&text[1..], out);
+                } else {
+                    out.push(b'"');
+                }
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn string(&self, text: &[u8], out: &mut Vec<u8>) {
+        if self.escaped.occur_in(text) {
+            serde_json::to_writer(out, &String::from_utf8_lossy(text)).expect("writing to memory cannot fail");
+        } else {
+            out.reserve(text.len() + 2);
+            out.push(b'"');
+            out.extend_from_slice(text);
+            out.push(b'"');
+        }
+    }
+
+    /// A name as it stands before its value: `"name":`.
+    pub fn key(&self, name: &str) -> Vec<u8> {
+        let mut key = Vec::new();
+        self.string(name.as_bytes(), &mut key);
+        key.push(b':');
+        key
+    }
+}
+
+/// Keeps every digit of a double, but not the spellings that JSON forbids: `+1`, `007`, `.5` and `5.`.
+#[inline]
+fn number(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let unsigned = match text {
+        [b'+' | b'-', rest @ ..] => rest,
+        _ => text,
+    };
+    let (whole, rest) = unsigned.split_at(unsigned.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let tail = match rest {
+        [b'.', b'0'..=b'9', ..] => rest,
+        [b'.', tail @ ..] => tail,
+        _ if whole.is_empty() => return None,
+        _ => rest,
+    };
+    if text[0] != b'+' && matches!(whole, [_] | [b'1'..=b'9', ..]) && tail.len() == rest.len() {
+        out.extend_from_slice(text);
+    } else {
+        let whole = &whole[whole.iter().take_while(|&&digit| digit == b'0').count()..];
+        out.extend(text.first().filter(|&&sign| sign == b'-'));
+        out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
+        out.extend_from_slice(tail);
+    }
+    Some(())
+}
+
+pub struct ObjectWriter {
+    values: JsonWriter,
+    keys: Vec<Vec<u8>>,
+    dates: DateWriter,
+}
+
+impl ObjectWriter {
+    pub fn new(names: &[String], dates: DateWriter) -> Result<Self> {
+        let mut seen = HashSet::new();
+        if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
+            let problem = format!("two columns are named `{name}`. List the columns, and rename one with `as`");
+            return Err(Error::bad_data("the JSON output", problem));
+        }
+        let values = JsonWriter::default();
+        Ok(Self { keys: names.iter().map(|name| values.key(name)).collect(), values, dates })
+    }
+
+    #[inline]
+    pub fn write(&self, row: &[Value], out: &mut Vec<u8>) -> std::result::Result<(), String> {
+        out.push(b'{');
+        for (position, &value) in row.iter().enumerate() {
+            if position > 0 {
+                out.push(b',');
+            }
+            match self.keys.get(position) {
+                Some(key) => out.extend_from_slice(key),
+                None => {
+                    out.extend_from_slice(b"\"column");
+                    out.extend_from_slice(itoa::Buffer::new().format(position + 1).as_bytes());
+                    out.extend_from_slice(b"\":");
+                }
+            }
+            self.values.value(value, Some(&self.dates), out)?;
+        }
+        out.push(b'}');
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_double_becomes_the_same_json_number() {
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..20_000 {
+            let text: String = (0..random.usize(1..7)).map(|_| random.choice(*b"00129-+.e").unwrap() as char).collect();
+            let Some(expected) = text.parse::<f64>().ok().filter(|number| number.is_finite()) else { continue };
+            let mut out = Vec::new();
+            number(text.as_bytes(), &mut out).unwrap();
+            assert!(serde_json::from_slice::<serde::de::IgnoredAny>(&out).is_ok(), "{text}");
+            assert_eq!(str::from_utf8(&out).unwrap().parse(), Ok(expected), "{text}");
+        }
+        assert_eq!(number(b"-Infinity", &mut Vec::new()), None);
+    }
+}

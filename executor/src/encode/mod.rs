@@ -1,0 +1,156 @@
+//! From the columns of a record to the bytes of a line.
+
+mod charset;
+mod compress;
+mod delimited;
+mod json;
+mod sql;
+mod ta_json;
+
+use std::num::NonZeroU64;
+
+use bumpalo::Bump;
+use consign_manifest::value::{DateWriter, Zone};
+use consign_manifest::{Output, OutputFormat};
+
+use crate::convert::{Value, boolean_text};
+use crate::error::{Error, Result};
+use crate::parallel::Buffer;
+use crate::read::text::Charset;
+pub use compress::Compressor;
+#[cfg(feature = "columnar")]
+pub use json::JsonWriter;
+
+pub struct Encoder {
+    format: Format,
+    line_separator: Vec<u8>,
+    charset: Charset,
+    /// What every output starts with.
+    preamble: Vec<u8>,
+    /// A line that follows every so many records, and the last one.
+    commits: Option<(NonZeroU64, Vec<u8>)>,
+}
+
+enum Format {
+    Delimited(Box<delimited::DelimitedWriter>),
+    Json(Box<json::ObjectWriter>),
+    TaJson(Box<ta_json::TaWriter>),
+    Sql(Box<sql::InsertWriter>),
+}
+
+/// Whole lines in the output's encoding.
+#[derive(Default)]
+pub struct Encoded {
+    pub bytes: Buffer,
+    /// Values of plain text that hold a separator or a line break, which nothing escapes.
+    pub unescaped: u64,
+    scratch: Vec<u8>,
+}
+
+impl Encoder {
+    pub fn new(output: &Output, zone: Zone, column_names: &[String]) -> Result<Self> {
+        let line_separator = output.line_separator.as_bytes();
+        let format = match &output.format {
+            OutputFormat::Delimited(format) => {
+                Format::Delimited(delimited::DelimitedWriter::new(format, line_separator, zone)?.into())
+            }
+            OutputFormat::Json { date_format } => {
+                Format::Json(json::ObjectWriter::new(column_names, date_writer(date_format, zone)?)?.into())
+            }
+            OutputFormat::TaJson(format) => Format::TaJson(ta_json::TaWriter::new(format, zone)?.into()),
+            OutputFormat::Sql(format) => Format::Sql(sql::InsertWriter::new(format, zone)?.into()),
+        };
+        let charset = Charset::named(&output.encoding)?;
+        let mut encoder =
+            Self { format, line_separator: line_separator.into(), charset, preamble: vec![], commits: None };
+        let mut preamble = Encoded::default();
+        if charset == Charset::Utf16 {
+            preamble.bytes.extend(b"\xfe\xff");
+        }
+        if let Some(titles) = delimited::titles(&output.format, column_names) {
+            let titles: Vec<_> = titles.iter().map(|title| Value::Text(title.as_bytes())).collect();
+            let written = encoder.write(&titles, &Bump::new(), &mut preamble);
+            written.map_err(|reason| Error::bad_data("the output's header", reason))?;
+        }
+        encoder.preamble = preamble.bytes.to_vec();
+        if let OutputFormat::Sql(sql) = &output.format {
+            let mut line = Vec::new();
+            charset::encode(charset, &[b"commit;", line_separator].concat(), &mut line).map_err(Error::bad_manifest)?;
+            encoder.commits = Some((sql.commit_every, line));
+        }
+        Ok(encoder)
+    }
+
+    pub fn preamble(&self) -> &[u8] {
+        &self.preamble
+    }
+
+    pub fn commits(&self) -> Option<(NonZeroU64, &[u8])> {
+        self.commits.as_ref().map(|(every, line)| (*every, line.as_slice()))
+    }
+
+    /// Appends one line, or nothing and the reason for rejecting the record.
+    #[inline]
+    pub fn write<'a>(
+        &'a self,
+        row: &[Value<'a>],
+        arena: &'a Bump,
+        to: &mut Encoded,
+    ) -> std::result::Result<(), String> {
+        let (start, out) = (to.bytes.len(), &mut *to.bytes);
+        let mut unescaped = 0;
+        let mut outcome = match &self.format {
+            Format::Delimited(writer) => {
+                unescaped = writer.write(row, out, &mut to.scratch);
+                Ok(())
+            }
+            Format::Json(writer) => writer.write(row, out),
+            Format::TaJson(writer) => writer.write(row, arena, out),
+            Format::Sql(writer) => writer.write(row, out, &mut to.scratch),
+        };
+        push(out, &self.line_separator);
+        if outcome.is_ok() && self.charset != Charset::UTF_8 {
+            to.scratch.clear();
+            to.scratch.extend(out.drain(start..));
+            outcome = charset::encode(self.charset, &to.scratch, out);
+        }
+        outcome.inspect(|()| to.unescaped += unescaped).inspect_err(|_| out.truncate(start))
+    }
+}
+
+fn date_writer(pattern: &str, zone: Zone) -> Result<DateWriter> {
+    DateWriter::new(pattern, zone).map_err(Error::bad_manifest)
+}
+
+/// Separators are nearly always one byte, which is not worth a call to `memcpy`.
+#[inline]
+fn push(out: &mut Vec<u8>, bytes: &[u8]) {
+    match bytes {
+        [byte] => out.push(*byte),
+        _ => out.extend_from_slice(bytes),
+    }
+}
+
+/// Appends a value with nothing escaped. Null is nothing.
+#[inline]
+fn push_plain(value: Value, dates: &DateWriter, out: &mut Vec<u8>) {
+    match value {
+        Value::Null => {}
+        Value::Text(text) | Value::Long(text) | Value::Double(text) | Value::Json(text) => out.extend_from_slice(text),
+        Value::Boolean(value) => out.extend_from_slice(boolean_text(value).as_bytes()),
+        Value::Date(moment) | Value::Day(moment) => dates.write(moment, out),
+    }
+}
+
+/// Moves what follows `start` between quotes, with `escape` before each quote in it.
+fn enquote(out: &mut Vec<u8>, start: usize, quote: u8, escape: u8, scratch: &mut Vec<u8>) {
+    scratch.clear();
+    scratch.extend_from_slice(&out[start..]);
+    if escape != quote {
+        *scratch = scratch.split(|&byte| byte == escape).collect::<Vec<_>>().join([escape; 2].as_slice());
+    }
+    out.truncate(start);
+    out.resize(start + 2 * scratch.len() + 2, quote);
+    let (_, _, written) = csv_core::quote(scratch, &mut out[start + 1..], quote, escape, escape == quote);
+    out.truncate(start + written + 2);
+}

@@ -1,0 +1,45 @@
+//! `INSERT` statements, with every value as a standard SQL string.
+
+use consign_manifest::Sql;
+use consign_manifest::value::{DateWriter, Zone};
+
+use super::{date_writer, enquote, push_plain};
+use crate::convert::Value;
+use crate::error::Result;
+
+pub struct InsertWriter {
+    opening: String,
+    columns: usize,
+    dates: DateWriter,
+}
+
+impl InsertWriter {
+    pub fn new(format: &Sql, zone: Zone) -> Result<Self> {
+        Ok(Self {
+            opening: format!("INSERT INTO {} ({}) VALUES(", format.table, format.columns.join(",")),
+            columns: format.columns.len(),
+            dates: date_writer(&format.date_format, zone)?,
+        })
+    }
+
+    pub fn write(&self, row: &[Value], out: &mut Vec<u8>, scratch: &mut Vec<u8>) -> std::result::Result<(), String> {
+        if row.len() != self.columns {
+            return Err(format!("it has {} values, but the header names {} columns", row.len(), self.columns));
+        }
+        out.extend_from_slice(self.opening.as_bytes());
+        for (position, &value) in row.iter().enumerate() {
+            if position > 0 {
+                out.push(b',');
+            }
+            if value == Value::Null {
+                out.extend_from_slice(b"NULL");
+            } else {
+                let start = out.len();
+                push_plain(value, &self.dates, out);
+                enquote(out, start, b'\'', b'\'', scratch);
+            }
+        }
+        out.extend_from_slice(b");");
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! ThinkingData's JSON lines.
+
+use bumpalo::Bump;
+use consign_manifest::value::{DateWriter, ValueType, Zone};
+use consign_manifest::{TaField, TaJson, TaOrigin};
+
+use super::date_writer;
+use super::json::JsonWriter;
+use crate::convert::{Cast, Value};
+use crate::error::{Error, Result};
+
+pub struct TaWriter {
+    values: JsonWriter,
+    /// `{"#type":"track"`
+    opening: Vec<u8>,
+    header: Vec<Member>,
+    properties: Vec<Member>,
+    /// Each group as a bit for every header member in it, and its names.
+    required: Vec<(u64, String)>,
+}
+
+struct Member {
+    name: String,
+    /// With the comma before it.
+    key: Vec<u8>,
+    from: TaOrigin,
+    cast: Option<Cast>,
+    /// A date that is wanted as a string is still written in the member's format.
+    keeps_dates: bool,
+    dates: DateWriter,
+}
+
+impl TaWriter {
+    pub fn new(format: &TaJson, zone: Zone) -> Result<Self> {
+        if format.header.len() > u64::BITS as usize {
+            return Err(Error::bad_manifest("TA-JSON has no such number of header fields"));
+        }
+        let values = JsonWriter::default();
+        let member = |field: &TaField| {
+            Ok(Member {
+                name: field.name.clone(),
+                key: [b",".as_slice(), &values.key(&field.name)].concat(),
+                from: field.from.clone(),
+                cast: field.value_type.as_ref().map(|value_type| Cast::new(value_type, zone)).transpose()?,
+                keeps_dates: field.value_type == Some(ValueType::String),
+                dates: date_writer(&field.date_format, zone)?,
+            })
+        };
+        let bits = |names: &[String]| {
+            format.header.iter().rfold(0, |bits, field| bits << 1 | u64::from(names.contains(&field.name)))
+        };
+        let mut opening = b"{\"#type\":".to_vec();
+        values.string(format.record_type.as_bytes(), &mut opening);
+        Ok(Self {
+            opening,
+            header: format.header.iter().map(member).collect::<Result<_>>()?,
+            properties: format.properties.iter().map(member).collect::<Result<_>>()?,
+            required: format.required.iter().map(|names| (bits(names), names.join(" or "))).collect(),
+            values,
+        })
+    }
+
+    #[inline]
+    pub fn write<'a>(
+        &'a self,
+        row: &[Value<'a>],
+        arena: &'a Bump,
+        out: &mut Vec<u8>,
+    ) -> std::result::Result<(), String> {
+        out.extend_from_slice(&self.opening);
+        let mut present = 0;
+        for (position, member) in self.header.iter().enumerate() {
+            let value = member.value(row, arena)?;
+            if !matches!(value, Value::Null | Value::Text([])) {
+                present |= 1 << position;
+                self.write_member(member, &member.key, value, out)?;
+            }
+        }
+        if let Some((_, names)) = self.required.iter().find(|(bits, _)| bits & present == 0) {
+            return Err(format!("a TA record needs a value for {names}"));
+        }
+        out.extend_from_slice(b",\"properties\":{");
+        let mut comma = 1;
+        for member in &self.properties {
+            let value = member.value(row, arena)?;
+            if !matches!(value, Value::Null) {
+                self.write_member(member, &member.key[std::mem::take(&mut comma)..], value, out)?;
+            }
+        }
+        out.extend_from_slice(b"}}");
+        Ok(())
+    }
+
+    #[inline]
+    fn write_member(
+        &self,
+        member: &Member,
+        key: &[u8],
+        value: Value,
+        out: &mut Vec<u8>,
+    ) -> std::result::Result<(), String> {
+        out.extend_from_slice(key);
+        self.values.value(value, Some(&member.dates), out).map_err(|reason| format!("`{}`: {reason}", member.name))
+    }
+}
+
+impl Member {
+    #[inline]
+    fn value<'a>(&'a self, row: &[Value<'a>], arena: &'a Bump) -> std::result::Result<Value<'a>, String> {
+        let value = match &self.from {
+            TaOrigin::Constant(text) => Value::Text(text.as_bytes()),
+            TaOrigin::Column(index) => *row.get(*index).ok_or_else(|| {
+                format!("`{}` needs the column with index {index}, but the record has {}", self.name, row.len())
+            })?,
+        };
+        match &self.cast {
+            Some(cast) if !(self.keeps_dates && matches!(value, Value::Date(_) | Value::Day(_))) => {
+                cast.apply(value, arena).ok_or_else(|| format!("`{}`: {}", self.name, cast.refusal(value)))
+            }
+            _ => Ok(value),
+        }
+    }
+}

@@ -1,0 +1,70 @@
+use std::fmt::Display;
+use std::io;
+
+use consign_manifest::Exit;
+use consign_storage::AsStorageError;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{1}")]
+    Failed(Exit, String),
+    #[error(transparent)]
+    Storage(#[from] consign_storage::Error),
+    /// No fault here: the work is no longer wanted, because a preview is full or another part failed.
+    #[error("stopped")]
+    Stopped,
+    #[error("standard output was closed")]
+    OutputClosed,
+}
+
+impl Error {
+    pub fn invalid(message: impl Display) -> Self {
+        Self::Failed(Exit::Invalid, message.to_string())
+    }
+
+    pub fn bad_manifest(problem: impl Display) -> Self {
+        Self::invalid(format!("the manifest is invalid: {problem}. Compile the job again"))
+    }
+
+    pub fn bad_data(place: impl Display, problem: impl Display) -> Self {
+        Self::Failed(Exit::BadData, format!("{place}: {problem}"))
+    }
+
+    /// A failure under a reader: the store's own, or else damage that a decompressor found.
+    pub fn reading(file: &str, error: &io::Error) -> Self {
+        match consign_storage::Error::from_io(error) {
+            Some(failure) => failure.clone().into(),
+            None => Self::damaged(file, error),
+        }
+    }
+
+    pub fn damaged(file: &str, problem: impl Display) -> Self {
+        let advice = "Check the job's format and compression, or have the file sent again";
+        Self::Failed(Exit::BadData, format!("{file} is damaged or of another format: {problem}. {advice}"))
+    }
+
+    /// A failure under a writer: the store's own, or else that of standard output.
+    pub fn writing(error: io::Error) -> Self {
+        match consign_storage::Error::from_io(&error) {
+            Some(failure) => failure.clone().into(),
+            None if error.kind() == io::ErrorKind::BrokenPipe => Self::OutputClosed,
+            None => Self::Failed(Exit::Storage, format!("cannot write the output: {error}")),
+        }
+    }
+
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self::Failed(exit, _) => *exit,
+            Self::Storage(error) => error.exit(),
+            Self::Stopped | Self::OutputClosed => Exit::Storage,
+        }
+    }
+}
+
+impl AsStorageError for Error {
+    fn as_storage_error(&self) -> Option<&consign_storage::Error> {
+        if let Self::Storage(error) = self { Some(error) } else { None }
+    }
+}

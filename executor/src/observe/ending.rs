@@ -1,0 +1,124 @@
+//! The last words of a run: the summary or the error, the report, and the exit code.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use consign_manifest::text::{counted, grouped, size};
+use consign_manifest::{Exit, Report, Status};
+
+use super::{Phase, Tally, console};
+use crate::error::{Error, Result};
+use crate::parallel::lock;
+
+/// As a shell reports a program that SIGPIPE ended.
+const OUTPUT_CLOSED: u8 = 141;
+
+/// A run that succeeded.
+pub struct Done {
+    /// What became of the outputs, such as `published`.
+    pub verb: &'static str,
+    pub report: Report,
+}
+
+pub struct Ending {
+    pub(super) tally: Arc<Tally>,
+    report_path: Option<PathBuf>,
+    started: Instant,
+    /// The run and a signal may both try to end the process.
+    ended: Mutex<bool>,
+}
+
+impl Ending {
+    pub fn new(tally: Arc<Tally>, report_path: Option<PathBuf>) -> Self {
+        Self { tally, report_path, started: Instant::now(), ended: Mutex::new(false) }
+    }
+
+    /// Finds out early whether the report can be written, and keeps a crash from leaving an earlier success there.
+    pub fn clear_old_report(&self) -> Result<()> {
+        let is_stream = |path: &PathBuf| fs::metadata(path).is_ok_and(|it| !it.is_file() && !it.is_dir());
+        if self.report_path.as_ref().is_some_and(|path| is_stream(path) || path.starts_with("/dev")) {
+            return Ok(());
+        }
+        self.write_report(&Report { error: Some("the run has not ended".into()), ..Report::default() })
+    }
+
+    /// Returns the exit code.
+    pub fn finish(&self, outcome: Result<Done>) -> u8 {
+        let mut ended = lock(&self.ended);
+        *ended = true;
+        match outcome {
+            Ok(Done { verb, mut report }) => {
+                report.status = Status::Succeeded;
+                console::info(format!("{} · {:.2} s", summary(verb, &report), self.started.elapsed().as_secs_f64()));
+                self.write_report(&report).map(|()| 0).unwrap_or_else(|error| {
+                    console::error(&error.to_string(), "The transfer itself succeeded.");
+                    error.exit() as u8
+                })
+            }
+            Err(error) => {
+                let closed = matches!(error, Error::OutputClosed);
+                self.fail(error.to_string(), closed);
+                if closed { OUTPUT_CLOSED } else { error.exit() as u8 }
+            }
+        }
+    }
+
+    pub(super) fn interrupt(&self, signal: &str, code: i32) {
+        let ended = lock(&self.ended);
+        if !*ended {
+            self.fail(format!("stopped by {signal}"), false);
+            consign_storage::abort_uploads();
+            std::process::exit(code);
+        }
+    }
+
+    fn fail(&self, message: String, quietly: bool) {
+        let consequence = match self.tally.phase() {
+            Phase::Staging => "Nothing was published.",
+            Phase::Printing => "The records printed so far are not the whole output.",
+            Phase::Publishing => {
+                "Publishing had begun, and no done marker stands over it. Run the same manifest again to finish."
+            }
+        };
+        if !quietly {
+            console::error(&message, consequence);
+        }
+        let unwritten = self.write_report(&Report { error: Some(message.clone()), ..self.tally.report() }).err();
+        if let Some(error) = unwritten.map(|error| error.to_string()).filter(|error| *error != message) {
+            console::warn_always(&error);
+        }
+    }
+
+    fn write_report(&self, report: &Report) -> Result<()> {
+        let Some(path) = &self.report_path else { return Ok(()) };
+        let json = serde_json::to_string_pretty(report).expect("a report is plain data") + "\n";
+        let failed =
+            |error| Error::Failed(Exit::Storage, format!("cannot write the report to {}: {error}", path.display()));
+        fs::write(path, json).map_err(failed)
+    }
+}
+
+fn summary(verb: &str, report: &Report) -> String {
+    let (records, files) = (report.records, counted(report.outputs.len() as u64, "file"));
+    let mut parts = vec![match report.outputs.iter().map(|output| output.bytes).sum() {
+        _ if report.outputs.is_empty() => verb.to_owned(),
+        bytes => format!("{verb} {files}, {}", size(bytes)),
+    }];
+    if records.read > 0 {
+        let others = [(records.filtered, "filtered"), (records.rejected, "rejected")];
+        let others =
+            others.iter().filter(|(count, _)| *count > 0).map(|(count, fate)| format!(", {} {fate}", grouped(*count)));
+        parts.push(format!(
+            "{} read, {} written{}",
+            counted(records.read, "record"),
+            grouped(records.written),
+            others.collect::<String>()
+        ));
+    }
+    if !report.deleted.is_empty() {
+        parts.push(format!("{} removed", counted(report.deleted.len() as u64, "old file")));
+    }
+    parts.join(" · ")
+}

@@ -1,0 +1,24 @@
+//! SIGINT and SIGTERM. A run survives being killed at any point, so stopping needs no unwinding.
+
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+
+use super::{Ending, Phase};
+
+/// Publishing is usually a few renames, which are better finished than left to a rerun.
+const PUBLISHING_GRACE: Duration = Duration::from_secs(2);
+
+pub fn watch(ending: Arc<Ending>) {
+    let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
+    thread::spawn(move || {
+        let Some(signal) = signals.forever().next() else { return };
+        if ending.tally.phase() == Phase::Publishing {
+            thread::sleep(PUBLISHING_GRACE);
+        }
+        ending.interrupt(if signal == SIGINT { "SIGINT" } else { "SIGTERM" }, 128 + signal)
+    });
+}

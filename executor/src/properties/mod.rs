@@ -1,0 +1,139 @@
+//! What must hold for any bytes at all. The fuzz targets and the seeded tests both drive these checks.
+
+#[cfg(test)]
+mod tests;
+
+use std::io::{self, Read};
+
+use consign_manifest::value::{DateForm, DateReader, DateWriter, Zone};
+use consign_manifest::*;
+
+use crate::convert::Recipe;
+use crate::decode::Context;
+use crate::decode::delimited::DelimitedReader;
+use crate::decode::json::JsonReader;
+use crate::parallel::Workers;
+use crate::read::lzo;
+
+/// Everything that can be seen of converting one file.
+#[derive(Debug, Default, PartialEq)]
+struct Outcome {
+    output: Vec<u8>,
+    counts: Counts,
+    rejects: Vec<(u64, String)>,
+    error: Option<String>,
+}
+
+/// The first bytes choose the dialect and the size of the pieces, which must not change the outcome.
+pub fn delimited(data: &[u8]) {
+    let [first, second, size, text @ ..] = data else { return };
+    same_in_any_pieces(InputFormat::Delimited(dialect(*first, *second)), text, *size);
+}
+
+pub fn json(data: &[u8]) {
+    let [choice, size, text @ ..] = data else { return };
+    let reference = ["a", "b"].map(String::from)[..usize::from(choice % 3)].to_vec();
+    same_in_any_pieces(
+        InputFormat::Json(Json { encoding: "UTF-8".into(), array: choice & 4 != 0, reference }),
+        text,
+        *size,
+    );
+}
+
+pub fn lzo(data: &[u8]) {
+    for decoder in [lzo::Decoder::lzop(data), lzo::Decoder::hadoop(data)] {
+        io::copy(&mut decoder.take(1 << 20), &mut io::sink()).ok();
+    }
+}
+
+/// A pattern on the first line, and a date on the second.
+pub fn dates(data: &[u8]) {
+    let Some((pattern, text)) = str::from_utf8(data).ok().and_then(|data| data.split_once('\n')) else { return };
+    let zone = "America/Sao_Paulo".parse().expect("a known zone");
+    let reader = DateReader::new(&[DateForm::Pattern(pattern.into()), DateForm::YearFirst], zone);
+    if let (Some(moment), Ok(writer)) =
+        (reader.ok().and_then(|it| it.read(text.as_bytes())), DateWriter::new(pattern, zone))
+    {
+        writer.write(moment, &mut Vec::new());
+    }
+}
+
+fn dialect(first: u8, second: u8) -> Delimited {
+    let bit = |number: u8| second >> number & 1 == 1;
+    let choice = |shift: u8| usize::from(first >> shift & 3);
+    Delimited {
+        encoding: if bit(0) { "GBK" } else { "UTF-8" }.into(),
+        fields: Fields::Separated(Separated {
+            separator: [",", "||", "\t", ";;,"][choice(0)].into(),
+            quote: (!bit(1)).then_some('"'),
+            escape: [Escape::None, Escape::None, Escape::Literal, Escape::Sequences][choice(2)],
+            strict_quotes: bit(2),
+            trim: bit(3),
+        }),
+        line_separator: [None, Some("\n"), Some(";;"), Some("\r\n")][choice(4)].map(String::from),
+        skip_lines: bit(4).into(),
+        header: [Header::None, Header::None, Header::Skip, Header::Names][choice(6)],
+        skip_empty_lines: !bit(5),
+        comment: bit(6).then_some('#'),
+        null: bit(7).then(|| "\\N".into()),
+    }
+}
+
+fn same_in_any_pieces(format: InputFormat, text: &[u8], size: u8) {
+    let records = job(format, json_lines());
+    let whole = convert(&records, text, Workers::serial(), text.len() + 1);
+    let pieces = convert(&records, text, Workers::serial(), usize::from(size % 16) + 1);
+    let Counts { read, written, filtered, rejected } = whole.counts;
+    assert_eq!(read, written + filtered + rejected);
+    assert!(str::from_utf8(&whole.output).is_ok());
+    if whole.error.is_none() {
+        assert_eq!(whole, pieces, "{:?} of `{}`", records.input, text.escape_ascii());
+    } else {
+        assert!(pieces.error.is_some(), "{whole:?}: {:?} of `{}`", records.input, text.escape_ascii());
+    }
+}
+
+fn json_lines() -> Output {
+    let format = OutputFormat::Json { date_format: "%F".into() };
+    Output { format, encoding: "UTF-8".into(), line_separator: "\n".into(), compression: None }
+}
+
+fn job(input: InputFormat, output: Output) -> Records {
+    let (columns, error_limit) = (Columns::All { dates_as_text: false }, ErrorLimit { records: None, share: None });
+    Records { input: Some(input), columns, transforms: Vec::new(), output, error_limit }
+}
+
+fn convert(records: &Records, text: &[u8], mut workers: Workers, piece_bytes: usize) -> Outcome {
+    workers.piece_bytes = piece_bytes;
+    let mut outcome = Outcome::default();
+    let sink = &mut |_: &str, line: u64, batch: crate::convert::Batch| {
+        outcome.output.extend_from_slice(&batch.encoded.bytes);
+        outcome.counts += batch.counts;
+        outcome.rejects.extend(batch.rejects.into_iter().map(|reject| (line + reject.line, reject.reason)));
+        Ok(())
+    };
+    let recipe = |names: Option<Vec<String>>| Recipe::new(records, Zone::default(), names.unwrap_or_default(), false);
+    let mut run = || match &records.input {
+        Some(InputFormat::Delimited(format)) => {
+            let reader = DelimitedReader::new(format)?;
+            let recipe = recipe(reader.field_names("file", &mut &*text)?.filter(|_| reader.has_names()))?;
+            reader.decode(
+                Context { recipe: &recipe, workers: &workers, label: "file", file_name: "file" },
+                &mut &*text,
+                sink,
+            )
+        }
+        Some(InputFormat::Json(format)) => {
+            let reader = JsonReader::new(format)?;
+            let recipe = recipe(reader.field_names("file", &mut &*text)?)?;
+            reader.decode(
+                Context { recipe: &recipe, workers: &workers, label: "file", file_name: "file" },
+                &mut &*text,
+                sink,
+            )
+        }
+        _ => unreachable!("only text formats are checked here"),
+    };
+    outcome.error = run().err().map(|error| error.to_string());
+    outcome
+}

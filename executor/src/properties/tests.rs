@@ -1,0 +1,103 @@
+use fastrand::Rng;
+
+use super::*;
+
+fn soup(random: &mut Rng, ingredients: &[&str], most: usize) -> String {
+    (0..random.usize(..=most)).map(|_| *random.choice(ingredients).unwrap()).collect()
+}
+
+const AWKWARD: [&str; 16] = ["a", "b", "东", ",", "\"", "\n", "\r", "\r\n", " ", "|", ";", ";;", "\\", "N", "#", "\t"];
+
+fn table(random: &mut Rng) -> Vec<Vec<String>> {
+    (0..random.usize(1..12)).map(|_| (0..random.usize(1..5)).map(|_| soup(random, &AWKWARD, 4)).collect()).collect()
+}
+
+fn rows_of(json_lines: &[u8]) -> Vec<Vec<String>> {
+    let rows =
+        serde_json::Deserializer::from_slice(json_lines).into_iter::<std::collections::BTreeMap<String, String>>();
+    rows.map(|row| row.unwrap().into_values().collect()).collect()
+}
+
+fn csv_of(table: &[Vec<String>], terminator: csv::Terminator) -> Vec<u8> {
+    let mut writer = csv::WriterBuilder::new().flexible(true).terminator(terminator).from_writer(Vec::new());
+    table.iter().for_each(|row| writer.write_record(row).unwrap());
+    writer.into_inner().unwrap()
+}
+
+fn csv_output(separator: &str, line_separator: &str, escape: char) -> Output {
+    let quoting = Some(Quoting { quote: '"', escape, always: false, comment: None });
+    let (null, date_format) = (String::new(), "%F".into());
+    let text = DelimitedOutput {
+        separator: separator.into(),
+        quoting,
+        header: None,
+        null,
+        date_format,
+        spreadsheet_safe: false,
+    };
+    Output { format: OutputFormat::Delimited(text), line_separator: line_separator.into(), ..json_lines() }
+}
+
+#[test]
+fn delimited_text_gives_the_same_outcome_wherever_it_is_cut() {
+    let mut random = Rng::with_seed(10);
+    for _ in 0..20_000 {
+        let choices = [random.u8(..), random.u8(..), random.u8(..)];
+        delimited(&[&choices, soup(&mut random, &AWKWARD, 30).as_bytes()].concat());
+    }
+}
+
+#[test]
+fn json_gives_the_same_outcome_wherever_it_is_cut() {
+    let mut random = Rng::with_seed(11);
+    let ingredients = ["{\"a\":", "{\"b\":[", "{\"a\":1}", "{\"a\":\"\\\"}\"}", "}", "]", "[", ",", "\n", "null"];
+    for _ in 0..5000 {
+        json(&[&[random.u8(..), random.u8(..)], soup(&mut random, &ingredients, 8).as_bytes()].concat());
+    }
+}
+
+#[test]
+fn the_splitter_reads_what_the_csv_crate_reads() {
+    let (mut random, mut compared) = (Rng::with_seed(12), 0);
+    let records = job(InputFormat::Delimited(dialect(0, 0)), json_lines());
+    for _ in 0..10_000 {
+        let text = soup(&mut random, &["a", "b", ",", "\"", "\"\"", "\n", "\r", "\r\n"], 16);
+        let outcome = convert(&records, text.as_bytes(), Workers::serial(), 7);
+        // The crate lets unclosed quotes and text after a quote pass.
+        if outcome.error.is_none() && outcome.rejects.is_empty() {
+            let mut oracle = csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(text.as_bytes());
+            let expected: Vec<Vec<String>> = oracle.deserialize().map(Result::unwrap).collect();
+            assert_eq!(rows_of(&outcome.output), expected, "{text:?}");
+            compared += 1;
+        }
+    }
+    assert!(compared > 3000);
+}
+
+#[test]
+fn the_writer_writes_what_the_csv_crate_writes_on_any_number_of_threads() {
+    let mut random = Rng::with_seed(13);
+    let records = job(InputFormat::Delimited(dialect(0, 0)), csv_output(",", "\r\n", '"'));
+    for _ in 0..300 {
+        let text = csv_of(&table(&mut random), csv::Terminator::CRLF);
+        let workers = Workers::new(random.usize(1..5), 1).unwrap();
+        assert_eq!(convert(&records, &text, workers, random.usize(1..40)).output, text);
+    }
+}
+
+#[test]
+fn any_records_survive_a_write_and_a_read() {
+    let mut random = Rng::with_seed(14);
+    for _ in 0..3000 {
+        let (table, mut format) = (table(&mut random), dialect(random.u8(..4) | random.choice([0, 8]).unwrap(), 0));
+        format.line_separator = random.choice([None, Some("#~".into()), Some("\r\n".into())]).unwrap();
+        let Fields::Separated(fields) = &format.fields else { unreachable!() };
+        let escape = if fields.escape == Escape::None { '"' } else { '\\' };
+        let output = csv_output(&fields.separator, format.line_separator.as_deref().unwrap_or("\n"), escape);
+        let source = csv_of(&table, csv::Terminator::CRLF);
+        let written =
+            convert(&job(InputFormat::Delimited(dialect(0, 0)), output), &source, Workers::serial(), 64).output;
+        let read = convert(&job(InputFormat::Delimited(format), json_lines()), &written, Workers::serial(), 9);
+        assert_eq!(rows_of(&read.output), table, "{}: {:?}", written.escape_ascii(), read.error);
+    }
+}

@@ -1,0 +1,53 @@
+//! Removes staging folders that have served their purpose.
+
+use chrono::{TimeDelta, Utc};
+use consign_storage::{Entry, path};
+
+use super::Publisher;
+use super::names::{self, Hidden};
+use super::staging::SIGN;
+use crate::error::Result;
+use crate::parallel::for_each;
+
+const ABANDONED_AFTER: TimeDelta = TimeDelta::weeks(1);
+
+/// Removes a transfer's staging folder. Another run that is still adding to it will do so in its turn.
+pub fn clear(publisher: &Publisher, transfer: &str) -> Result<()> {
+    let (store, folder) = (&publisher.store, publisher.path(&names::staging(transfer)));
+    let Some(mut entries) = store.list(&folder)? else { return Ok(()) };
+    // The signs go first, so that a run that misses anything else can tell why.
+    entries.sort_by_key(|entry| !entry.name.ends_with(SIGN));
+    let (signs, others) = entries.split_at(entries.partition_point(|entry| entry.name.ends_with(SIGN)));
+    for group in [signs, others] {
+        for_each(group, publisher.lanes, |entry| Ok(store.remove(&path::join(&folder, &entry.name))?))?;
+    }
+    store.remove_folder(&folder).or_else(|error| match store.list(&folder)? {
+        Some(left) if left.is_empty() => Err(error.into()),
+        _ => Ok(()),
+    })
+}
+
+/// Removes the staging of other transfers that nobody has touched for a week.
+pub fn clear_abandoned(publisher: &Publisher) -> Result<()> {
+    let store = publisher.store.once();
+    let entries = store.list(&publisher.destination.folder)?.unwrap_or_default();
+    let is_old = |path: &str, entry: &Entry| {
+        Result::Ok(store.pin(path, entry)?.modified.is_some_and(|time| Utc::now() - time > ABANDONED_AFTER))
+    };
+    for entry in &entries {
+        let Some(Hidden::Staging(transfer)) = names::classify(&entry.name) else { continue };
+        if entries.iter().any(|other| names::classify(&other.name) == Some(Hidden::Commit(transfer))) {
+            continue;
+        }
+        let folder = publisher.path(&entry.name);
+        let files = store.list(&folder)?.unwrap_or_default();
+        let mut abandoned = !files.is_empty() || is_old(&folder, entry).unwrap_or(false);
+        for file in &files {
+            abandoned = abandoned && is_old(&path::join(&folder, &file.name), file)?;
+        }
+        if abandoned {
+            clear(publisher, transfer)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! The recorded steps that publish a transfer. Each can be repeated, so whoever finds them can finish them.
+
+use std::collections::BTreeSet;
+
+use consign_manifest::{Exit, Report};
+use consign_storage::{Kind, path};
+use serde::{Deserialize, Serialize};
+
+use super::{Publisher, StagedFile, clearing, is_safe_target, names};
+use crate::error::{Error, Result};
+use crate::observe::console;
+use crate::parallel::for_each;
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Commit {
+    pub transfer: String,
+    pub scope: String,
+    pub moves: Vec<StagedFile>,
+    /// Names in the destination folder.
+    pub deletes: Vec<String>,
+    pub marker: Option<String>,
+    pub report: Report,
+}
+
+impl Commit {
+    /// `None` if it is not a commit, or would reach outside the destination folder.
+    pub fn parse(json: &[u8]) -> Option<Self> {
+        serde_json::from_slice(json).ok().filter(|commit: &Self| {
+            names::is_transfer_id(&commit.transfer)
+                && commit.moves.iter().all(StagedFile::is_safe)
+                && commit.deletes.iter().all(|name| is_safe_target(name))
+        })
+    }
+
+    pub fn carry_out(&self, publisher: &Publisher) -> Result<()> {
+        let record = publisher.path(&names::commit(&self.transfer));
+        self.swap_files(publisher, |file| self.move_in(publisher, file, &record))?;
+        clearing::clear(publisher, &self.transfer)?;
+        Ok(publisher.store.remove(&record)?)
+    }
+
+    /// The order that keeps a done marker from ever standing over a mix of old and new files.
+    pub fn swap_files(&self, publisher: &Publisher, bring: impl Fn(&StagedFile) -> Result<()> + Sync) -> Result<()> {
+        let store = &publisher.store;
+        if let Some(marker) = &self.marker {
+            store.create_folders(path::parent(marker))?;
+            store.remove(marker)?;
+            store.sync_folder(path::parent(marker))?;
+        }
+        let folders = self.moves.iter().flat_map(|file| super::existing::folders_above(&file.target));
+        let folders: BTreeSet<_> = folders.map(|folder| publisher.path(folder)).collect();
+        folders.iter().try_for_each(|folder| store.create_folders(folder))?;
+        let sync =
+            || folders.iter().chain([&publisher.destination.folder]).try_for_each(|folder| store.sync_folder(folder));
+        for_each(&self.moves, publisher.lanes, bring)?;
+        sync()?;
+        for_each(&self.deletes, publisher.lanes, |name| Ok(store.remove(&publisher.path(name))?))?;
+        if let Some(marker) = &self.marker {
+            sync()?;
+            store.put(marker, b"")?;
+            store.sync_folder(path::parent(marker))?;
+        }
+        Ok(())
+    }
+
+    fn move_in(&self, publisher: &Publisher, file: &StagedFile, record: &str) -> Result<()> {
+        let store = &publisher.store;
+        let staged = path::join(&publisher.path(&names::staging(&self.transfer)), &file.name);
+        let target = publisher.path(&file.target);
+        console::detail(format!("publishing {target}"));
+        let mut moved = store.rename(&staged, &target);
+        if moved.as_ref().is_err_and(|error| error.kind() == Kind::Exists) {
+            // The name is fixed, so a second run that comes this far cannot move the new file aside too.
+            let aside = store.rename(&target, &format!("{staged}.old"));
+            moved = store.rename(&staged, &target).map_err(|error| match aside {
+                Err(cause) if error.kind() == Kind::Exists && cause.kind() != Kind::Exists => cause,
+                _ => error,
+            });
+        }
+        match moved {
+            Err(error) if error.kind() == Kind::NotFound => {}
+            moved => return Ok(moved?),
+        }
+        if store.stat(&target)?.is_some_and(|entry| entry.pin.size == file.bytes) {
+            return Ok(());
+        }
+        // Nobody can ever finish this commit, and while it stands nobody else can publish.
+        store.remove(record)?;
+        let message =
+            format!("{target} is neither staged nor published: something else removed it. Run the transfer again");
+        Err(Error::Failed(Exit::Storage, message))
+    }
+}

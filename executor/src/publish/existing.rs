@@ -1,0 +1,53 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use consign_manifest::WriteMode;
+use consign_storage::{Entry, EntryKind};
+
+use super::Publisher;
+use crate::error::Result;
+
+/// What the destination folder holds, and the folders below it that outputs go to, by relative path.
+pub struct Existing(BTreeMap<String, Entry>);
+
+impl Existing {
+    pub(super) fn look(publisher: &Publisher, targets: &[&str]) -> Result<Self> {
+        let mut existing = Self(BTreeMap::new());
+        let folders: BTreeSet<_> = targets.iter().flat_map(|target| folders_above(target)).collect();
+        for entry in publisher.store.list(&publisher.destination.folder)?.unwrap_or_default() {
+            existing.0.insert(entry.name.clone(), entry);
+        }
+        // In this order a folder comes after its parent, whose listing says whether it is there.
+        for folder in folders {
+            if existing.is_folder(folder) {
+                for entry in publisher.store.list(&publisher.path(folder))?.unwrap_or_default() {
+                    existing.0.insert(format!("{folder}/{}", entry.name), entry);
+                }
+            }
+        }
+        Ok(existing)
+    }
+
+    pub(super) fn is_folder(&self, path: &str) -> bool {
+        self.0.get(path).is_some_and(|entry| entry.kind == EntryKind::Folder)
+    }
+
+    pub(super) fn is_file(&self, path: &str) -> bool {
+        self.0.get(path).is_some_and(|entry| entry.kind != EntryKind::Folder)
+    }
+
+    /// The files directly in the destination folder.
+    pub(super) fn top_files(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str).filter(|path| !path.contains('/') && self.is_file(path))
+    }
+
+    /// Whether the file that is there stays, and a new one of this size is not needed.
+    pub fn keeps(&self, mode: WriteMode, target: &str, bytes: u64) -> bool {
+        let same = |entry: &Entry| entry.kind == EntryKind::File && entry.pin.size == bytes;
+        mode == WriteMode::SkipSameSize && self.0.get(target).is_some_and(same)
+    }
+}
+
+/// `a` and `a/b` for `a/b/c`.
+pub(super) fn folders_above(target: &str) -> impl Iterator<Item = &str> {
+    target.match_indices('/').map(|(at, _)| &target[..at])
+}

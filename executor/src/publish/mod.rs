@@ -1,0 +1,119 @@
+//! Makes output visible all at once, or so that any later run can finish doing so.
+//!
+//! `staging` holds the finished parts under hidden names. `plan` works out what the write mode allows. `turn` lets one
+//! run at a time record its `commit`, whose steps can each be repeated.
+
+mod clearing;
+mod commit;
+mod existing;
+mod in_place;
+mod names;
+mod plan;
+mod receipt;
+mod staging;
+mod turn;
+mod upload;
+
+use consign_manifest::{DestinationFiles, FileReport, Report, Status, TransferId};
+use consign_storage::{Secrets, Store, path};
+
+use crate::error::Result;
+use crate::observe::{Phase, Tally, console};
+use commit::Commit;
+pub use existing::Existing;
+pub use names::is_safe_target;
+pub use receipt::{Receipt, StagedFile};
+pub use staging::Staging;
+pub use upload::StagedUpload;
+
+/// The destination folder of one transfer.
+pub struct Publisher<'a> {
+    pub destination: &'a DestinationFiles,
+    pub store: Store,
+    pub transfer: TransferId,
+    /// `--replace`
+    replace: bool,
+    /// How many files are moved or removed at once.
+    lanes: usize,
+    tally: &'a Tally,
+}
+
+impl<'a> Publisher<'a> {
+    pub fn open(
+        destination: &'a DestinationFiles,
+        transfer: TransferId,
+        replace: bool,
+        lanes: usize,
+        tally: &'a Tally,
+    ) -> Result<Self> {
+        let store = Store::open(&destination.link, &Secrets::default())?;
+        Ok(Self { destination, store, transfer, replace, lanes, tally })
+    }
+
+    /// The absolute path of a name in the destination folder.
+    pub fn path(&self, relative: &str) -> String {
+        path::join(&self.destination.folder, relative)
+    }
+
+    /// Refuses a conflict before any work is done. It is looked for again when the output is complete.
+    pub fn check(&self, targets: &[&str]) -> Result<Existing> {
+        let existing = Existing::look(self, targets)?;
+        plan::superseded(self, targets, &existing)?;
+        Ok(existing)
+    }
+
+    /// `None` if the staged files are gone, because another run of the same manifest has published and cleared them.
+    pub fn publish(&self, staging: &Staging, files: &[StagedFile], report: &Report) -> Result<Option<Report>> {
+        plan::check_distinct(files)?;
+        let targets: Vec<_> = files.iter().map(|file| file.target.as_str()).collect();
+        let decide = |existing: &Existing| self.decide(files, &targets, existing, report);
+        if self.destination.in_place {
+            let commit = decide(&Existing::look(self, &targets)?)?;
+            self.tally.enter(Phase::Publishing);
+            return in_place::publish(self, staging, commit).map(Some);
+        }
+        let published = turn::take(self, staging, &targets, decide)?;
+        if published.is_some() {
+            clearing::clear_abandoned(self)
+                .unwrap_or_else(|error| console::detail(format!("old staging stays: {error}")));
+        }
+        Ok(published)
+    }
+
+    fn decide(&self, files: &[StagedFile], targets: &[&str], existing: &Existing, report: &Report) -> Result<Commit> {
+        let mut deletes = plan::superseded(self, targets, existing)?;
+        let mut marker = self.destination.done_marker.clone();
+        // With no input, yesterday's output is kept, and must not pass for today's.
+        if files.is_empty() && !std::mem::take(&mut deletes).is_empty() {
+            marker = None;
+            console::warn("there is no input, so the earlier output stays and no done marker is written".into());
+        }
+        let is_kept = |target: &str, bytes| existing.keeps(self.destination.mode, target, bytes);
+        let moves: Vec<_> = files.iter().filter(|file| !is_kept(&file.target, file.bytes)).cloned().collect();
+        let report = Report {
+            status: Status::Succeeded,
+            outputs: self.outputs(&moves),
+            deleted: deletes.iter().map(|name| self.path(name)).collect(),
+            ..report.clone()
+        };
+        Ok(Commit {
+            transfer: self.transfer.to_string(),
+            scope: plan::scope(self).into(),
+            moves,
+            deletes,
+            marker,
+            report,
+        })
+    }
+
+    pub fn outputs(&self, files: &[StagedFile]) -> Vec<FileReport> {
+        let output =
+            |file: &StagedFile| FileReport { path: self.path(&file.target), bytes: file.bytes, records: file.records };
+        files.iter().map(output).collect()
+    }
+
+    /// Finishes what an earlier run left half published. If that run was of this manifest, returns its report.
+    pub fn finish_unfinished(&self) -> Result<Option<Report>> {
+        turn::wait_for_others(self)
+    }
+}

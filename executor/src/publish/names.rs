@@ -1,0 +1,46 @@
+//! The hidden names that a transfer keeps in the destination folder.
+
+use consign_manifest::HIDDEN_PREFIX;
+
+#[derive(PartialEq)]
+pub enum Hidden<'a> {
+    /// The folder of a transfer's staged files.
+    Staging(&'a str),
+    /// A commit that a run is about to record, unless someone removes it first.
+    Claim,
+    /// A transfer's recorded commit.
+    Commit(&'a str),
+}
+
+pub fn staging(transfer: &str) -> String {
+    format!("{HIDDEN_PREFIX}-{transfer}")
+}
+
+pub fn claim(transfer: &str, token: &str) -> String {
+    format!("{HIDDEN_PREFIX}-{transfer}.{token}.claim")
+}
+
+pub fn commit(transfer: &str) -> String {
+    format!("{HIDDEN_PREFIX}-{transfer}.commit")
+}
+
+pub fn classify(name: &str) -> Option<Hidden<'_>> {
+    let rest = name.strip_prefix(HIDDEN_PREFIX)?.strip_prefix('-')?;
+    let (transfer, ending) = rest.split_once('.').unwrap_or((rest, ""));
+    match ending {
+        _ if !is_transfer_id(transfer) => None,
+        "" => Some(Hidden::Staging(transfer)),
+        "commit" => Some(Hidden::Commit(transfer)),
+        _ => ending.ends_with(".claim").then_some(Hidden::Claim),
+    }
+}
+
+pub fn is_transfer_id(text: &str) -> bool {
+    text.len() == 20 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+/// Whether a relative path stays inside the destination folder, and clear of its hidden names.
+pub fn is_safe_target(path: &str) -> bool {
+    path.split('/')
+        .all(|name| !matches!(name, "" | "." | "..") && !name.starts_with(HIDDEN_PREFIX) && !name.contains('\0'))
+}

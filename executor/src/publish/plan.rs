@@ -1,0 +1,77 @@
+//! What the write mode makes of the files that are already there.
+
+use std::collections::HashSet;
+
+use consign_manifest::text::grouped;
+use consign_manifest::{Exit, Layout, WriteMode};
+
+use super::existing::{Existing, folders_above};
+use super::{Publisher, StagedFile};
+use crate::error::{Error, Result};
+
+/// Two transfers take turns if the scope of one starts with that of the other.
+pub fn scope<'a>(publisher: &Publisher<'a>) -> &'a str {
+    match &publisher.destination.layout {
+        Layout::Parts { prefix: name, .. } | Layout::Single { name } => name,
+        Layout::Tree => "",
+    }
+}
+
+/// The files that go once `targets` are in place, or a conflict.
+pub fn superseded(publisher: &Publisher, targets: &[&str], existing: &Existing) -> Result<Vec<String>> {
+    let destination = publisher.destination;
+    let conflict = |names: &[&str], problem: &str| match names {
+        [] => Ok(()),
+        [first, others @ ..] => {
+            let more =
+                if others.is_empty() { String::new() } else { format!(" (and {} more)", grouped(others.len() as u64)) };
+            let place = destination.link.locate(&publisher.path(first));
+            Err(Error::Failed(Exit::Conflict, format!("{place}{more} {problem}")))
+        }
+    };
+    let matching =
+        |test: &dyn Fn(&str) -> bool| targets.iter().copied().filter(|target| test(target)).collect::<Vec<_>>();
+    let is_marker = |name: &str| destination.done_marker.as_ref().is_some_and(|marker| *marker == publisher.path(name));
+    conflict(&matching(&|target| existing.is_folder(target)), "is a folder, and an output has its name. Move it away")?;
+    conflict(&matching(&is_marker), "is both an output and the done marker. Give the marker another name")?;
+    let blockers: Vec<_> =
+        targets.iter().flat_map(|target| folders_above(target)).filter(|it| existing.is_file(it)).collect();
+    conflict(&blockers[..blockers.len().min(1)], "is a file, and an output needs a folder there. Move it away")?;
+
+    let is_target: HashSet<_> = targets.iter().copied().collect();
+    let others = existing.top_files().filter(|name| destination.layout.covers(name) && !is_target.contains(name));
+    let mut others: Vec<_> = others.filter(|name| !is_marker(name)).collect();
+    let forbidden = "is already there, and the job may not replace it. Move it away, or change the write mode";
+    match (&destination.layout, destination.mode) {
+        (_, WriteMode::Truncate | WriteMode::SkipSameSize) => {}
+        (Layout::Parts { prefix, .. }, WriteMode::Append) => {
+            let same_run = format!("{prefix}__{}", publisher.transfer.run);
+            others.retain(|name| name.starts_with(&same_run));
+            if !publisher.replace {
+                let problem = "is from this same scheduled run, with other content; appending would double its rows. \
+                               Run again with --replace to swap those files";
+                conflict(&others, problem)?;
+            }
+        }
+        // Parts that carry this transfer's id are its own.
+        (Layout::Parts { .. }, WriteMode::NonConflict) => conflict(&others, forbidden)?,
+        (_, WriteMode::NonConflict | WriteMode::Append) => {
+            conflict(&[others.as_slice(), &matching(&|target| existing.is_file(target))].concat(), forbidden)?;
+        }
+    }
+    Ok(others.into_iter().map(String::from).collect())
+}
+
+/// The compiler cannot see the members of archives, so two of them may still have one destination.
+pub fn check_distinct(files: &[StagedFile]) -> Result<()> {
+    let mut targets = HashSet::new();
+    let repeated = files.iter().map(|file| file.target.as_str()).find(|target| !targets.insert(*target));
+    let also_folder =
+        || files.iter().flat_map(|file| folders_above(&file.target)).find(|folder| targets.contains(folder));
+    match repeated.or_else(also_folder) {
+        Some(target) => {
+            Err(Error::bad_data(target, "two files would be written to this one path. Copy them in separate jobs"))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,34 @@
+use consign_manifest::{Counts, FileReport};
+use serde::{Deserialize, Serialize};
+
+use crate::observe::RejectNote;
+
+/// Says that a part is complete, and what went into it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Receipt {
+    pub part: usize,
+    pub counts: Counts,
+    pub inputs: Vec<FileReport>,
+    pub files: Vec<StagedFile>,
+    /// Values of plain text that hold a separator or a line break.
+    pub unescaped: u64,
+    /// Without the records themselves, which do not belong on the destination.
+    pub first_rejects: Vec<RejectNote>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct StagedFile {
+    /// Its name in the staging folder.
+    pub name: String,
+    /// Its path once it is published, relative to the destination folder.
+    pub target: String,
+    pub bytes: u64,
+    pub records: u64,
+}
+
+impl StagedFile {
+    /// For files that were read back from the destination.
+    pub(super) fn is_safe(&self) -> bool {
+        !self.name.contains('/') && super::is_safe_target(&self.name) && super::is_safe_target(&self.target)
+    }
+}

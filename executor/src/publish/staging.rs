@@ -1,0 +1,168 @@
+//! The hidden folder in which a transfer's parts wait, with the receipts that let a rerun reuse them.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use consign_storage::{Kind, Store, path};
+
+use super::names;
+use super::{Publisher, Receipt, StagedFile};
+use crate::error::Result;
+use crate::parallel::lock;
+use crate::scratch::Scratch;
+
+pub(super) const SIGN: &str = ".running";
+const RECEIPTS: &str = ".receipts";
+
+pub struct Staging {
+    pub(super) store: Store,
+    folder: String,
+    /// In every name that this run makes, so that two runs of one manifest never write to one file.
+    pub(super) token: String,
+    next_number: AtomicUsize,
+    entered: AtomicBool,
+    pub(super) md5_files: bool,
+    unsaved: Mutex<Unsaved>,
+    /// Holds the folder of a destination that forbids renaming.
+    scratch: Option<Scratch>,
+}
+
+struct Unsaved {
+    receipts: Vec<Receipt>,
+    saved: usize,
+    since: Instant,
+}
+
+impl Staging {
+    /// Touches nothing at the destination yet.
+    pub fn new(publisher: &Publisher) -> Result<Self> {
+        let scratch = publisher.destination.in_place.then(Scratch::new).transpose()?;
+        let (store, folder) = match &scratch {
+            Some(scratch) => (scratch.store.clone(), "/staging".into()),
+            None => (publisher.store.clone(), publisher.path(&names::staging(&publisher.transfer.to_string()))),
+        };
+        Ok(Self {
+            store,
+            folder,
+            token: format!("{:016x}", fastrand::u64(..) ^ u64::from(std::process::id()) << 32),
+            next_number: AtomicUsize::new(0),
+            entered: AtomicBool::new(false),
+            md5_files: publisher.destination.md5_files,
+            unsaved: Mutex::new(Unsaved { receipts: Vec::new(), saved: 0, since: Instant::now() }),
+            scratch,
+        })
+    }
+
+    /// Makes the folder, and leaves a sign in it by which `was_cleared` can tell.
+    pub fn enter(&self) -> Result<()> {
+        self.store.create_folders(&self.folder)?;
+        // Another run of this manifest may be removing the folder just now.
+        self.store.put(&self.sign(), b"").or_else(|error| match self.store.once().list(&self.folder) {
+            Ok(None) => self.store.create_folders(&self.folder).and_then(|()| self.store.put(&self.sign(), b"")),
+            _ => Err(error),
+        })?;
+        self.entered.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// Whether another run has published this transfer and cleared the folder meanwhile.
+    pub fn was_cleared(&self) -> bool {
+        self.entered.load(Ordering::Relaxed) && matches!(self.store.once().stat(&self.sign()), Ok(None))
+    }
+
+    /// After a failure: keeps the finished parts for a rerun, and removes the rest if the store still answers.
+    pub fn leave(&self) {
+        let tidy = || {
+            let store = self.store.once();
+            self.save(std::mem::take(&mut lock(&self.unsaved).receipts), &store)?;
+            let receipts = self.receipts(&store)?;
+            let finished: HashSet<_> = receipts.values().flat_map(|it| &it.files).map(|it| &it.name).collect();
+            for name in self.sizes(&store)?.keys().filter(|name| name.starts_with(&self.token)) {
+                if !finished.contains(name) && !name.ends_with(RECEIPTS) {
+                    store.remove(&self.path(name))?;
+                }
+            }
+            Result::Ok(store.remove_folder(&self.folder)?)
+        };
+        tidy().ok();
+    }
+
+    pub fn retrying<T>(&self, work: impl FnMut() -> Result<T>) -> Result<T> {
+        self.store.retrying(work)
+    }
+
+    /// Receipts are saved in batches that grow with the job: thousands of small files need few extra uploads, and a
+    /// crash loses a second's work at most.
+    pub fn keep(&self, receipt: Receipt) -> Result<()> {
+        let mut unsaved = lock(&self.unsaved);
+        unsaved.receipts.push(receipt);
+        if unsaved.receipts.len() <= unsaved.saved / 16 && unsaved.since.elapsed() < Duration::from_secs(1) {
+            return Ok(());
+        }
+        let batch = std::mem::take(&mut unsaved.receipts);
+        (unsaved.saved, unsaved.since) = (unsaved.saved + batch.len(), Instant::now());
+        drop(unsaved);
+        self.save(batch, &self.store)
+    }
+
+    /// Saves the last receipts, for the run that will commit.
+    pub fn flush(&self) -> Result<()> {
+        self.save(std::mem::take(&mut lock(&self.unsaved).receipts), &self.store)
+    }
+
+    /// The parts that are complete, from whichever runs.
+    pub fn finished_parts(&self) -> Result<BTreeMap<usize, Receipt>> {
+        self.receipts(&self.store)
+    }
+
+    /// Whether all of these files are there, whole, and on disk.
+    pub(super) fn holds(&self, files: &[StagedFile]) -> Result<bool> {
+        let sizes = self.sizes(&self.store)?;
+        let whole = files.iter().all(|file| sizes.get(&file.name) == Some(&file.bytes));
+        if whole && !files.is_empty() {
+            self.store.sync_folder(&self.folder)?;
+        }
+        Ok(whole)
+    }
+
+    pub(super) fn path(&self, name: &str) -> String {
+        path::join(&self.folder, name)
+    }
+
+    fn receipts(&self, store: &Store) -> Result<BTreeMap<usize, Receipt>> {
+        let (sizes, mut parts) = (self.sizes(store)?, BTreeMap::new());
+        let is_whole = |file: &StagedFile| file.is_safe() && sizes.get(&file.name) == Some(&file.bytes);
+        for name in sizes.keys().filter(|name| name.ends_with(RECEIPTS)) {
+            let json = match store.get(&self.path(name)) {
+                Err(error) if matches!(error.kind(), Kind::NotFound | Kind::Changed) => continue,
+                json => json?,
+            };
+            // A file that a crash cut short does not parse, and its parts are made again.
+            let receipts: Vec<Receipt> = serde_json::from_slice(&json).unwrap_or_default();
+            parts.extend(receipts.into_iter().filter(|it| it.files.iter().all(is_whole)).map(|it| (it.part, it)));
+        }
+        Ok(parts)
+    }
+
+    fn sizes(&self, store: &Store) -> Result<HashMap<String, u64>> {
+        Ok(store.list(&self.folder)?.unwrap_or_default().into_iter().map(|it| (it.name, it.pin.size)).collect())
+    }
+
+    fn save(&self, receipts: Vec<Receipt>, store: &Store) -> Result<()> {
+        if !receipts.is_empty() && self.scratch.is_none() {
+            let json = serde_json::to_vec(&receipts).expect("receipts are plain data");
+            store.put(&self.path(&self.fresh_name(RECEIPTS)), &json)?;
+        }
+        Ok(())
+    }
+
+    fn sign(&self) -> String {
+        self.path(&format!("{}{SIGN}", self.token))
+    }
+
+    pub(super) fn fresh_name(&self, ending: &str) -> String {
+        format!("{}-{}{ending}", self.token, self.next_number.fetch_add(1, Ordering::Relaxed))
+    }
+}

@@ -1,0 +1,156 @@
+//! One transfer at a time, on stores that have no locks.
+//!
+//! A run writes its commit as a claim, and lists the folder. If it sees no rival, it renames the claim to a commit.
+//! Of two runs at least one sees the other, and either may remove the other's claim, whose rename then fails.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use chrono::{TimeDelta, Utc};
+use consign_manifest::{Exit, Report};
+use consign_storage::Kind;
+
+use super::commit::Commit;
+use super::names::{self, Hidden};
+use super::{Existing, Publisher, Staging, plan};
+use crate::error::{Error, Result};
+use crate::observe::{Phase, console};
+
+/// How long another transfer's owner has to finish its own commit.
+const PATIENCE: TimeDelta = TimeDelta::minutes(1);
+const MAX_CLAIMS: u64 = 50;
+
+/// Records and carries out the commit that `decide` gives. `None` if its staged files are gone.
+pub fn take(
+    publisher: &Publisher,
+    staging: &Staging,
+    targets: &[&str],
+    decide: impl Fn(&Existing) -> Result<Commit>,
+) -> Result<Option<Report>> {
+    let (store, transfer) = (&publisher.store, publisher.transfer.to_string());
+    let own_claim = names::claim(&transfer, &staging.token);
+    let claim = publisher.path(&own_claim);
+    store.create_folders(&publisher.destination.folder)?;
+    for attempt in 1..=MAX_CLAIMS {
+        if let Some(report) = wait_for_others(publisher)? {
+            return Ok(Some(report));
+        }
+        let existing = Existing::look(publisher, targets)?;
+        if commit_in_progress(publisher, &existing)? {
+            continue;
+        }
+        let commit = decide(&existing)?;
+        store.put(&claim, &serde_json::to_vec(&commit).expect("a commit is plain data"))?;
+        let existing = Existing::look(publisher, targets)?;
+        let rivals = evict_claims(publisher, &existing, &own_claim)? || commit_in_progress(publisher, &existing)?;
+        if !rivals && decide(&existing).is_ok_and(|now| now == commit) {
+            if !staging.holds(&commit.moves)? {
+                store.remove(&claim)?;
+                return Ok(None);
+            }
+            publisher.tally.enter(Phase::Publishing);
+            match store.rename(&claim, &publisher.path(&names::commit(&transfer))) {
+                Err(error) if error.kind() == Kind::NotFound => publisher.tally.enter(Phase::Staging),
+                renamed => {
+                    renamed.inspect_err(|_| withdraw(publisher, &claim))?;
+                    store.sync_folder(&publisher.destination.folder)?;
+                    return commit.carry_out(publisher).map(|()| Some(commit.report));
+                }
+            }
+        }
+        store.remove(&claim)?;
+        sleep(Duration::from_millis(fastrand::u64(..20 * attempt)));
+    }
+    let folder = publisher.destination.link.locate(&publisher.destination.folder);
+    Err(Error::Failed(
+        Exit::Conflict,
+        format!("other runs keep changing {folder}. Run this one again when they are done"),
+    ))
+}
+
+/// Returns once no commit is in the way. If one was this transfer's own, returns its report.
+pub fn wait_for_others(publisher: &Publisher) -> Result<Option<Report>> {
+    let mut waiting: Option<(String, Instant)> = None;
+    loop {
+        let existing = Existing::look(publisher, &[])?;
+        let Some(commit) = next_commit(publisher, &existing)? else { return Ok(None) };
+        if commit.transfer == publisher.transfer.to_string() {
+            console::info("finishing the publishing that an earlier run of this manifest began");
+            publisher.tally.enter(Phase::Publishing);
+            return commit.carry_out(publisher).map(|()| Some(commit.report));
+        }
+        if waiting.as_ref().is_none_or(|(transfer, _)| *transfer != commit.transfer) {
+            console::info(format!("transfer {} is publishing here; it has a minute to finish", commit.transfer));
+            waiting = Some((commit.transfer.clone(), Instant::now()));
+        }
+        // The server's clock may be off either way, so the time spent waiting counts too.
+        let recorded = publisher.store.stat(&publisher.path(&names::commit(&commit.transfer)))?;
+        let overdue = recorded.and_then(|entry| entry.pin.modified).is_some_and(|time| Utc::now() - time > PATIENCE);
+        if overdue
+            || waiting.as_ref().is_some_and(|(_, since)| since.elapsed().as_secs_f64() > PATIENCE.as_seconds_f64())
+        {
+            console::warn(format!("finishing transfer {}, which was left half published", commit.transfer));
+            commit.carry_out(publisher)?;
+        } else {
+            sleep(Duration::from_millis(250));
+        }
+    }
+}
+
+fn commit_in_progress(publisher: &Publisher, existing: &Existing) -> Result<bool> {
+    let is_commit = |name: &&str| matches!(names::classify(name), Some(Hidden::Commit(_)));
+    for name in existing.top_files().filter(is_commit) {
+        // One that has gone since the listing has changed the folder, too.
+        if fetch(publisher, name)?.is_none_or(|json| Commit::parse(&json).is_none_or(|it| overlaps(publisher, &it))) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn next_commit(publisher: &Publisher, existing: &Existing) -> Result<Option<Commit>> {
+    for name in existing.top_files() {
+        let Some(Hidden::Commit(transfer)) = names::classify(name) else { continue };
+        let Some(json) = fetch(publisher, name)? else { continue };
+        let commit = Commit::parse(&json).filter(|commit| commit.transfer == transfer).ok_or_else(|| {
+            let place = publisher.destination.link.locate(&publisher.path(name));
+            Error::Failed(Exit::Storage, format!("{place} is damaged. Remove it, and run its transfer again"))
+        })?;
+        if overlaps(publisher, &commit) {
+            return Ok(Some(commit));
+        }
+    }
+    Ok(None)
+}
+
+/// Removes every rival claim, whether its run is alive or not. True if there was one.
+fn evict_claims(publisher: &Publisher, existing: &Existing, own: &str) -> Result<bool> {
+    let mut found = false;
+    for name in existing.top_files().filter(|&name| name != own && names::classify(name) == Some(Hidden::Claim)) {
+        if fetch(publisher, name)?.and_then(|json| Commit::parse(&json)).is_none_or(|it| overlaps(publisher, &it)) {
+            publisher.store.remove(&publisher.path(name))?;
+            found = true;
+        }
+    }
+    Ok(found)
+}
+
+/// After a failed rename. If the claim is still there, nothing has begun.
+fn withdraw(publisher: &Publisher, claim: &str) {
+    let store = publisher.store.once();
+    if matches!(store.stat(claim), Ok(Some(_))) && store.remove(claim).is_ok() {
+        publisher.tally.enter(Phase::Staging);
+    }
+}
+
+fn overlaps(publisher: &Publisher, commit: &Commit) -> bool {
+    let own = plan::scope(publisher);
+    own.starts_with(&commit.scope) || commit.scope.starts_with(own)
+}
+
+fn fetch(publisher: &Publisher, name: &str) -> Result<Option<Vec<u8>>> {
+    match publisher.store.get(&publisher.path(name)) {
+        Err(error) if matches!(error.kind(), Kind::NotFound | Kind::Changed) => Ok(None),
+        json => Ok(Some(json?)),
+    }
+}

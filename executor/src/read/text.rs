@@ -1,0 +1,154 @@
+//! Bytes in any encoding, as UTF-8 without a byte order mark.
+
+use std::io::{self, BufRead, BufReader, Cursor, Read};
+
+use encoding_rs::{Decoder, DecoderResult, Encoding};
+
+use crate::error::{Error, Result};
+use crate::observe::console;
+
+/// Stands in for bytes that the encoding lacks. It is not UTF-8, so the record that holds it is rejected.
+const UNDECODABLE: u8 = 0xff;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Charset {
+    Web(&'static Encoding),
+    /// To `encoding_rs` these two names mean windows-1252.
+    Latin1,
+    Ascii,
+    /// Big-endian, and written with a byte order mark.
+    Utf16,
+}
+
+impl Charset {
+    pub const UTF_8: Self = Self::Web(encoding_rs::UTF_8);
+
+    pub fn named(name: &str) -> Result<Self> {
+        Ok(match name {
+            "ISO-8859-1" => Self::Latin1,
+            "US-ASCII" => Self::Ascii,
+            "UTF-16" => Self::Utf16,
+            _ => Encoding::for_label_no_replacement(name.as_bytes())
+                .map(Self::Web)
+                .ok_or_else(|| Error::bad_manifest(format!("`{name}` is not an encoding")))?,
+        })
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Web(encoding) => encoding.name(),
+            Self::Latin1 => "ISO-8859-1",
+            Self::Ascii => "US-ASCII",
+            Self::Utf16 => "UTF-16",
+        }
+    }
+
+    /// Why a record with bytes outside this encoding is rejected.
+    pub fn misfit(self) -> String {
+        let likely = if self == Self::UTF_8 { "GBK" } else { "UTF-8" };
+        format!("it holds bytes that are not {}; the file may be in another encoding, such as {likely}", self.name())
+    }
+}
+
+/// A byte order mark overrules the declared encoding. A file that is plainly not text is refused.
+pub fn open<'a>(label: &str, mut bytes: impl Read + 'a, declared: Charset) -> Result<Box<dyn Read + 'a>> {
+    let mut start = Vec::with_capacity(1024);
+    bytes.by_ref().take(1024).read_to_end(&mut start).map_err(|error| Error::reading(label, &error))?;
+    if let Some(kind) = binary_kind(&start) {
+        return Err(Error::bad_data(
+            label,
+            format!("this is {kind}, not text. Set the job's compression or format to match"),
+        ));
+    }
+    let (charset, mark) = Encoding::for_bom(&start).map_or((declared, 0), |(found, mark)| (Charset::Web(found), mark));
+    if charset != Charset::UTF_8 && looks_like_utf_8(&start) {
+        console::warn(format!("{label} looks like UTF-8, but is read as {}. Check the job's encoding", charset.name()));
+    }
+    let bytes = Cursor::new(start.split_off(mark)).chain(bytes);
+    let step = match charset {
+        Charset::Web(encoding) if encoding == encoding_rs::UTF_8 => return Ok(Box::new(bytes)),
+        Charset::Web(encoding) => Step::Web(encoding.new_decoder_without_bom_handling()),
+        Charset::Utf16 => Step::Web(encoding_rs::UTF_16BE.new_decoder_without_bom_handling()),
+        Charset::Latin1 => Step::Latin1,
+        Charset::Ascii => Step::Ascii,
+    };
+    Ok(Box::new(Transcoder {
+        bytes: BufReader::with_capacity(64 << 10, bytes),
+        step,
+        text: Cursor::default(),
+        ended: false,
+    }))
+}
+
+fn binary_kind(start: &[u8]) -> Option<&'static str> {
+    const SIGNATURES: [(usize, &[u8], &str); 10] = [
+        (0, b"\x1f\x8b\x08", "a gzip file"),
+        (0, b"PK\x03\x04", "a zip archive or an Excel workbook"),
+        (4, b"1AY&SY", "a bzip2 file"),
+        (0, b"\x89LZO\0", "an LZO file"),
+        (0, b"\x28\xb5\x2f\xfd", "a zstd file"),
+        (0, b"\xfd7zXZ\0", "an xz file"),
+        (0, b"PAR1\x15", "a Parquet file"),
+        (0, b"\xd0\xcf\x11\xe0", "an Excel workbook"),
+        (257, b"ustar\0", "a tar archive"),
+        (257, b"ustar  \0", "a tar archive"),
+    ];
+    let found = |at: usize, signature| start.get(at..).is_some_and(|rest| rest.starts_with(signature));
+    SIGNATURES.iter().find(|(at, signature, _)| found(*at, signature)).map(|(.., kind)| *kind)
+}
+
+/// Text in another encoding is hardly ever valid UTF-8 with three-byte characters, but the reverse is common.
+fn looks_like_utf_8(start: &[u8]) -> bool {
+    let valid_until_the_cut = str::from_utf8(start).map_or_else(|error| error.error_len().is_none(), |_| true);
+    valid_until_the_cut && start.iter().filter(|&&byte| byte >= 0xe0).count() >= 2
+}
+
+struct Transcoder<R> {
+    bytes: BufReader<R>,
+    step: Step,
+    text: Cursor<Vec<u8>>,
+    ended: bool,
+}
+
+enum Step {
+    Web(Decoder),
+    Latin1,
+    Ascii,
+}
+
+impl<R: Read> Read for Transcoder<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.text.fill_buf()?.is_empty() && !self.ended {
+            let bytes = self.bytes.fill_buf()?;
+            let length = bytes.len();
+            self.ended = length == 0;
+            self.text.set_position(0);
+            self.step.decode(bytes, self.text.get_mut());
+            self.bytes.consume(length);
+        }
+        self.text.read(buffer)
+    }
+}
+
+impl Step {
+    /// Replaces `text`. No bytes mean the end of the input.
+    fn decode(&mut self, mut bytes: &[u8], text: &mut Vec<u8>) {
+        let decoder = match self {
+            Self::Web(decoder) => decoder,
+            Self::Latin1 => return *text = encoding_rs::mem::decode_latin1(bytes).into_owned().into_bytes(),
+            Self::Ascii => return *text = bytes.iter().map(|&b| if b.is_ascii() { b } else { UNDECODABLE }).collect(),
+        };
+        let (last, mut length) = (bytes.is_empty(), 0);
+        loop {
+            // No encoding needs more than three bytes of UTF-8 for one of its own.
+            text.resize(text.len().max(length + 3 * bytes.len() + 16), 0);
+            let (result, read, written) = decoder.decode_to_utf8_without_replacement(bytes, &mut text[length..], last);
+            (bytes, length) = (&bytes[read..], length + written);
+            match result {
+                DecoderResult::InputEmpty => return text.truncate(length),
+                DecoderResult::OutputFull => {}
+                DecoderResult::Malformed(..) => (text[length], length) = (UNDECODABLE, length + 1),
+            }
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Refuses what the manifest's types allow, but no compiler would write.
+
+use consign_manifest::{Destination, Exit, Layout, Manifest, Source, Work};
+
+use crate::cli::Options;
+use crate::error::{Error, Result};
+use crate::publish::is_safe_target;
+
+pub fn check(manifest: &Manifest, options: &Options) -> Result<()> {
+    let require = |holds: bool, problem: &str| if holds { Ok(()) } else { Err(Error::bad_manifest(problem)) };
+    let destination = if let Destination::Files(files) = &manifest.destination { Some(files) } else { None };
+    let layout = destination.map(|files| &files.layout);
+    let run_id = &manifest.run_id;
+    require(
+        run_id.len() == 12 && run_id.bytes().all(|byte| byte.is_ascii_hexdigit()),
+        "`runId` is not twelve hex digits",
+    )?;
+    match (&manifest.work, &manifest.source) {
+        (Work::Copy, Source::Files(files)) => {
+            require(layout == Some(&Layout::Tree), "a copy needs the layout `tree`")?;
+            for input in &files.inputs {
+                let at_top = |target: &str| target.is_empty() && input.packing.is_some_and(|it| it.is_archive());
+                let safe = input.target.as_deref().is_some_and(|target| is_safe_target(target) || at_top(target));
+                require(safe, &format!("{} has no target inside the destination", input.path))?;
+            }
+        }
+        (Work::Copy, Source::Generated(_)) => require(false, "generated records cannot be copied")?,
+        (Work::Records(records), source) => {
+            require(records.input.is_some() == matches!(source, Source::Files(_)), "only files have an input format")?;
+            let name = match layout {
+                Some(Layout::Parts { prefix, suffix }) => format!("{prefix}__{suffix}"),
+                Some(Layout::Single { name }) => name.clone(),
+                Some(Layout::Tree) => return require(false, "only a copy has the layout `tree`"),
+                None => "none".into(),
+            };
+            require(is_safe_target(&name) && !name.contains('/'), &format!("`{name}` cannot name an output"))?;
+        }
+    }
+    let unshardable = match destination {
+        None => "standard output",
+        Some(files) if matches!(files.layout, Layout::Single { .. }) => "a single file",
+        Some(files) if files.in_place => "an output that is written in place",
+        Some(_) => return Ok(()),
+    };
+    if options.shard.is_some() || options.commit {
+        return Err(Error::Failed(
+            Exit::Usage,
+            format!("{unshardable} cannot be sharded. Run it without --shard and --commit"),
+        ));
+    }
+    Ok(())
+}

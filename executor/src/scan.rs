@@ -1,0 +1,104 @@
+//! Finds the few bytes that matter in a text, sixteen at a time.
+
+use wide::u8x16;
+
+/// Up to four bytes, and every control character. Whoever gets a hit looks closer.
+#[derive(Clone)]
+pub struct Needles {
+    vectors: [u8x16; 4],
+    table: [bool; 256],
+}
+
+impl Needles {
+    pub fn new(bytes: [Option<u8>; 4]) -> Self {
+        let bytes = bytes.map(|byte| byte.unwrap_or(0));
+        let table = std::array::from_fn(|byte| byte < 0x20 || bytes.contains(&(byte as u8)));
+        Self { vectors: bytes.map(u8x16::splat), table }
+    }
+
+    #[inline]
+    fn hits(&self, block: &[u8; 16]) -> u64 {
+        let block = u8x16::from_array(*block);
+        let controls = (block & u8x16::splat(0xe0)).simd_eq(u8x16::splat(0));
+        self.vectors.iter().fold(controls, |hits, &needle| hits | block.simd_eq(needle)).to_bitmask().into()
+    }
+
+    #[inline]
+    pub fn occur_in(&self, text: &[u8]) -> bool {
+        match text.last_chunk() {
+            Some(last) => self.hits(last) != 0 || text.as_chunks().0.iter().any(|block| self.hits(block) != 0),
+            None => text.iter().fold(false, |found, &byte| found | self.table[usize::from(byte)]),
+        }
+    }
+}
+
+/// The positions of the needles in one text. Unlike a search for each field, it looks at every byte only once.
+pub struct Hits<'a> {
+    needles: &'a Needles,
+    text: &'a [u8],
+    /// The hits of the 64 bytes that start at `base`, one a bit.
+    mask: u64,
+    base: usize,
+}
+
+impl<'a> Hits<'a> {
+    pub fn new(needles: &'a Needles, text: &'a [u8]) -> Self {
+        let mut hits = Self { needles, text, mask: 0, base: 0 };
+        hits.load(0);
+        hits
+    }
+
+    /// The first hit at or after `from`, else the length of the text.
+    #[inline]
+    pub fn next(&mut self, from: usize) -> usize {
+        let ahead = from.wrapping_sub(self.base);
+        if ahead < 64 && self.mask >> ahead != 0 {
+            return from + (self.mask >> ahead).trailing_zeros() as usize;
+        }
+        self.search(if ahead < 64 { self.base + 64 } else { from })
+    }
+
+    fn search(&mut self, mut from: usize) -> usize {
+        while from < self.text.len() {
+            self.load(from);
+            if self.mask != 0 {
+                return from + self.mask.trailing_zeros() as usize;
+            }
+            from += 64;
+        }
+        self.text.len()
+    }
+
+    #[inline]
+    fn load(&mut self, base: usize) {
+        let rest = &self.text[base..];
+        self.base = base;
+        self.mask = match rest.first_chunk::<64>() {
+            Some(window) => window.as_chunks().0.iter().rfold(0, |mask, block| mask << 16 | self.needles.hits(block)),
+            None => rest.iter().rfold(0, |mask, &byte| mask << 1 | u64::from(self.needles.table[usize::from(byte)])),
+        };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn vectors_find_what_a_plain_search_finds() {
+        let mut random = fastrand::Rng::with_seed(4);
+        let needles = Needles::new([Some(b','), Some(0xe4), None, Some(b'"')]);
+        let is_hit = |byte: &u8| *byte < 0x20 || b",\xe4\"".contains(byte);
+        for _ in 0..2000 {
+            let rarity = random.u8(1..200);
+            let byte = |_| if random.u8(..rarity) == 0 { random.u8(..) } else { b'a' };
+            let text: Vec<u8> = (0..fastrand::Rng::with_seed(rarity.into()).usize(..300)).map(byte).collect();
+            assert_eq!(needles.occur_in(&text), text.iter().any(is_hit));
+            let mut hits = Hits::new(&needles, &text);
+            for _ in 0..20 {
+                let from = random.usize(..=text.len());
+                assert_eq!(hits.next(from), text[from..].iter().position(is_hit).map_or(text.len(), |at| from + at));
+            }
+        }
+    }
+}
