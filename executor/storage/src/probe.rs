@@ -33,7 +33,7 @@ impl Store {
     /// Nothing is written and nothing is retried.
     pub fn probe(&self, folder: &str) -> Vec<ProbeStep> {
         let mut steps = Steps::default();
-        let listed = self.connector.backend.connect(&mut steps).and_then(|mut session| {
+        let listed = self.connector.backend.examine(&mut steps).and_then(|mut session| {
             steps.begin("listing");
             let entries = session.list(folder);
             session.close();

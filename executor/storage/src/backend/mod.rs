@@ -3,6 +3,7 @@
 pub(crate) mod ftp;
 mod local;
 pub(crate) mod object;
+mod sftp;
 mod socket;
 
 use std::fmt::{self, Display};
@@ -18,7 +19,9 @@ pub(crate) fn open(link: &Link, secrets: &Secrets) -> Result<Box<dyn Backend>> {
     Ok(match &link.endpoint {
         Endpoint::Local(endpoint) => Box::new(local::Disk::new(endpoint)),
         Endpoint::Ftp(endpoint) => Box::new(ftp::Server::new(endpoint, secrets, timeout)?),
-        _ => return Err(crate::Error::new(crate::Kind::Invalid, "this kind of store is not built yet")),
+        Endpoint::Sftp(endpoint) => Box::new(sftp::Server::new(endpoint, secrets, timeout)?),
+        Endpoint::AzureBlob(endpoint) => Box::new(object::Service::azure(endpoint, secrets, timeout, &link.retry)?),
+        Endpoint::S3(endpoint) => Box::new(object::Service::s3(endpoint, secrets, timeout, &link.retry)?),
     })
 }
 
@@ -33,6 +36,11 @@ pub(crate) trait Backend: Send + Sync {
     fn holds_connection(&self) -> bool;
 
     fn connect(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>>;
+
+    /// Connects for a probe, which wants every step tried.
+    fn examine(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>> {
+        self.connect(steps)
+    }
 }
 
 /// One logged-in connection. It does one thing at a time, and is not used again after a [`Class::Dropped`] fault.

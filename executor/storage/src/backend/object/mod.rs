@@ -1,1 +1,153 @@
-pub fn abort_uploads() {}
+//! Azure Blob and S3, through `object_store`. Credentials are always explicit, and its own retries are off.
+
+mod client;
+mod multipart;
+mod session;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use consign_manifest::{AzureCredential, AzureEndpoint, Retry, S3Endpoint};
+pub use multipart::abort_uploads;
+use object_store::aws::{AmazonS3Builder, AwsCredential};
+use object_store::azure::{self, AzureAccessKey, MicrosoftAzureBuilder};
+use object_store::{ClientOptions, RetryConfig, StaticCredentialProvider};
+
+use self::client::{Api, Client};
+use self::session::ObjectSession;
+use super::{Backend, Outcome, Session, crypto_provider};
+use crate::probe::Steps;
+use crate::secrets::unusable;
+use crate::{Error, Kind, Result, Secrets};
+
+pub(super) struct Service {
+    url: reqwest::Url,
+    client: Arc<Client>,
+}
+
+impl Service {
+    pub fn azure(endpoint: &AzureEndpoint, secrets: &Secrets, timeout: Duration, retry: &Retry) -> Result<Self> {
+        let (AzureCredential::AccountKey(secret) | AzureCredential::SasToken(secret)) = &endpoint.credential;
+        let text = secrets.reveal(secret)?;
+        let (credential, hidden) = if let AzureCredential::AccountKey(_) = endpoint.credential {
+            let key = AzureAccessKey::try_new(text.trim()).map_err(|_| unusable(secret, "is no Base64 account key"))?;
+            (azure::AzureCredential::AccessKey(key), text)
+        } else {
+            let pairs = azure::split_sas(text.trim()).unwrap_or_default();
+            let signature = pairs.iter().find(|(key, _)| key == "sig").map(|(_, signature)| signature.clone());
+            let signature = signature.ok_or_else(|| unusable(secret, "is no SAS token: it has no `sig=`"))?;
+            (azure::AzureCredential::SASToken(pairs), signature)
+        };
+        let url = parse_url(&endpoint.url)?;
+        let api = MicrosoftAzureBuilder::new()
+            .with_account(&endpoint.account)
+            .with_container_name(&endpoint.container)
+            .with_endpoint(url.as_str().trim_end_matches('/').into())
+            .with_credentials(Arc::new(StaticCredentialProvider::new(credential)))
+            .with_client_options(client_options(&url, timeout))
+            .with_retry(no_retries())
+            .build();
+        Self::new(url, api, hidden, timeout, retry)
+    }
+
+    pub fn s3(endpoint: &S3Endpoint, secrets: &Secrets, timeout: Duration, retry: &Retry) -> Result<Self> {
+        let secret_key = secrets.reveal(&endpoint.secret_access_key)?;
+        let mut url = parse_url(&endpoint.url)?;
+        if endpoint.virtual_hosted {
+            let host = format!("{}.{}", endpoint.bucket, url.host_str().unwrap_or_default());
+            url.set_host(Some(&host)).map_err(|error| invalid(&host, &error))?;
+        }
+        // Both go into a header, where the library panics at what does not belong there.
+        if let Some(text) = [&endpoint.access_key_id, &endpoint.region].into_iter().find(|text| !is_token(text)) {
+            return Err(Error::new(Kind::Invalid, format!("\"{text}\" is no access key id or region")));
+        }
+        let credential =
+            AwsCredential { key_id: endpoint.access_key_id.clone(), secret_key: secret_key.clone(), token: None };
+        let api = AmazonS3Builder::new()
+            .with_endpoint(url.as_str().trim_end_matches('/'))
+            .with_region(&endpoint.region)
+            .with_bucket_name(&endpoint.bucket)
+            .with_virtual_hosted_style_request(endpoint.virtual_hosted)
+            .with_credentials(Arc::new(StaticCredentialProvider::new(credential)))
+            .with_disable_bulk_delete(true)
+            .with_client_options(client_options(&url, timeout))
+            .with_retry(no_retries())
+            .build();
+        Self::new(url, api, secret_key, timeout, retry)
+    }
+
+    fn new(
+        url: reqwest::Url,
+        api: object_store::Result<impl Api>,
+        secret: String,
+        timeout: Duration,
+        retry: &Retry,
+    ) -> Result<Self> {
+        let api = Box::new(api.map_err(|error| invalid(url.as_str(), &error))?);
+        Ok(Self { url, client: Arc::new(Client { api, secret, timeout, retry: retry.clone() }) })
+    }
+}
+
+fn is_token(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+fn invalid(endpoint: &str, error: &dyn std::fmt::Display) -> Error {
+    Error::new(Kind::Invalid, format!("cannot use the endpoint {endpoint}: {error}"))
+}
+
+fn parse_url(text: &str) -> Result<reqwest::Url> {
+    let url = reqwest::Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    url.ok_or_else(|| invalid(text, &"it is no http:// or https:// URL"))
+}
+
+fn client_options(url: &reqwest::Url, timeout: Duration) -> ClientOptions {
+    // This fails only if it was done before.
+    crypto_provider().install_default().ok();
+    let options = ClientOptions::new().with_allow_http(url.scheme() == "http");
+    options.with_timeout_disabled().with_connect_timeout(timeout).with_read_timeout(timeout)
+}
+
+fn no_retries() -> RetryConfig {
+    RetryConfig { max_retries: 0, ..RetryConfig::default() }
+}
+
+impl Backend for Service {
+    fn server(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+
+    fn credentials(&self) -> Vec<&str> {
+        vec![&self.client.secret]
+    }
+
+    fn holds_connection(&self) -> bool {
+        false
+    }
+
+    fn connect(&self, _: &mut Steps) -> Outcome<Box<dyn Session>> {
+        Ok(Box::new(ObjectSession::new(self.client.clone())))
+    }
+
+    /// There is no login to take apart, so one request is judged by how far it got.
+    fn examine(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>> {
+        let answer = self.client.has_keys("");
+        let failed_at = |words| answer.clone().err().filter(|fault| fault.reason.contains(words));
+        steps.begin("connect");
+        if let Some(fault) = failed_at(client::NO_CONNECTION) {
+            return Err(fault);
+        }
+        steps.pass(self.server());
+        if self.url.scheme() == "https" {
+            steps.begin("certificate");
+            if let Some(fault) = failed_at(client::UNTRUSTED) {
+                return Err(fault);
+            }
+            steps.pass(format!("valid for {}", self.url.host_str().unwrap_or_default()));
+        }
+        steps.begin("login");
+        answer?;
+        steps.pass("the credentials are accepted");
+        self.connect(steps)
+    }
+}

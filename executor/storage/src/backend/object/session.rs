@@ -1,0 +1,167 @@
+//! Keys as files, and their common prefixes as folders.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use bytes::{Buf, Bytes};
+use chrono::SubsecRound;
+use consign_manifest::Pin;
+use futures_util::TryStreamExt;
+use futures_util::stream::BoxStream;
+use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStoreExt};
+
+use super::client::{Client, key};
+use super::multipart::Writer;
+use crate::backend::{Fault, Outcome, Session};
+use crate::{Entry, path};
+
+/// OSS copies up to 1 GB in one request, and S3 up to 5. Anything larger passes through this process.
+const LARGEST_COPY: u64 = 1_000_000_000;
+
+pub(super) struct ObjectSession {
+    client: Arc<Client>,
+    body: Option<BoxStream<'static, object_store::Result<Bytes>>>,
+    unread: Bytes,
+    writer: Option<Writer>,
+}
+
+impl ObjectSession {
+    pub fn new(client: Arc<Client>) -> Self {
+        Self { client, body: None, unread: Bytes::new(), writer: None }
+    }
+
+    fn head(&self, path: &str) -> Outcome<Option<Pin>> {
+        if path::is_root(path) {
+            return Ok(None);
+        }
+        match self.client.wait(self.client.api.head(&key(path)?)) {
+            Err(fault) if fault.is_missing() => Ok(None),
+            found => Ok(Some(pin(&found?))),
+        }
+    }
+
+    fn next_chunk(&mut self) -> Outcome<Option<Bytes>> {
+        self.client.wait(self.body.as_mut().ok_or_else(Fault::no_transfer)?.try_next())
+    }
+
+    fn copy_through(&mut self, from: &str, to: &str) -> Outcome<()> {
+        let mut writer = Writer::new(self.client.clone(), key(to)?);
+        self.start_read(from, 0, None)?;
+        while let Some(chunk) = self.next_chunk()? {
+            writer.write(&chunk)?;
+        }
+        writer.finish()
+    }
+
+    /// Azure may answer before it has copied, and shows an empty blob until it has.
+    fn await_copy(&self, to: &str, size: u64) -> Outcome<()> {
+        let started = Instant::now();
+        while self.head(to)?.is_some_and(|copy| copy.size != size) {
+            if started.elapsed() > self.client.timeout {
+                return Err(Fault::dropped("the copy did not finish in time"));
+            }
+            thread::sleep(Duration::from_millis(200));
+        }
+        Ok(())
+    }
+}
+
+/// The same from a listing as from a look at the one object, which differ in quotes and in precision.
+fn pin(object: &ObjectMeta) -> Pin {
+    let etag = object.e_tag.as_ref().map(|etag| etag.trim_matches('"').into());
+    Pin { size: object.size, modified: Some(object.last_modified.trunc_subsecs(0)), etag }
+}
+
+impl Session for ObjectSession {
+    fn list(&mut self, folder: &str) -> Outcome<Option<Vec<Entry>>> {
+        let prefix = key(folder)?;
+        let found = self.client.wait(self.client.api.list_with_delimiter(Some(&prefix))).map_err(Fault::not_missing)?;
+        if found.objects.is_empty() && found.common_prefixes.is_empty() && !path::is_root(folder) {
+            return Ok(None);
+        }
+        let folders: HashSet<_> = found.common_prefixes.iter().collect();
+        // Consoles and Hadoop stand an empty object in for a folder, named `folder/` or `folder`.
+        let is_marker =
+            |object: &ObjectMeta| object.location == prefix || (object.size == 0 && folders.contains(&object.location));
+        let files = found.objects.iter().filter(|object| !is_marker(object));
+        let files = files.map(|object| Entry::file(path::file_name(object.location.as_ref()), pin(object)));
+        Ok(Some(files.chain(folders.iter().map(|folder| Entry::folder(path::file_name(folder.as_ref())))).collect()))
+    }
+
+    fn stat(&mut self, path: &str) -> Outcome<Option<Entry>> {
+        let name = path::file_name(path);
+        let object = self.head(path)?;
+        let may_be_folder = object.as_ref().is_none_or(|object| object.size == 0);
+        if path::is_root(path) || (may_be_folder && self.client.has_keys(&format!("{}/", key(path)?))?) {
+            return Ok(Some(Entry::folder(name)));
+        }
+        Ok(object.map(|pin| Entry::file(name, pin)))
+    }
+
+    fn start_read(&mut self, path: &str, offset: u64, length: Option<u64>) -> Outcome<()> {
+        let range = match length {
+            Some(length) => Some(GetRange::Bounded(offset..offset + length)),
+            None => (offset > 0).then_some(GetRange::Offset(offset)),
+        };
+        let options = GetOptions { range, ..GetOptions::default() };
+        self.body = Some(self.client.wait(self.client.api.get_opts(&key(path)?, options))?.into_stream());
+        self.unread.clear();
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) -> Outcome<usize> {
+        while self.unread.is_empty() {
+            let Some(chunk) = self.next_chunk()? else { return Ok(0) };
+            self.unread = chunk;
+        }
+        let count = buffer.len().min(self.unread.len());
+        self.unread.copy_to_slice(&mut buffer[..count]);
+        Ok(count)
+    }
+
+    fn start_write(&mut self, path: &str) -> Outcome<()> {
+        self.writer = Some(Writer::new(self.client.clone(), key(path)?));
+        Ok(())
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Outcome<()> {
+        self.writer.as_mut().ok_or_else(Fault::no_transfer)?.write(bytes)
+    }
+
+    fn finish_write(&mut self) -> Outcome<()> {
+        self.writer.take().ok_or_else(Fault::no_transfer)?.finish()
+    }
+
+    fn settle(&mut self) -> bool {
+        *self = Self::new(self.client.clone());
+        true
+    }
+
+    fn rename(&mut self, from: &str, to: &str) -> Outcome<()> {
+        let size = self.head(from)?.ok_or_else(|| Fault::missing("there is no such object"))?.size;
+        if key(from)? == key(to)? {
+            return Ok(());
+        }
+        if size > LARGEST_COPY {
+            self.copy_through(from, to)?;
+        } else {
+            self.client.wait(self.client.api.copy(&key(from)?, &key(to)?))?;
+            self.await_copy(to, size)?;
+        }
+        self.remove(from)
+    }
+
+    fn remove(&mut self, path: &str) -> Outcome<()> {
+        self.client.wait(self.client.api.delete(&key(path)?))
+    }
+
+    fn create_folder(&mut self, _: &str) -> Outcome<()> {
+        Ok(())
+    }
+
+    fn remove_folder(&mut self, _: &str) -> Outcome<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+use bytes::Bytes;
+
+use super::packet::{Answer, Attributes, Field, NO_ATTRIBUTES, Verb, is_forbidden, text};
+use super::transfer::Transfer;
+use super::wire::Wire;
+use crate::backend::socket::BRIEFLY;
+use crate::backend::{Class, Fault, Outcome, Session};
+use crate::{Entry, Oddity, path};
+
+const POSIX_RENAME: &str = "posix-rename@openssh.com";
+const LIMITS: &str = "limits@openssh.com";
+/// Every server takes requests of the first size. One that states its limits gets up to the second.
+const SAFE_CHUNK: usize = 32 << 10;
+const LARGEST_CHUNK: u64 = 128 << 10;
+const FOR_READING: u32 = 0x01;
+/// Write, create and truncate.
+const FOR_WRITING: u32 = 0x02 | 0x08 | 0x10;
+
+pub(super) struct SftpSession {
+    wire: Wire,
+    fingerprint: String,
+    has_posix_rename: bool,
+    chunk: usize,
+    transfer: Option<Transfer>,
+}
+
+impl SftpSession {
+    pub fn new(mut wire: Wire, fingerprint: String) -> Outcome<Self> {
+        let mut version = wire.ask(Verb::Init, &[], Answer::Version)?;
+        let mut extensions = Vec::new();
+        while !version.is_spent() {
+            extensions.push(version.bytes()?);
+            version.bytes()?;
+        }
+        let offers = |name: &str| extensions.iter().any(|extension| extension == name);
+        let mut chunk = SAFE_CHUNK;
+        if offers(LIMITS)
+            && let Some(mut limits) = unless_refused(wire.ask(Verb::Extended, &[text(LIMITS)], Answer::Extended))?
+        {
+            let (_packet, read, write) = (limits.u64()?, limits.u64()?, limits.u64()?);
+            chunk = [read, write].into_iter().filter(|limit| *limit > 0).fold(LARGEST_CHUNK, u64::min) as usize;
+        }
+        Ok(Self { wire, fingerprint, has_posix_rename: offers(POSIX_RENAME), chunk, transfer: None })
+    }
+
+    fn command(&mut self, verb: Verb, fields: &[Field]) -> Outcome<()> {
+        self.wire.ask(verb, fields, Answer::Status).map(drop)
+    }
+
+    fn attributes(&mut self, verb: Verb, path: &str) -> Outcome<Option<Attributes>> {
+        match self.wire.ask(verb, &[text(path)], Answer::Attributes) {
+            Err(fault) if fault.is_missing() => Ok(None),
+            reply => reply?.attributes().map(Some),
+        }
+    }
+
+    /// `own` are the attributes of the name itself, with no link followed.
+    fn describe(&mut self, path: &str, name: &str, own: &Attributes) -> Outcome<Entry> {
+        let is_link = own.file_type == Some(Attributes::LINK);
+        if let Some(entry) = entry(name, own).filter(|_| !is_link && own.file_type.is_some()) {
+            return Ok(entry);
+        }
+        let target = match self.attributes(Verb::Stat, path) {
+            // Servers differ in the status for a link that leads only to itself.
+            Err(fault) if is_link && fault.class == Class::Refused && !is_forbidden(&fault) => None,
+            target => target?,
+        };
+        match target.and_then(|target| entry(name, &target)) {
+            target if is_link => Ok(Entry::link(name, target)),
+            target => target.ok_or_else(|| Fault::refused(format!("the server does not tell the size of {path}"))),
+        }
+    }
+
+    fn read_folder(&mut self, handle: &[u8]) -> Outcome<Vec<(Bytes, Attributes)>> {
+        let mut names = Vec::new();
+        loop {
+            let id = self.wire.send(Verb::ReadFolder, &[Field::Bytes(handle)])?;
+            let Some(mut page) = self.wire.receive(id)?.or_end(Answer::Names)? else { return Ok(names) };
+            for _ in 0..page.u32()? {
+                let (name, _long_form) = (page.bytes()?, page.bytes()?);
+                names.push((name, page.attributes()?));
+            }
+        }
+    }
+
+    fn open(&mut self, path: &str, flags: u32, offset: u64, length: Option<u64>) -> Outcome<()> {
+        let mut reply = self.wire.ask(Verb::Open, &[text(path), Field::U32(flags), NO_ATTRIBUTES], Answer::Handle)?;
+        self.transfer = Some(Transfer::new(reply.bytes()?, self.chunk, offset, length));
+        Ok(())
+    }
+
+    fn close_file(&mut self) -> Outcome<()> {
+        let Some(transfer) = self.transfer.take() else { return Ok(()) };
+        let id = transfer.close(&mut self.wire)?;
+        self.wire.receive(id)?.expect(Answer::Status).map(drop)
+    }
+}
+
+fn entry(name: &str, attributes: &Attributes) -> Option<Entry> {
+    match attributes.file_type {
+        Some(Attributes::FOLDER) => Some(Entry::folder(name)),
+        Some(Attributes::FILE) | None => attributes.pin().map(|pin| Entry::file(name, pin)),
+        Some(_) => Some(Entry::odd(name, Oddity::Special)),
+    }
+}
+
+fn unless_refused<T>(outcome: Outcome<T>) -> Outcome<Option<T>> {
+    match outcome {
+        Err(fault) if fault.class != Class::Dropped => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}
+
+impl Session for SftpSession {
+    fn list(&mut self, folder: &str) -> Outcome<Option<Vec<Entry>>> {
+        let handle = match self.wire.ask(Verb::OpenFolder, &[text(folder)], Answer::Handle) {
+            Ok(mut reply) => reply.bytes()?,
+            Err(fault) if fault.is_missing() => return Ok(None),
+            Err(fault) if fault.class == Class::Refused && !self.is_folder(folder)? => return Ok(None),
+            Err(fault) => return Err(fault),
+        };
+        let names = match self.read_folder(&handle) {
+            Err(fault) if fault.class == Class::Dropped => return Err(fault),
+            names => names,
+        };
+        let closing = self.wire.send(Verb::Close, &[Field::Bytes(&handle)])?;
+        self.wire.forget(closing);
+        let names = match names {
+            // Some servers open anything, and object only when it is read.
+            Err(_) if !self.is_folder(folder)? => return Ok(None),
+            names => names.map_err(Fault::not_missing)?,
+        };
+        let describe = |(name, attributes): &(Bytes, Attributes)| {
+            let not_utf8 = |_| Fault::refused(format!("the name {} is not UTF-8; rename it", name.escape_ascii()));
+            let name = str::from_utf8(name).map_err(not_utf8)?;
+            self.describe(&path::join(folder, name), name, attributes)
+        };
+        names.iter().filter(|(name, _)| name != "." && name != "..").map(describe).collect::<Outcome<_>>().map(Some)
+    }
+
+    fn stat(&mut self, path: &str) -> Outcome<Option<Entry>> {
+        let own = self.attributes(Verb::LinkStat, path)?;
+        own.map(|own| self.describe(path, path::file_name(path), &own)).transpose()
+    }
+
+    fn real_path(&mut self, folder: &str) -> Outcome<Option<String>> {
+        let reply = unless_refused(self.wire.ask(Verb::RealPath, &[text(folder)], Answer::Names))?;
+        let name = reply.map(|mut reply| reply.u32().and_then(|_count| reply.bytes())).transpose()?;
+        Ok(name.map(|name| name.escape_ascii().to_string()))
+    }
+
+    fn start_read(&mut self, path: &str, offset: u64, length: Option<u64>) -> Outcome<()> {
+        self.open(path, FOR_READING, offset, length)
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) -> Outcome<usize> {
+        let count = self.transfer.as_mut().ok_or_else(Fault::no_transfer)?.read(&mut self.wire, buffer)?;
+        if let Some(transfer) = self.transfer.take_if(|_| count == 0) {
+            let closing = transfer.close(&mut self.wire)?;
+            self.wire.forget(closing);
+        }
+        Ok(count)
+    }
+
+    fn start_write(&mut self, path: &str) -> Outcome<()> {
+        self.open(path, FOR_WRITING, 0, None)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Outcome<()> {
+        self.transfer.as_mut().ok_or_else(Fault::no_transfer)?.write(&mut self.wire, bytes)
+    }
+
+    fn finish_write(&mut self) -> Outcome<()> {
+        self.transfer.as_mut().ok_or_else(Fault::no_transfer)?.confirm_writes(&mut self.wire)?;
+        self.close_file()
+    }
+
+    fn settle(&mut self) -> bool {
+        let timeout = std::mem::replace(&mut self.wire.timeout, BRIEFLY);
+        let closed = unless_refused(self.close_file());
+        self.wire.timeout = timeout;
+        closed.is_ok()
+    }
+
+    fn rename(&mut self, from: &str, to: &str) -> Outcome<()> {
+        // A server may offer the extension and still forbid it.
+        if self.has_posix_rename
+            && unless_refused(self.command(Verb::Extended, &[text(POSIX_RENAME), text(from), text(to)]))?.is_some()
+        {
+            return Ok(());
+        }
+        self.command(Verb::Rename, &[text(from), text(to)])
+    }
+
+    fn remove(&mut self, path: &str) -> Outcome<()> {
+        self.command(Verb::Remove, &[text(path)])
+    }
+
+    fn create_folder(&mut self, folder: &str) -> Outcome<()> {
+        self.command(Verb::MakeFolder, &[text(folder), NO_ATTRIBUTES])
+    }
+
+    fn remove_folder(&mut self, folder: &str) -> Outcome<()> {
+        self.command(Verb::RemoveFolder, &[text(folder)])
+    }
+
+    fn host_key(&self) -> Option<String> {
+        Some(self.fingerprint.clone())
+    }
+
+    fn close(&mut self) {
+        self.wire.close();
+    }
+}

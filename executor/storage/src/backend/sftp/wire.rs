@@ -1,0 +1,124 @@
+//! Requests and replies on an SSH channel. Many requests may be in flight, and replies come in any order.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use bytes::{Buf, BytesMut};
+use russh::client::{Handle, Msg};
+use russh::{Channel, ChannelMsg, Disconnect};
+use tokio::runtime::Runtime;
+
+use super::packet::{self, Answer, Field, Reply, Verb};
+use super::ssh::{KeyCheck, within};
+use crate::backend::socket::BRIEFLY;
+use crate::backend::{Fault, Outcome};
+
+const PROTOCOL_VERSION: u32 = 3;
+/// Far above any real reply, and far below the length that stray text spells.
+const LARGEST_PACKET: usize = 4 << 20;
+
+pub(super) struct Wire {
+    /// Emptied on drop, inside the runtime, because russh may spawn a task then.
+    link: Option<(Handle<KeyCheck>, Channel<Msg>)>,
+    runtime: Runtime,
+    pub timeout: Duration,
+    received: BytesMut,
+    /// Requests whose reply is wanted, with the reply once it has come.
+    awaited: HashMap<u32, Option<Reply>>,
+    next_id: u32,
+}
+
+impl Wire {
+    pub fn new(runtime: Runtime, handle: Handle<KeyCheck>, channel: Channel<Msg>, timeout: Duration) -> Self {
+        // The first packet has the version where all others have an id.
+        let next_id = PROTOCOL_VERSION;
+        Self {
+            link: Some((handle, channel)),
+            runtime,
+            timeout,
+            received: BytesMut::new(),
+            awaited: HashMap::new(),
+            next_id,
+        }
+    }
+
+    pub fn ask(&mut self, verb: Verb, fields: &[Field], expected: Answer) -> Outcome<Reply> {
+        let id = self.send(verb, fields)?;
+        self.receive(id)?.expect(expected)
+    }
+
+    pub fn send(&mut self, verb: Verb, fields: &[Field]) -> Outcome<u32> {
+        let id = self.next_id;
+        self.next_id = id.wrapping_add(1);
+        self.awaited.insert(id, None);
+        let (_, channel) = self.link.as_mut().ok_or_else(hung_up)?;
+        within(&self.runtime, self.timeout, async {
+            channel.data_bytes(packet::encode(verb, id, fields)).await?;
+            // Lets the connection's task put it on the socket now.
+            tokio::task::yield_now().await;
+            Ok(id)
+        })
+    }
+
+    /// The reply to `id` will be thrown away.
+    pub fn forget(&mut self, id: u32) {
+        self.awaited.remove(&id);
+    }
+
+    pub fn receive(&mut self, id: u32) -> Outcome<Reply> {
+        loop {
+            if let Some(reply) = self.awaited.get_mut(&id).and_then(Option::take) {
+                self.forget(id);
+                return Ok(reply);
+            }
+            let reply = self.next_reply()?;
+            if let Some(slot) = self.awaited.get_mut(&reply.id) {
+                *slot = Some(reply);
+            }
+        }
+    }
+
+    fn next_reply(&mut self) -> Outcome<Reply> {
+        self.fill(4)?;
+        let length = self.received.get_u32() as usize;
+        if length > LARGEST_PACKET {
+            return Err(packet::malformed());
+        }
+        self.fill(length)?;
+        Reply::new(self.received.split_to(length).freeze())
+    }
+
+    fn fill(&mut self, length: usize) -> Outcome<()> {
+        let (_, channel) = self.link.as_mut().ok_or_else(hung_up)?;
+        self.received.reserve(length.saturating_sub(self.received.len()));
+        while self.received.len() < length {
+            match within(&self.runtime, self.timeout, async { Ok(channel.wait().await) })? {
+                Some(ChannelMsg::Data { data }) => self.received.extend_from_slice(&data),
+                Some(ChannelMsg::Eof | ChannelMsg::Close) | None => return Err(hung_up()),
+                Some(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub fn close(&mut self) {
+        if let Some((handle, _)) = &mut self.link {
+            let parting = within(&self.runtime, BRIEFLY, async {
+                handle.disconnect(Disconnect::ByApplication, "", "").await?;
+                Ok(handle.await?)
+            });
+            parting.ok();
+        }
+    }
+}
+
+impl Drop for Wire {
+    fn drop(&mut self) {
+        let _inside = self.runtime.enter();
+        self.link = None;
+    }
+}
+
+fn hung_up() -> Fault {
+    Fault::dropped("the server closed the connection")
+}
