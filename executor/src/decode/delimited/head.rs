@@ -122,16 +122,18 @@ impl<'a> Body<'a> {
     }
 
     /// With the wrong line separator, a whole file would pass for one record.
-    fn check_line_end(&self, line_end: &LineEnd) -> Result<()> {
-        let text = &self.first.text[..];
-        let unquoted = text.split(|&byte| byte == b'"').step_by(2);
-        let other_breaks = || {
-            unquoted.map(|text| LineEnd::Any.count(text)).sum::<u64>()
-                > LineEnd::Any.count(&text[text.len().saturating_sub(1)..])
-        };
-        if *line_end != LineEnd::Any && line_end.after_first(text).is_none() && other_breaks() {
-            return Err(self
-                .error("the file has line breaks, but not the job's line separator. Unset it to take any line break"));
+    fn check_line_end(&mut self, line_end: &LineEnd) -> Result<()> {
+        if *line_end == LineEnd::Any {
+            return Ok(());
+        }
+        while line_end.after_first(&self.first.text).is_none() {
+            if self.first.last {
+                let mut unquoted = self.first.text.trim_ascii_end().split(|&byte| byte == b'"').step_by(2);
+                let problem = "the file has line breaks, but not the job's line separator. Unset it to take any line break";
+                let broken = unquoted.any(|text| LineEnd::Any.after_first(text).is_some());
+                return if broken { Err(self.error(problem)) } else { Ok(()) };
+            }
+            self.read_more()?;
         }
         Ok(())
     }
