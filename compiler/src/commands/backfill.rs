@@ -1,0 +1,118 @@
+//! `compile --bizdate FIRST..LAST`: one manifest for each date.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::time::Duration;
+
+use chrono::NaiveDate;
+use consign_manifest::text::counted;
+use consign_manifest::{Destination, DestinationFiles, Exit, Manifest, Source, WriteMode};
+use consign_storage::path;
+
+use super::compile::{Compilation, name_passwords};
+use crate::failure::{Failure, Result};
+use crate::job::{Job, address};
+use crate::output::{console, plan};
+use crate::resolve::destination::{self, Need};
+use crate::resolve::{self, Options};
+use crate::rules::{Purpose, outputs};
+
+struct Day {
+    name: String,
+    job: Job,
+}
+
+pub fn run(compilation: &Compilation, first: NaiveDate, last: NaiveDate, folder: &Path) -> Result<()> {
+    let day = |date: NaiveDate| {
+        let parameters = compilation.flags.parameters_on(Some(date), Purpose::Compile)?;
+        Ok(Day { name: date.format("%Y%m%d").to_string(), job: compilation.load(&parameters, date == first)? })
+    };
+    let days: Vec<_> = first.iter_days().take_while(|date| *date <= last).map(day).collect::<Result<_>>()?;
+    check_names(&days)?;
+    let options = Options { max_wait: Some(Duration::ZERO), ..compilation.options() };
+    let mut outcomes = Vec::new();
+    for day in &days {
+        outcomes.push(match resolve::resolve(&day.job, options) {
+            Err(failure) if failure.exit != Exit::NotReady => return Err(failure),
+            outcome => outcome.map(|resolved| resolved.manifest),
+        });
+    }
+    check_copies(&days, &outcomes)?;
+
+    let mut rows = vec![["date", "reads", "writes to", "replaces"].map(String::from).to_vec()];
+    let (mut not_ready, mut is_reachable) = (Vec::new(), true);
+    for (day, outcome) in days.iter().zip(outcomes) {
+        let mut manifest = match outcome {
+            Ok(manifest) => manifest,
+            Err(failure) => {
+                rows.push(vec![day.name.clone(), "not ready".into(), failure.message]);
+                not_ready.push(day.name.as_str());
+                continue;
+            }
+        };
+        // A login that was refused for one date is not tried for the next.
+        let inspect = || destination::inspect(&mut manifest, &resolve::secrets_of(&day.job), Need::Optional).ok();
+        let replaced = is_reachable.then(inspect).flatten();
+        is_reachable = replaced.is_some();
+        compilation.save(&manifest, &folder.join(format!("{}.json", day.name)))?;
+        rows.push(row(&day.name, &manifest, replaced));
+    }
+    console::inform(&console::table(&rows));
+    days.first().into_iter().for_each(|day| name_passwords(&day.job));
+    if not_ready.is_empty() {
+        return Ok(());
+    }
+    let written = counted((days.len() - not_ready.len()) as u64, "manifest");
+    Err(Failure::new(Exit::NotReady, format!("not ready: {}", not_ready.join(", ")))
+        .advise(format!("Wrote {written} for the other dates to {}.", folder.display())))
+}
+
+fn row(date: &str, manifest: &Manifest, replaced: Option<Vec<String>>) -> Vec<String> {
+    let reads = match &manifest.source {
+        Source::Files(source) => plan::amount(&source.inputs),
+        Source::Generated(_) => "made-up records".into(),
+    };
+    let writes = match &manifest.destination {
+        Destination::Files(files) => files.link.locate(&files.folder),
+        Destination::StandardOutput | Destination::Discard => "no file".into(),
+    };
+    vec![date.into(), reads, writes, replaced.map_or("not known".into(), |names| counted(names.len() as u64, "file"))]
+}
+
+fn clash(one: &Day, other: &Day, place: &str) -> Failure {
+    let message = format!("{} and {} would replace each other's output at {place}", one.name, other.name);
+    Failure::new(Exit::Invalid, message).advise("Put ${bizdate} in the writer's folder or file name.")
+}
+
+fn check_names(days: &[Day]) -> Result<()> {
+    let mut by_folder = HashMap::<_, Vec<(&Day, &DestinationFiles)>>::new();
+    for (day, writer) in days.iter().filter_map(|day| Some((day, day.job.transfer.file_writer()?))) {
+        let files = &writer.files;
+        let earlier = by_folder.entry(address(&files.link, &files.folder)).or_default();
+        let clashing = earlier.iter().find(|(_, it)| outputs::displaces(files, it) || outputs::displaces(it, files));
+        if let Some((other, _)) = clashing.copied() {
+            return Err(clash(other, day, &files.link.locate(&files.folder)));
+        }
+        earlier.push((day, files));
+    }
+    Ok(())
+}
+
+/// A copy's names are known only once its source is listed.
+fn check_copies(days: &[Day], outcomes: &[Result<Manifest>]) -> Result<()> {
+    let mut written = HashMap::new();
+    for (day, outcome) in days.iter().zip(outcomes) {
+        let Ok(Manifest { source: Source::Files(source), destination: Destination::Files(files), .. }) = outcome else {
+            continue;
+        };
+        for (target, input) in destination::targets(source) {
+            let target = path::join(&files.folder, target);
+            match written.insert(address(&files.link, &target), (day, input)) {
+                Some((_, same)) if same == input && files.mode == WriteMode::SkipSameSize => {}
+                Some((other, _)) => return Err(clash(other, day, &files.link.locate(&target))),
+                None => {}
+            }
+        }
+    }
+    Ok(())
+}

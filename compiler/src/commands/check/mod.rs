@@ -1,0 +1,123 @@
+mod discover;
+mod inspect;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, ValueEnum};
+use consign_manifest::Exit;
+
+use self::inspect::{Inspected, Inspector, Kind};
+use super::job_flags::{JobFlags, working_directory};
+use crate::failure::{Failure, Result};
+use crate::job::address;
+use crate::output::console;
+use crate::output::findings::{self, FileFindings, Tally};
+use crate::rules::{Purpose, Severity, outputs};
+
+const EXAMPLES: &str = "\
+Examples:
+  consign check jobs/
+  consign check jobs/ --format github --deny-warnings
+  consign check orders.json -p region --allow no-error-limit
+
+A comment `consign: allow CODE` in a job allows that code on the next line.";
+
+/// Find the mistakes in jobs and data source files, offline
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Check {
+    /// Files, or folders to search for .json, .yaml and .yml files
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// How findings are printed
+    #[arg(long, default_value = "human", ignore_case = true)]
+    format: Format,
+    /// Fail on warnings too
+    #[arg(long)]
+    deny_warnings: bool,
+    /// Skip named files that are not jobs, and succeed if none is one. For commit hooks
+    #[arg(long)]
+    skip_other_files: bool,
+    #[command(flatten)]
+    flags: JobFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Format {
+    Human,
+    Json,
+    Sarif,
+    Github,
+}
+
+impl Check {
+    pub fn run(self) -> Result<ExitCode> {
+        let inspector = Inspector {
+            parameters: &self.flags.parameters(Purpose::Check)?,
+            working_directory: &working_directory()?,
+            asked_for: self.flags.sources.path(),
+            sources: Default::default(),
+        };
+        let candidates = discover::candidates(&self.paths, self.skip_other_files)?;
+        let mut inspected = inspector.inspect_all(&candidates)?;
+        let is_named = inspected.iter().zip(&candidates).any(|(file, it)| it.is_claimed && file.kind != Kind::Other);
+        let has_work = is_named || self.skip_other_files || inspected.iter().any(|file| file.kind == Kind::Job);
+        inspected.retain(|file| file.kind != Kind::Other);
+        let tally = Tally { checked: inspected.len(), skipped: candidates.len() - inspected.len() };
+        compare_outputs(&mut inspected);
+        inspected.extend(inspector.into_source_files(&inspected));
+
+        let settle =
+            |file: Inspected| FileFindings::settle(file.document, file.findings, &self.flags.allow, Purpose::Check);
+        let mut files: Vec<_> = inspected.into_iter().map(settle).collect();
+        files.sort_by(|one, other| one.document.path.cmp(&other.document.path));
+        let count = |severity| findings::count(&files, severity);
+        let fails = count(Severity::Error) > 0 || (self.deny_warnings && count(Severity::Warning) > 0);
+        if !has_work && !fails {
+            let skipped = consign_manifest::text::counted(tally.skipped as u64, "other file");
+            return Err(Failure::new(Exit::Usage, format!("found no job to check, and skipped {skipped}"))
+                .advise("In a folder, jobs are the .json, .yaml and .yml files that have a job's keys."));
+        }
+        self.print(&files, tally)?;
+        Ok(if fails { Exit::Invalid.into() } else { ExitCode::SUCCESS })
+    }
+
+    fn print(&self, files: &[FileFindings], tally: Tally) -> Result<()> {
+        let summary = findings::summary(files, tally);
+        let (product, aside) = match self.format {
+            Format::Human => (findings::human(files, console::is_coloured(&std::io::stdout())) + &summary, ""),
+            Format::Github => (findings::github(files) + &summary, ""),
+            Format::Json => (findings::json(files, tally), &*summary),
+            Format::Sarif => (findings::sarif(files), &*summary),
+        };
+        console::product(&product)?;
+        console::inform(aside);
+        Ok(())
+    }
+}
+
+/// Reports, on each job that would displace another's output, the first such other job.
+fn compare_outputs(files: &mut [Inspected]) {
+    let mut by_folder = HashMap::<_, Vec<_>>::new();
+    for (position, file) in files.iter().enumerate() {
+        for writer in &file.writers {
+            by_folder.entry(address(&writer.files.link, &writer.files.folder)).or_default().push((position, writer));
+        }
+    }
+    let mut clashes = Vec::new();
+    for writers in by_folder.values() {
+        for (number, (position, writer)) in writers.iter().enumerate() {
+            let mut others = writers.iter().enumerate().filter(|(other, _)| *other != number).map(|(_, other)| other);
+            if let Some((other, _)) = others.find(|(_, other)| outputs::displaces(&writer.files, &other.files)) {
+                clashes.extend(
+                    writer.named_at.map(|span| (*position, span, writer.files.mode, files[*other].document.name())),
+                );
+            }
+        }
+    }
+    for (position, span, mode, other) in clashes {
+        outputs::clash(span, mode, &other, &mut files[position].findings);
+    }
+}

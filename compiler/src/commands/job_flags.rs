@@ -1,0 +1,175 @@
+//! The flags that `check`, `compile` and `run` share.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use chrono::{NaiveDate, Utc};
+use clap::Args;
+use consign_manifest::Exit;
+use consign_manifest::value::Zone;
+
+use crate::failure::{Failure, Result};
+use crate::parameters::{LogicalTime, Parameters, parse_date, parse_time};
+use crate::rules::{self, Purpose, Rule};
+
+const LONGEST_BACKFILL_DAYS: i64 = 3660;
+
+#[derive(Args)]
+pub struct SourcesFlag {
+    /// The data source file [default: $CONSIGN_DATASOURCES, else datasources.yaml beside the job]
+    #[arg(long, value_name = "FILE")]
+    datasources: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct JobFlags {
+    #[command(flatten)]
+    pub sources: SourcesFlag,
+    /// Do not report findings with this code
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = rules::named)]
+    pub allow: Vec<&'static Rule>,
+    /// Set a parameter, or a list of them as "-Da=1 -Db=2". For `check`, a name alone declares it
+    #[arg(short = 'p', long = "param", value_name = "NAME=VALUE", allow_hyphen_values = true)]
+    parameters: Vec<String>,
+    /// Set parameters as a DataWorks node does: 'a=$bizdate b=${yyyy-mm-dd}'
+    #[arg(long, value_name = "LIST")]
+    params: Vec<String>,
+    /// The business date; the logical time is the midnight after it. `compile` also takes FIRST..LAST
+    #[arg(long, value_name = "YYYYMMDD", value_parser = Dates::parse)]
+    pub bizdate: Option<Dates>,
+    /// The logical time, as 'YYYY-MM-DD HH:MM:SS' [default: now]
+    #[arg(long, value_name = "TIME", value_parser = scheduled_time)]
+    scheduled_at: Option<String>,
+    /// An offset or a zone name [default: the job's, else +08:00]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    timezone: Option<Zone>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Dates {
+    One(NaiveDate),
+    Range(NaiveDate, NaiveDate),
+}
+
+impl SourcesFlag {
+    pub fn path(&self) -> Option<PathBuf> {
+        let from_environment =
+            || std::env::var_os("CONSIGN_DATASOURCES").filter(|path| !path.is_empty()).map(PathBuf::from);
+        self.datasources.clone().or_else(from_environment)
+    }
+}
+
+impl Dates {
+    fn parse(text: &str) -> Result<Self, String> {
+        let date = |text: &str| parse_date(text).ok_or_else(|| format!("`{text}` is not a date such as 20240301"));
+        let Some((first, last)) = text.split_once("..") else { return date(text).map(Self::One) };
+        let (first, last) = (date(first)?, date(last)?);
+        match (last - first).num_days() {
+            ..0 => Err("the last date is before the first".into()),
+            LONGEST_BACKFILL_DAYS.. => Err(format!("a backfill has at most {LONGEST_BACKFILL_DAYS} dates")),
+            _ => Ok(Self::Range(first, last)),
+        }
+    }
+}
+
+fn scheduled_time(text: &str) -> Result<String, &'static str> {
+    parse_time(text, Zone::default()).map(|_| text.into()).ok_or("write it as '2024-03-02 01:30:00'")
+}
+
+fn usage(message: impl Into<String>) -> Failure {
+    Failure::new(Exit::Usage, message)
+}
+
+impl JobFlags {
+    /// The parameters of a single run.
+    pub fn parameters(&self, purpose: Purpose) -> Result<Parameters> {
+        match self.bizdate {
+            Some(Dates::Range(..)) => Err(usage("only `consign compile JOB -o FOLDER` takes a range of dates")),
+            Some(Dates::One(date)) => self.parameters_on(Some(date), purpose),
+            None => self.parameters_on(None, purpose),
+        }
+    }
+
+    pub fn parameters_on(&self, bizdate: Option<NaiveDate>, purpose: Purpose) -> Result<Parameters> {
+        let values = self.values(purpose)?;
+        let by_parameter = values.get("bizdate").and_then(|value| parse_date(value.as_ref()?));
+        let scheduled = self.scheduled_at.as_ref().and_then(|text| parse_time(text, self.timezone.unwrap_or_default()));
+        let by_schedule = scheduled.and_then(|time| time.date_naive().pred_opt());
+        let others = [("-p bizdate", by_parameter), ("--scheduled-at", by_schedule)];
+        if let Some((flag, _)) = others.iter().find(|(_, date)| bizdate.is_some() && date.is_some() && *date != bizdate)
+        {
+            return Err(
+                usage(format!("--bizdate and {flag} give different business dates")).advise("Pass only one of them.")
+            );
+        }
+        let time = match (&self.scheduled_at, bizdate.or(by_parameter)) {
+            (Some(text), _) => LogicalTime::Scheduled(text.clone()),
+            (None, Some(date)) => LogicalTime::BusinessDate(date),
+            (None, None) => LogicalTime::Now(Utc::now()),
+        };
+        Ok(Parameters { values, time, zone: self.timezone })
+    }
+
+    /// No message here quotes a value, because it may be a password.
+    fn values(&self, purpose: Purpose) -> Result<BTreeMap<String, Option<String>>> {
+        let mut assignments: Vec<String> = self.params.iter().flat_map(|list| node_list(list)).collect();
+        for flag in &self.parameters {
+            assignments.extend(if flag.trim_start().starts_with("-D") { datax_list(flag) } else { vec![flag.clone()] });
+        }
+        let pair = |assignment: &String| {
+            let (name, value) =
+                assignment.split_once('=').map_or((&**assignment, None), |(name, it)| (name, Some(it.into())));
+            let is_name = !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c));
+            if !is_name || (value.is_none() && purpose == Purpose::Compile) {
+                return Err(usage("a parameter is not of the form NAME=VALUE")
+                    .advise("Put no space around `=`. In --params, a value with a space needs quotes."));
+            }
+            Ok((name.into(), value))
+        };
+        assignments.iter().map(pair).collect()
+    }
+}
+
+/// `-Da=1 -Db='x y'`. A value runs to the next `-D`, so it keeps its spaces with or without quotes.
+fn datax_list(list: &str) -> Vec<String> {
+    let mut assignments: Vec<String> = Vec::new();
+    for word in words(list) {
+        match (word.strip_prefix("-D"), assignments.last_mut()) {
+            (None, Some(last)) => *last += &format!(" {word}"),
+            (assignment, _) => assignments.push(assignment.unwrap_or(word).into()),
+        }
+    }
+    assignments.iter().map(|assignment| unquote(assignment)).collect()
+}
+
+fn node_list(list: &str) -> Vec<String> {
+    words(list).map(unquote).collect()
+}
+
+/// Splits at spaces, except in a quoted value or in an expression.
+fn words(list: &str) -> impl Iterator<Item = &str> {
+    let (mut closer, mut previous) = (None, ' ');
+    let splits = move |c: char| {
+        match (closer, std::mem::replace(&mut previous, c), c) {
+            (Some(end), ..) if c == end => closer = None,
+            (None, '=', '"' | '\'') => closer = Some(c),
+            (None, '$', '{') => closer = Some('}'),
+            (None, '$', '[') => closer = Some(']'),
+            _ => {}
+        }
+        closer.is_none() && c.is_whitespace()
+    };
+    list.split(splits).filter(|word| !word.is_empty())
+}
+
+fn unquote(assignment: &str) -> String {
+    let Some((name, value)) = assignment.split_once('=') else { return assignment.into() };
+    let bare = ['"', '\''].into_iter().find_map(|quote| value.strip_prefix(quote)?.strip_suffix(quote));
+    format!("{name}={}", bare.unwrap_or(value))
+}
+
+pub fn working_directory() -> Result<String> {
+    let folder =
+        std::env::current_dir().map_err(|error| usage(format!("the working directory is unusable: {error}")))?;
+    folder.into_os_string().into_string().map_err(|_| usage("the working directory's path is not UTF-8"))
+}

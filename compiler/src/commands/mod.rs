@@ -1,0 +1,91 @@
+//! The command line, with a file for each command.
+
+mod backfill;
+mod check;
+mod compile;
+mod execute;
+mod executor;
+mod explain;
+mod job_flags;
+mod probe;
+mod run;
+mod schema;
+mod show;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::failure::Result;
+use crate::output::console::{self, Level};
+
+const EXAMPLES: &str = "\
+Examples:
+  consign check jobs/
+  consign compile orders.json --bizdate 20240301 -o plan.json
+  consign execute plan.json --report report.json
+  consign run orders.json --preview 5
+
+Exit codes: 0 done, 1 invalid job or unset secret, 2 wrong usage, 3 source not ready, 4 bad data, \
+5 connection or storage failure, 6 destination conflict.";
+
+/// Checks DataWorks, DataX and CDM file jobs, compiles each into a manifest, and runs exactly that manifest.
+#[derive(Parser)]
+#[command(name = "consign", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print only warnings and errors
+    #[arg(long, short, global = true, conflicts_with = "verbose", display_order = 100)]
+    quiet: bool,
+    /// Also print each file left out and the FTP dialogue, with secrets hidden
+    #[arg(long, short, global = true, display_order = 100)]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Check(check::Check),
+    Compile(compile::Compile),
+    Execute(execute::Execute),
+    Run(run::Run),
+    Show(show::Show),
+    Probe(probe::Probe),
+    Schema(schema::Schema),
+    Explain(explain::Explain),
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(consign completions bash)")]
+    Completions {
+        /// The shell that the script is for
+        shell: clap_complete::Shell,
+    },
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, quiet, verbose } = Cli::parse();
+    console::set_level(match (quiet, verbose) {
+        (true, _) => Level::Quiet,
+        (_, true) => Level::Verbose,
+        _ => Level::Normal,
+    });
+    let done = |result: Result<()>| result.map(|()| ExitCode::SUCCESS);
+    let outcome = match command {
+        Command::Check(check) => check.run(),
+        Command::Compile(compile) => done(compile.run()),
+        Command::Execute(execute) => execute.run(),
+        Command::Run(run) => Err(run.run()),
+        Command::Show(show) => done(show.run()),
+        Command::Probe(probe) => done(probe.run()),
+        Command::Schema(schema) => done(schema.run()),
+        Command::Explain(explain) => done(explain.run()),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "consign", &mut script);
+            done(console::product(&String::from_utf8_lossy(&script)))
+        }
+    };
+    outcome.unwrap_or_else(|failure| {
+        console::fail(&failure);
+        failure.exit.into()
+    })
+}

@@ -1,0 +1,69 @@
+use std::convert::Infallible;
+use std::io::{Seek, Write};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use consign_manifest::{Exit, Report};
+
+use super::compile::Compilation;
+use super::executor::{ExecutorFlags, not_started};
+use crate::failure::{Failure, Result};
+use crate::output::console;
+use crate::resolve::destination::Need;
+
+const EXAMPLES: &str = "\
+Examples:
+  consign run orders.json --preview 5
+  consign run orders.json --bizdate 20240301 --report report.json --rejects rejects.jsonl
+  consign run datax-job.json -p \"-Dday=20240301 -Dregion=eu\"";
+
+/// Compile a job and execute it
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Run {
+    #[command(flatten)]
+    compilation: Compilation,
+    /// Also keep the manifest here
+    #[arg(short, long, value_name = "MANIFEST")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    executor: ExecutorFlags,
+}
+
+impl Run {
+    /// The executor takes this process over, so that signals and its exit code need no passing on. Only a failure
+    /// before that returns.
+    pub fn run(self) -> Failure {
+        // The wait for a marker may be cut short by a signal, and yesterday's report must not stand for today's.
+        if self.executor.report.as_ref().is_some_and(|path| path.symlink_metadata().ok().is_none_or(|it| it.is_file()))
+        {
+            self.report_failure("the run was stopped before it read anything");
+        }
+        let Err(failure) = self.hand_over();
+        self.report_failure(&failure.message);
+        failure
+    }
+
+    fn hand_over(&self) -> Result<Infallible> {
+        let need = if self.executor.preview.is_some() { Need::Optional } else { Need::Required };
+        let (job, manifest) = self.compilation.compile(need)?;
+        if let Some(path) = &self.output {
+            self.compilation.save(&manifest, path)?;
+        }
+        let spool = tempfile::tempfile().and_then(|mut file| {
+            file.write_all(manifest.to_json().as_bytes())?;
+            file.rewind().map(|()| file)
+        });
+        let spool = spool.map_err(|error| Failure::file(Exit::Storage, "write in", &std::env::temp_dir(), error))?;
+        Err(not_started(self.executor.command(Path::new("-")).stdin(spool).envs(&job.passwords).exec()))
+    }
+
+    fn report_failure(&self, error: &str) {
+        let Some(path) = &self.executor.report else { return };
+        let report = serde_json::json!(Report { error: Some(error.into()), ..Report::default() });
+        if let Err(error) = std::fs::write(path, format!("{report:#}\n")) {
+            console::warn(&Failure::file(Exit::Storage, "write", path, error).message);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Brings each job of a CDM export to the shape of the YAML, with every value still in its place in the file.
+
+use std::sync::LazyLock;
+
+use serde_json::Value as Json;
+
+use super::JobKeys;
+use crate::dialect::Context;
+use crate::rules::{Findings, Purpose, keys};
+use crate::schema;
+use crate::syntax::{Member, Node, Span, Value};
+
+const FILE_CONNECTORS: [&str; 3] = ["ftp-connector", "sftp-connector", "obs-connector"];
+/// Keys that say only how CDM spreads its work.
+const IDLE_KEYS: [&str; 1] = ["splitType"];
+/// Keys that change or move data in ways that Consign does not.
+const UNSUPPORTED_KEYS: [&str; 6] =
+    ["fromFileOpType", "sampleValueColumn", "encryption", "decryption", "recordMD5Directory", "columnList"];
+/// Keys that matter only beside one of those.
+const DEPENDENT_KEYS: [&str; 2] = ["dek", "iv"];
+
+static KNOWN: LazyLock<Json> = LazyLock::new(|| schema::of::<JobKeys>()["properties"].take());
+
+pub fn unpack(root: &Node, context: &Context, findings: &mut Findings) -> Vec<Node> {
+    let list = root.get("jobs").unwrap_or(root);
+    let name_of = |job: &Node| job.get("name").and_then(Node::text).unwrap_or_default().to_owned();
+    let chosen: Vec<_> =
+        list.items().iter().filter(|job| context.job_name.is_none_or(|name| name == name_of(job))).collect();
+    let fault = match (chosen.len(), context.job_name) {
+        (0, None) => "`jobs` must be a list with a job in it".into(),
+        (0, Some(name)) => format!("this export has no job named `{name}`"),
+        (count @ 2.., _) if context.purpose == Purpose::Compile => {
+            format!("this export has {count} jobs to choose from")
+        }
+        _ => return chosen.into_iter().filter_map(|job| reshape(job, findings)).collect(),
+    };
+    let finding = findings.add(&keys::INVALID_VALUE, list.span, fault);
+    if !list.items().is_empty() {
+        let names: Vec<_> = list.items().iter().map(name_of).collect();
+        finding.help(format!("pass `--job` with one of `{}`", names.join("`, `")));
+    }
+    Vec::new()
+}
+
+fn reshape(job: &Node, findings: &mut Findings) -> Option<Node> {
+    if !job.is_map() {
+        findings.add(&keys::INVALID_VALUE, job.span, "an entry of `jobs` must be an object");
+        return None;
+    }
+    if let Some(kind) = job.get("job_type").filter(|kind| is_on(kind) && kind.text() != Some("NORMAL_JOB")) {
+        keys::unsupported("jobs that migrate a whole database or scenario", kind.span, findings);
+        return None;
+    }
+    let driver = job.get("driver-config-values").map(|values| inputs(values, findings)).unwrap_or_default();
+    let mut settings = Vec::new();
+    for (group, member) in driver {
+        match (group.as_str(), member.key.as_str()) {
+            ("throttlingConfig", "numExtractors" | "maxErrorRecords") => settings.push(member),
+            ("throttlingConfig", "throttling") if is_on(&member.node) => {
+                let idle = [("throttling", Some(member.node.span))];
+                keys::no_effect(&idle, "in Consign, because CDM does not publish the units of its rates", findings);
+            }
+            ("transformConfig", _) if is_on(&member.node) => {
+                drop(keys::unsupported("field converters", member.key_span, findings))
+            }
+            _ => {}
+        }
+    }
+    let mut members = vec![("settings", Node::new(job.span, Value::Map(settings)))];
+    members.extend(job.get("name").map(|name| ("name", name.clone())));
+    members.extend(["from", "to"].map(|name| (name, side(job, name, findings))));
+    Some(Node::map(job.span, members))
+}
+
+/// The `from` or the `to` of a job.
+fn side(job: &Node, name: &str, findings: &mut Findings) -> Node {
+    let unknown = |span: Span| {
+        let mut node = Node::map(span, []);
+        node.discard();
+        node
+    };
+    let is_foreign =
+        |connector: &&Node| connector.text().is_some_and(|it| !FILE_CONNECTORS.contains(&&*it.to_lowercase()));
+    if let Some(connector) = job.get(&format!("{name}-connector-name")).filter(is_foreign) {
+        keys::unsupported(&format!("`{}`", connector.text().unwrap_or_default()), connector.span, findings);
+        return unknown(connector.span);
+    }
+    let [link, values] = ["link-name", "config-values"].map(|key| {
+        let key = format!("{name}-{key}");
+        job.get(&key).filter(|node| node.is_map() || is_on(node)).or_else(|| {
+            keys::missing(&key, "this job", job.span, findings);
+            None
+        })
+    });
+    let (Some(link), Some(values)) = (link, values) else { return unknown(job.span) };
+    let mut members = vec![Member { key: "link".into(), key_span: link.span, node: link.clone() }];
+    for (_, member) in inputs(values, findings) {
+        let key = member.key.as_str();
+        match key {
+            _ if KNOWN[name]["properties"].get(key).is_some() => members.push(member),
+            _ if !is_on(&member.node) || IDLE_KEYS.contains(&key) || DEPENDENT_KEYS.contains(&key) => {}
+            "columnList" if name == "from" => members.extend(column_list(member, findings)),
+            _ if UNSUPPORTED_KEYS.contains(&key) => {
+                drop(keys::unsupported(&format!("`{key}`"), member.node.span, findings))
+            }
+            _ => members.push(member),
+        }
+    }
+    Node::new(values.span, Value::Map(members))
+}
+
+/// Each `{name, value}` of a `*-config-values`, with the group that its name starts with. Blank ones are unset.
+fn inputs(values: &Node, findings: &mut Findings) -> Vec<(String, Member)> {
+    let configs = values.get("configs").map_or(&[][..], Node::items);
+    // `e30=` is `{}` in Base64.
+    let extras = configs.iter().chain([values]).filter_map(|node| node.at("/extended-configs/value"));
+    for extra in extras.filter(|extra| is_on(extra) && extra.text() != Some("e30=")) {
+        keys::unsupported("`extended-configs`, which may hold field converters", extra.span, findings);
+    }
+    let mut found: Vec<(String, Member)> = Vec::new();
+    for input in configs.iter().filter_map(|config| config.get("inputs")).flat_map(Node::items) {
+        let Some((name, text)) = input.get("name").and_then(|name| Some((name, name.text()?))) else {
+            keys::missing("name", "this input", input.span, findings);
+            continue;
+        };
+        let Some(node) = input.get("value").filter(|node| node.text() != Some("")) else { continue };
+        let (group, key) = text.split_once('.').unwrap_or(("", text));
+        if found.extract_if(.., |(other, member)| other == group && member.key == key).count() > 0 {
+            findings.add(&crate::rules::syntax::DUPLICATE_KEY, name.span, format!("`{text}` is given twice"));
+        }
+        found.push((group.into(), Member { key: key.into(), key_span: name.span, node: node.clone() }));
+    }
+    found
+}
+
+fn is_on(node: &Node) -> bool {
+    let off = ["", "false", "none", "do_nothing", "0"];
+    node.text().map_or(!matches!(node.value, Value::Null), |text| !off.contains(&&*text.trim().to_lowercase()))
+}
+
+/// `1&3` as the columns 0 and 2.
+fn column_list(member: Member, findings: &mut Findings) -> Option<Member> {
+    let span = member.node.span;
+    let column = |number: &str| {
+        let index = number.trim().parse::<u32>().ok()?.checked_sub(1)?;
+        Some(Node::map(span, [("index", Node::new(span, Value::Text(index.to_string())))]))
+    };
+    let columns = member.node.text().and_then(|list| list.split('&').map(column).collect());
+    if columns.is_none() {
+        findings.add(&keys::INVALID_VALUE, span, "`columnList` must be column numbers from 1, joined by `&`");
+    }
+    Some(Member { key: "columns".into(), node: Node::new(span, Value::List(columns?)), ..member })
+}

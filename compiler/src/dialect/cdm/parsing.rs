@@ -1,0 +1,230 @@
+//! The keys of `from` that turn a file into records.
+
+use consign_manifest::{Column, Delimited, Escape, Fields, Header, InputFormat, Json, Origin, Separated};
+
+use super::separator;
+use crate::dialect::column_type::{ColumnType, value_type};
+use crate::dialect::lowering::Lowering;
+use crate::rules::{columns, keys, patterns, values};
+use crate::schema::{Key, Separator, Verbatim, choices, sections};
+use crate::syntax::Span;
+
+sections! {
+    pub struct ParsingKeys {
+        /// What the files hold. `BINARY_FILE` copies them, with their folders. `_FILE` may be left out.
+        #[schemars(extend("default" = "CSV_FILE"))]
+        pub input_format: Key<Format>,
+        /// The encoding of CSV and JSON files.
+        #[schemars(extend("default" = "UTF-8", "examples" = ["UTF-8", "GBK"]))]
+        encode_type: Key<String>,
+        /// What separates fields, of any length. `\t` and `%09` are a tab.
+        #[schemars(extend("default" = ","))]
+        field_separator: Key<Separator>,
+        /// What ends a line. Unset: LF, CRLF or CR.
+        line_separator: Key<Separator>,
+        /// Whether a field may be in double quotes, inside which separators are text.
+        #[schemars(extend("default" = true))]
+        quote_char: Key<bool>,
+        /// Whether a backslash makes the next character text.
+        #[schemars(extend("default" = false))]
+        escape_char: Key<bool>,
+        /// Rejects a record that has a quote anywhere but around a field.
+        #[schemars(extend("default" = false))]
+        rfc4180: Key<bool>,
+        /// Splits lines with `regex`, and rejects those that do not match.
+        #[schemars(extend("default" = false))]
+        regex_separator: Key<bool>,
+        /// A regular expression for a whole line. Each group is a field.
+        regex: Key<String>,
+        /// Takes each file's first record for the columns' names, and aligns the files by them.
+        #[schemars(extend("default" = false))]
+        first_row_as_header: Key<bool>,
+        /// How many title lines stand above the header or the data, empty ones included.
+        #[schemars(extend("default" = 0))]
+        skip_lines: Key<u64>,
+        /// Passes over empty lines.
+        #[schemars(extend("default" = true))]
+        skip_empty_lines: Key<bool>,
+        /// A field with this text is null.
+        null_value: Key<Verbatim>,
+        /// `JSON_OBJECT` for one object, or one after another. `JSON_ARRAY` for an array of them.
+        #[schemars(extend("default" = "JSON_OBJECT"))]
+        json_type: Key<JsonType>,
+        /// The dotted path to the records inside an object, such as `data.list`.
+        json_reference_node: Key<String>,
+        /// The columns to read. Unset: every field.
+        columns: Key<Vec<Key<ColumnKeys>>>,
+    }
+
+    #[schemars(title = "a column")]
+    struct ColumnKeys {
+        /// The field's position, from 0.
+        index: Key<u64>,
+        /// The field's name in the header or the file's schema, or a dotted JSON path.
+        name: Key<String>,
+        /// A constant, in place of a field.
+        value: Key<Verbatim>,
+        /// A fact about the input, in place of a field.
+        source: Key<Fact>,
+        /// What the value must be. A record with any other is rejected.
+        #[schemars(extend("default" = "string"))]
+        r#type: Key<ColumnType>,
+        /// The Java pattern of a date. Unset: any year-first form.
+        format: Key<String>,
+        /// The column's name in the output. Unset: its name in the input.
+        r#as: Key<String>,
+    }
+}
+
+choices! {
+    #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+    #[schemars(extend("x-aliases" = {
+        "CSV": "CSV_FILE", "JSON": "JSON_FILE", "BINARY": "BINARY_FILE", "PARQUET": "PARQUET_FILE", "ORC": "ORC_FILE"
+    }))]
+    pub enum Format {
+        #[serde(rename = "CSV_FILE")]
+        Csv,
+        #[serde(rename = "JSON_FILE")]
+        Json,
+        #[serde(rename = "BINARY_FILE")]
+        Binary,
+        #[serde(rename = "PARQUET_FILE")]
+        Parquet,
+        #[serde(rename = "ORC_FILE")]
+        Orc,
+    }
+
+    #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+    enum JsonType {
+        JsonObject,
+        JsonArray,
+    }
+
+    #[serde(rename_all = "camelCase")]
+    enum Fact {
+        FileName,
+    }
+}
+
+impl ParsingKeys {
+    /// The format and any listed columns. There are none in a copy.
+    pub fn lower(&self, lowering: &mut Lowering) -> Option<(InputFormat, Option<Vec<Column>>)> {
+        let encoding = values::encoding(&self.encode_type, lowering.findings);
+        self.check_idle_keys(lowering);
+        let is_regex = self.input_format.is(Format::Csv) && self.regex_separator.is(true);
+        let width = if is_regex { patterns::field_count(&self.regex, lowering.findings) } else { None };
+        let input = match self.input_format.get() {
+            Some(Format::Binary) => return None,
+            Some(Format::Csv) | None => InputFormat::Delimited(self.delimited(encoding, lowering)),
+            Some(Format::Json) => {
+                let path = self.json_reference_node.value();
+                let reference = path.split('.').filter(|key| !key.is_empty()).map(String::from).collect();
+                InputFormat::Json(Json { encoding, array: self.json_type.is(JsonType::JsonArray), reference })
+            }
+            Some(Format::Parquet) => InputFormat::Parquet { select: None },
+            Some(Format::Orc) => InputFormat::Orc,
+        };
+        let has_names = !(self.input_format.is(Format::Csv) && self.first_row_as_header.is(false));
+        let listed = self.columns.get().map(|list| {
+            list.iter().filter_map(|key| Some(key.get()?.lower(key.span, has_names, width, lowering))).collect()
+        });
+        Some((input, listed))
+    }
+
+    /// The names that the listed columns have in the output.
+    pub fn output_names(&self) -> impl Iterator<Item = &Key<String>> {
+        self.columns.items().iter().filter_map(Key::get).map(|column| column.r#as.or(&column.name))
+    }
+
+    fn delimited(&self, encoding: String, lowering: &mut Lowering) -> Delimited {
+        let line_separator = separator(&self.line_separator).into_inner();
+        let fields = if self.regex_separator.is(true) {
+            if !self.regex.is_set() {
+                keys::missing("regex", "`regexSeparator`", self.regex_separator.span, lowering.findings)
+                    .help("give a regular expression with a group for each field");
+            }
+            Fields::Regex(self.regex.value())
+        } else {
+            let (field, strict_quotes) = (separator(&self.field_separator), self.rfc4180.is(true));
+            // RFC 4180 has quotes whatever the other switch says.
+            let quote = (strict_quotes || !self.quote_char.is(false)).then_some('"');
+            values::distinct_separators(&field, line_separator.as_deref(), quote, lowering.findings);
+            let escape = if self.escape_char.is(true) { Escape::Literal } else { Escape::None };
+            Fields::Separated(Separated { separator: field.value(), quote, escape, strict_quotes, trim: false })
+        };
+        Delimited {
+            encoding,
+            fields,
+            line_separator,
+            skip_lines: self.skip_lines.value(),
+            header: if self.first_row_as_header.is(true) { Header::Names } else { Header::None },
+            skip_empty_lines: self.skip_empty_lines.is(true),
+            comment: None,
+            null: self.null_value.get().map(|null| null.0.clone()),
+        }
+    }
+
+    fn check_idle_keys(&self, lowering: &mut Lowering) {
+        let Some(&format) = self.input_format.get() else { return };
+        let splitting = [
+            ("fieldSeparator", self.field_separator.place()),
+            ("escapeChar", self.escape_char.place()),
+            ("rfc4180", self.rfc4180.place()),
+        ];
+        let mut idle = Vec::new();
+        if format != Format::Csv {
+            idle.extend(splitting);
+            idle.extend([
+                ("lineSeparator", self.line_separator.place()),
+                ("regexSeparator", self.regex_separator.place()),
+                ("regex", self.regex.place()),
+                ("firstRowAsHeader", self.first_row_as_header.place()),
+                ("skipLines", self.skip_lines.place()),
+                ("nullValue", self.null_value.place()),
+            ]);
+        } else if self.regex_separator.is(true) {
+            keys::no_effect(&splitting, "with `regexSeparator`", lowering.findings);
+        } else if self.regex_separator.is(false) {
+            keys::no_effect(&[("regex", self.regex.place())], "unless `regexSeparator` is true", lowering.findings);
+        }
+        if format != Format::Json {
+            idle.extend([
+                ("jsonType", self.json_type.place()),
+                ("jsonReferenceNode", self.json_reference_node.place()),
+            ]);
+        }
+        if format == Format::Binary {
+            idle.extend([("columns", self.columns.place()), ("encodeType", self.encode_type.place())]);
+        }
+        keys::no_effect(&idle, "with this `inputFormat`", lowering.findings);
+    }
+}
+
+impl ColumnKeys {
+    /// `width` is the number of fields, where the job fixes it.
+    fn lower(&self, span: Span, has_names: bool, width: Option<usize>, lowering: &mut Lowering) -> Column {
+        let sources = [
+            ("index", self.index.is_set()),
+            ("name", self.name.is_set()),
+            ("value", self.value.is_set()),
+            ("source", self.source.is_set()),
+        ];
+        columns::one_source(span, &sources, lowering.findings);
+        let value_type = value_type(&self.r#type, &self.format, lowering);
+        let from = if self.index.is_set() {
+            Origin::Index(columns::index(&self.index, width, "`regex`", lowering.findings))
+        } else if self.name.is_set() {
+            if !has_names {
+                let help = "set `firstRowAsHeader: true`, or use `index` with `as`";
+                lowering.conflict(self.name.span, "CSV without a header has no names", help);
+            }
+            Origin::Name(self.name.value())
+        } else if self.source.is_set() {
+            Origin::FileName
+        } else {
+            columns::constant(&self.value, &value_type, lowering.findings);
+            Origin::Constant(Some(self.value.value().0))
+        };
+        Column { from, value_type, name: self.r#as.get().cloned() }
+    }
+}

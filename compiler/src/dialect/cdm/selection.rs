@@ -1,0 +1,181 @@
+//! The keys of `from` that choose files.
+
+use consign_manifest::Packing;
+
+use crate::dialect::lowering::Lowering;
+use crate::job::{MarkerWait, Selection};
+use crate::rules::{dates, keys, patterns};
+use crate::schema::{Key, Separator, choices, sections};
+
+sections! {
+    pub struct SelectionKeys {
+        /// The files or folders to read: a list, or one text split by `fileSeparator`. Folders are read recursively.
+        input_directory: Key<Vec<Key<String>>>,
+        /// What separates the paths in `inputDirectory`.
+        #[schemars(extend("default" = "|"))]
+        file_separator: Key<Separator>,
+        /// How the files are packed.
+        #[schemars(extend("default" = "NONE"))]
+        from_compression: Key<Compression>,
+        /// Only files with this extension are unpacked. The others are read as they are.
+        #[schemars(extend("default" = "*"))]
+        compressed_file_suffix: Key<String>,
+        /// Whether to wait for `markerFile`. Unset: true when that is set.
+        use_marker_file: Key<bool>,
+        /// A file in each source folder that says whether it is ready. It is never transferred.
+        marker_file: Key<String>,
+        /// `MARK_DONE` waits until the marker is there, and `MARK_DOING` until it is gone.
+        #[schemars(extend("default" = "MARK_DONE"))]
+        marker_file_type: Key<MarkerType>,
+        /// How many seconds to wait for the marker.
+        #[schemars(extend("default" = 60))]
+        wait_time: Key<u64>,
+        /// How `pathFilter` and `fileFilter` are written. `TIME`, from older exports, filters by time alone.
+        #[schemars(extend("default" = "WILDCARD"))]
+        filter_type: Key<FilterType>,
+        /// Comma-separated patterns for the path of a file's folder, or of one above it, from the source folder.
+        path_filter: Key<String>,
+        /// Comma-separated patterns for a file's whole name.
+        file_filter: Key<String>,
+        /// Whether `startTime` and `endTime` apply. Unset: true when one is set.
+        use_time_filter: Key<bool>,
+        /// Only files modified at or after this: a date, a date and time, or milliseconds since 1970.
+        start_time: Key<String>,
+        /// Only files modified before this: a date, a date and time, or milliseconds since 1970.
+        end_time: Key<String>,
+        /// Succeeds when a path is missing or no file matches.
+        #[schemars(extend("default" = false))]
+        ignore_missing: Key<bool>,
+        /// Checks each file against the MD5 sum in the file of its name plus this, such as `.md5`.
+        md5_file_suffix: Key<String>,
+    }
+}
+
+choices! {
+    #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+    #[schemars(extend("x-aliases" = {"TAR_GZ": "TAR.GZ", "TARGZ": "TAR.GZ"}))]
+    enum Compression {
+        None,
+        Gzip,
+        Zip,
+        #[serde(rename = "TAR.GZ")]
+        TarGz,
+        Bzip2,
+        Lzo,
+        LzoDeflate,
+    }
+
+    #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+    enum MarkerType {
+        MarkDone,
+        MarkDoing,
+    }
+
+    #[serde(rename_all = "UPPERCASE")]
+    enum FilterType {
+        Wildcard,
+        Regex,
+        None,
+        Time,
+    }
+}
+
+impl SelectionKeys {
+    /// The paths, and what is taken from them.
+    pub fn lower(&self, lowering: &mut Lowering) -> (Vec<Key<String>>, Selection) {
+        let extension = |text: &String| format!(".{}", text.trim().trim_start_matches(['*', '.']));
+        let mut options = Selection {
+            marker: self.marker(lowering),
+            packing: self.packing(lowering),
+            packed_suffix: self.compressed_file_suffix.get().map(extension).filter(|suffix| suffix != "."),
+            md5_suffix: self.md5_file_suffix.get().map(|suffix| match suffix.trim() {
+                word if word.starts_with(char::is_alphanumeric) => extension(suffix),
+                suffix => suffix.trim_start_matches('*').into(),
+            }),
+            allow_empty: self.ignore_missing.is(true),
+            ..Selection::default()
+        };
+        self.filter_names(&mut options, lowering);
+        self.filter_times(&mut options, lowering);
+        (self.paths(lowering), options)
+    }
+
+    fn paths(&self, lowering: &mut Lowering) -> Vec<Key<String>> {
+        // One text becomes a list of one that stands in the same place. The entries of a real list are never split.
+        let (key, separator) = match (self.input_directory.items(), self.file_separator.get()) {
+            ([only], Some(separator)) if only.span == self.input_directory.span && only.get().is_some() => {
+                (only, separator)
+            }
+            (list, _) => return list.to_vec(),
+        };
+        let text = key.value();
+        let paths: Vec<_> = text.split(&separator.0).map(str::trim).filter(|path| !path.is_empty()).collect();
+        if paths.is_empty() {
+            lowering.findings.add(&keys::MISSING_KEY, key.span, "`inputDirectory` names no path");
+        }
+        paths.into_iter().map(|path| key.with(path.into())).collect()
+    }
+
+    fn packing(&self, lowering: &mut Lowering) -> Option<Packing> {
+        Some(match self.from_compression.get()? {
+            Compression::Gzip => Packing::Gzip,
+            Compression::Zip => Packing::Zip,
+            Compression::TarGz => Packing::TarGz,
+            Compression::Bzip2 => Packing::Bzip2,
+            Compression::Lzo => Packing::Lzo,
+            Compression::LzoDeflate => Packing::LzoDeflate,
+            Compression::None => {
+                let idle = [("compressedFileSuffix", self.compressed_file_suffix.place())];
+                keys::no_effect(&idle, "without `fromCompression`", lowering.findings);
+                return None;
+            }
+        })
+    }
+
+    fn marker(&self, lowering: &mut Lowering) -> Option<MarkerWait> {
+        if self.use_marker_file.is(false) {
+            keys::no_effect(
+                &[("markerFile", self.marker_file.place())],
+                "while `useMarkerFile` is false",
+                lowering.findings,
+            );
+            return None;
+        }
+        if !self.marker_file.is_set() {
+            if self.use_marker_file.is(true) {
+                keys::missing("markerFile", "`useMarkerFile`", self.use_marker_file.span, lowering.findings);
+            }
+            let idle = [("waitTime", self.wait_time.place()), ("markerFileType", self.marker_file_type.place())];
+            keys::no_effect(&idle, "without `markerFile`", lowering.findings);
+        }
+        lowering.marker(&self.marker_file, self.marker_file_type.is(MarkerType::MarkDoing), self.wait_time.value())
+    }
+
+    fn filter_names(&self, options: &mut Selection, lowering: &mut Lowering) {
+        match self.filter_type.get() {
+            Some(&kind @ (FilterType::Wildcard | FilterType::Regex)) => {
+                options.folder_filter =
+                    patterns::filter(&self.path_filter, kind == FilterType::Regex, lowering.findings);
+                options.file_filter = patterns::filter(&self.file_filter, kind == FilterType::Regex, lowering.findings);
+            }
+            Some(FilterType::None | FilterType::Time) => {
+                let idle = [("pathFilter", self.path_filter.place()), ("fileFilter", self.file_filter.place())];
+                keys::no_effect(&idle, "unless `filterType` is WILDCARD or REGEX", lowering.findings);
+            }
+            None => {}
+        }
+    }
+
+    fn filter_times(&self, options: &mut Selection, lowering: &mut Lowering) {
+        let bounds = [("startTime", self.start_time.place()), ("endTime", self.end_time.place())];
+        if self.use_time_filter.is(false) && !self.filter_type.is(FilterType::Time) {
+            return keys::no_effect(&bounds, "while `useTimeFilter` is false", lowering.findings);
+        }
+        if self.use_time_filter.is(true) && bounds.iter().all(|(_, place)| place.is_none()) {
+            let idle = [("useTimeFilter", self.use_time_filter.place())];
+            keys::no_effect(&idle, "without `startTime` or `endTime`", lowering.findings);
+        }
+        (options.modified_from, options.modified_before) =
+            dates::window(&self.start_time, &self.end_time, lowering.zone, lowering.findings);
+    }
+}

@@ -1,0 +1,209 @@
+//! The keys of `to`.
+
+use consign_manifest::{Compression, DelimitedOutput, Layout, Output, OutputFormat, OutputHeader, Quoting, WriteMode};
+
+use super::parsing::{self, ParsingKeys};
+use super::{place, separator};
+use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Target};
+use crate::dialect::vendor::writing::Mode;
+use crate::job::Writer;
+use crate::pattern::java_date::Direction;
+use crate::rules::{columns, dates, keys, values};
+use crate::schema::{Key, Separator, Verbatim, choices, sections};
+use crate::syntax::Span;
+
+sections! {
+    pub struct ToKeys {
+        /// The name of a data source in `datasources.yaml`. Unset: the local disk.
+        link: Key<String>,
+        /// The folder to write to. It is created if need be. Required once `to` has any key.
+        output_directory: Key<String>,
+        /// `JSON_FILE` is one object a line. Unset: `BINARY_FILE` for binary input, else `CSV_FILE`.
+        output_format: Key<Format>,
+        /// The start of each file's name. Unset: the job's name.
+        file_name: Key<String>,
+        /// Writes one file, named exactly `fileName`.
+        #[schemars(extend("default" = false))]
+        single_file: Key<bool>,
+        /// What happens to files whose names start with `fileName`: `truncate` replaces them, `append` adds to them,
+        /// and `nonConflict` fails. Unset: `append`, or `truncate` with `singleFile`.
+        write_mode: Key<Mode>,
+        /// In a binary copy, `REPLACE` a file of the same name, `SKIP` it if its size is the same too, or `ABANDON`
+        /// the job.
+        #[schemars(extend("default" = "REPLACE"))]
+        duplicate_file_op_type: Key<OnDuplicate>,
+        /// What separates fields, of any length. `\t` and `%09` are a tab.
+        #[schemars(extend("default" = ","))]
+        field_separator: Key<Separator>,
+        /// What ends a line.
+        #[schemars(extend("default" = "\n"))]
+        line_separator: Key<Separator>,
+        /// The encoding of the files.
+        #[schemars(extend("default" = "UTF-8", "examples" = ["UTF-8", "GBK"]))]
+        encode_type: Key<String>,
+        /// Writes the columns' names on the first line of every file.
+        #[schemars(extend("default" = false))]
+        first_row_as_header: Key<bool>,
+        /// The text that is written for null in CSV.
+        #[schemars(extend("default" = ""))]
+        null_value: Key<Verbatim>,
+        /// The Java pattern that dates are written in. Unset: `yyyy-MM-dd HH:mm:ss`.
+        pub date_format: Key<String>,
+        /// How the files are packed.
+        #[schemars(extend("default" = "NONE"))]
+        to_compression: Key<Packing>,
+        /// Puts a `'` before any text that a spreadsheet would run as a formula.
+        #[schemars(extend("default" = false))]
+        spreadsheet_safe: Key<bool>,
+        /// Uploads under hidden names and then renames. Set it to false for a server that forbids renaming.
+        #[schemars(extend("default" = true))]
+        write_to_temp_file: Key<bool>,
+        /// Writes a `.md5` file beside each output.
+        #[serde(rename = "recordMD5Result")]
+        #[schemars(extend("default" = false))]
+        record_md5_result: Key<bool>,
+        /// An empty file that is written in the folder when all the output is in place.
+        marker_file: Key<String>,
+    }
+}
+
+choices! {
+    #[schemars(extend("x-aliases" = {"CSV": "CSV_FILE", "JSON": "JSON_FILE", "BINARY": "BINARY_FILE"}))]
+    enum Format {
+        #[serde(rename = "CSV_FILE")]
+        Csv,
+        #[serde(rename = "JSON_FILE")]
+        Json,
+        #[serde(rename = "BINARY_FILE")]
+        Binary,
+    }
+
+    #[serde(rename_all = "UPPERCASE")]
+    enum OnDuplicate {
+        Replace,
+        Skip,
+        Abandon,
+    }
+
+    #[serde(rename_all = "UPPERCASE")]
+    enum Packing {
+        None,
+        Gzip,
+        Bzip2,
+    }
+}
+
+impl ToKeys {
+    /// `key` is `to` itself. There is no output format in a copy.
+    pub fn lower(
+        key: &Key<Self>,
+        job_name: &Key<String>,
+        from: &ParsingKeys,
+        lowering: &mut Lowering,
+    ) -> (Writer, Option<Output>) {
+        let Some(to) = key.get() else { return (Writer::Unusable, None) };
+        let is_copy = from.input_format.is(parsing::Format::Binary)
+            || (from.input_format.get().is_none() && to.output_format.is(Format::Binary));
+        if to.output_format.get().is_some_and(|&format| (format == Format::Binary) != is_copy)
+            && !from.input_format.is_open()
+        {
+            let help = "a copy is BINARY_FILE on both sides; records are so on neither";
+            lowering.conflict(to.output_format.span, "`outputFormat` does not fit `inputFormat`", help);
+        }
+        let output = if is_copy { None } else { Some(to.output(from, lowering)) };
+        if !key.is_set() && !is_copy {
+            return (Writer::StandardOutput, output);
+        }
+        if !to.output_directory.is_set() {
+            keys::missing(
+                "outputDirectory",
+                if is_copy { "a binary copy" } else { "`to`" },
+                key.span,
+                lowering.findings,
+            )
+            .help("name the folder to write to; only a job with no `to` prints its records");
+        }
+        let stem = to.output_directory.with(lowering.name.clone());
+        let name = if is_copy { &to.output_directory } else { to.file_name.or(job_name.or(&stem)) };
+        let (layout, mode) = if is_copy { to.tree(lowering) } else { to.files(name, lowering) };
+        let target = Target { folder: &to.output_directory, layout, mode, name, marker: &to.marker_file };
+        let place = place(&to.link, lowering);
+        let mut writer = lowering.file_writer(place, target);
+        if let Writer::Files(writer) = &mut writer {
+            writer.files.in_place = to.write_to_temp_file.is(false);
+            writer.files.md5_files = to.record_md5_result.is(true);
+        }
+        (writer, output)
+    }
+
+    fn files(&self, name: &Key<String>, lowering: &mut Lowering) -> (Layout, WriteMode) {
+        let idle = [("duplicateFileOpType", self.duplicate_file_op_type.place())];
+        keys::no_effect(&idle, "except in a binary copy; records go by `writeMode`", lowering.findings);
+        let name = values::file_name(name, lowering.findings);
+        match self.single_file.get() {
+            Some(true) if !self.write_mode.is_set() => (Layout::Single { name }, WriteMode::Truncate),
+            Some(true) => (Layout::Single { name }, Mode::lower(&self.write_mode)),
+            _ => (Layout::Parts { prefix: name, suffix: String::new() }, Mode::lower(&self.write_mode)),
+        }
+    }
+
+    fn tree(&self, lowering: &mut Lowering) -> (Layout, WriteMode) {
+        if self.to_compression.is_set() && !self.to_compression.is_open() {
+            lowering.conflict(self.to_compression.span, "a binary copy cannot compress", "remove it, or read records");
+        }
+        let mut idle = self.csv_keys().to_vec();
+        idle.extend([
+            ("fileName", self.file_name.place()),
+            ("singleFile", self.single_file.place()),
+            ("encodeType", self.encode_type.place()),
+            ("dateFormat", self.date_format.place()),
+            ("writeMode", self.write_mode.place().filter(|_| self.write_mode.is(Mode::Append))),
+        ]);
+        keys::no_effect(&idle, "in a binary copy", lowering.findings);
+        let mode = match self.duplicate_file_op_type.get() {
+            Some(OnDuplicate::Skip) => WriteMode::SkipSameSize,
+            Some(OnDuplicate::Abandon) => WriteMode::NonConflict,
+            _ if self.write_mode.is(Mode::NonConflict) => WriteMode::NonConflict,
+            _ => WriteMode::Truncate,
+        };
+        (Layout::Tree, mode)
+    }
+
+    fn csv_keys(&self) -> [(&'static str, Option<Span>); 4] {
+        [
+            ("fieldSeparator", self.field_separator.place()),
+            ("firstRowAsHeader", self.first_row_as_header.place()),
+            ("nullValue", self.null_value.place()),
+            ("spreadsheetSafe", self.spreadsheet_safe.place()),
+        ]
+    }
+
+    fn output(&self, from: &ParsingKeys, lowering: &mut Lowering) -> Output {
+        let date_format = dates::pattern(&self.date_format, Direction::Writing, lowering.findings);
+        let date_format = date_format.unwrap_or(DEFAULT_DATE_FORMAT.into());
+        let line_separator = separator(&self.line_separator).into_inner();
+        let format = if self.output_format.is(Format::Json) {
+            keys::no_effect(&self.csv_keys(), "in JSON output", lowering.findings);
+            columns::distinct_names(from.output_names(), lowering.findings);
+            OutputFormat::Json { date_format }
+        } else {
+            let field = separator(&self.field_separator);
+            values::distinct_separators(&field, line_separator.as_deref(), Some('"'), lowering.findings);
+            OutputFormat::Delimited(DelimitedOutput {
+                separator: field.value(),
+                quoting: Some(Quoting { quote: '"', escape: '"', always: false, comment: None }),
+                header: self.first_row_as_header.is(true).then_some(OutputHeader::ColumnNames),
+                null: self.null_value.value().0,
+                date_format,
+                spreadsheet_safe: self.spreadsheet_safe.is(true),
+            })
+        };
+        let compression = match self.to_compression.get() {
+            Some(Packing::Gzip) => Some(Compression::Gzip),
+            Some(Packing::Bzip2) => Some(Compression::Bzip2),
+            Some(Packing::None) | None => None,
+        };
+        let encoding = values::encoding(&self.encode_type, lowering.findings);
+        Output { format, encoding, line_separator: line_separator.unwrap_or_default(), compression }
+    }
+}

@@ -1,0 +1,36 @@
+use consign_manifest::value::{DateForm, ValueType};
+
+use super::lowering::Lowering;
+use crate::pattern::java_date::Direction;
+use crate::rules::{dates, keys};
+use crate::schema::{Key, choices};
+
+choices! {
+    #[serde(rename_all = "lowercase")]
+    #[schemars(extend("x-aliases" = {"int": "long", "bool": "boolean", "bytes": "string"}))]
+    pub enum ColumnType {
+        String,
+        Long,
+        Double,
+        Boolean,
+        Date,
+    }
+}
+
+/// The type of a reader's column, with its date format.
+pub fn value_type(column_type: &Key<ColumnType>, format: &Key<String>, lowering: &mut Lowering) -> ValueType {
+    let value_type = match column_type.get() {
+        Some(ColumnType::Date) if !format.is_set() => return ValueType::Date(lowering.date_forms.clone()),
+        Some(ColumnType::Date) => {
+            let pattern = dates::pattern(format, Direction::Reading, lowering.findings);
+            return pattern.map_or(ValueType::String, |pattern| ValueType::Date(vec![DateForm::Pattern(pattern)]));
+        }
+        None => return ValueType::String,
+        Some(ColumnType::String) => ValueType::String,
+        Some(ColumnType::Long) => ValueType::Long,
+        Some(ColumnType::Double) => ValueType::Double,
+        Some(ColumnType::Boolean) => ValueType::Boolean,
+    };
+    keys::no_effect(&[("format", format.place())], "unless the column's type is `date`", lowering.findings);
+    value_type
+}

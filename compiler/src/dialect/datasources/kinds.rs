@@ -1,0 +1,289 @@
+//! The keys of each kind of data source.
+
+use consign_manifest::{
+    AzureCredential, AzureEndpoint, Endpoint, FtpEndpoint, Link, LocalEndpoint, S3Endpoint, Secret, SftpEndpoint, Tls,
+};
+use serde_json::Value as Json;
+
+use crate::rules::{Findings, keys, values};
+use crate::schema::{self, Key, Section, Strictness, choices, editor, sections};
+use crate::syntax::{Node, Span};
+
+pub struct Kind {
+    pub name: &'static str,
+    pub schema: fn() -> Json,
+}
+
+pub const KINDS: [Kind; 6] = [
+    Kind { name: "local", schema: editor::of::<Local> },
+    Kind { name: "ftp", schema: editor::of::<Ftp> },
+    Kind { name: "ftps", schema: editor::of::<Ftps> },
+    Kind { name: "sftp", schema: editor::of::<Sftp> },
+    Kind { name: "azureblob", schema: editor::of::<Azure> },
+    Kind { name: "s3", schema: editor::of::<S3> },
+];
+
+choices! {
+    #[serde(rename_all = "lowercase")]
+    enum Type {
+        Local,
+        Ftp,
+        Ftps,
+        Sftp,
+        AzureBlob,
+        S3,
+    }
+}
+
+sections! {
+    #[schemars(title = "a data source", extend("required" = ["type"]))]
+    pub struct Typed {
+        /// The kind of store. `local` stands in for any other, and `s3` also serves OSS and OBS.
+        r#type: Key<Type>,
+    }
+
+    struct Common {
+        #[serde(flatten)]
+        _typed: Typed,
+        /// The most connections open at once. Unset: as many as the job asks for.
+        #[schemars(extend("minimum" = 1))]
+        max_connections: Key<u64>,
+        /// Seconds of silence that count as a dropped connection.
+        #[schemars(extend("default" = 60, "minimum" = 1, "maximum" = 86_400))]
+        timeout_seconds: Key<u64>,
+    }
+
+    #[schemars(title = "a local data source", extend("required" = ["root"]))]
+    struct Local {
+        /// The folder that `/` stands for, relative to this file. No path leaves it.
+        root: Key<String>,
+        #[serde(flatten)]
+        common: Common,
+    }
+
+    struct Login {
+        /// The server's name or address.
+        host: Key<String>,
+        /// Unset: 21, 990 for implicit FTPS, or 22 for SFTP.
+        #[schemars(extend("minimum" = 1))]
+        port: Key<u16>,
+        /// The user to log in as. Unset on FTP: `anonymous`.
+        username: Key<String>,
+        /// Where the user's password is.
+        password: Key<SecretKeys>,
+        #[serde(flatten)]
+        common: Common,
+    }
+
+    #[schemars(title = "an FTP data source", extend("required" = ["host"]))]
+    struct Ftp {
+        /// The encoding of file names on the server.
+        #[schemars(extend("default" = "UTF-8", "examples" = ["UTF-8", "GBK"]))]
+        name_encoding: Key<String>,
+        /// Lets the server open the data connections.
+        #[schemars(extend("default" = false))]
+        active: Key<bool>,
+        #[serde(flatten)]
+        login: Login,
+    }
+
+    #[schemars(title = "an FTPS data source", extend("required" = ["host"]))]
+    struct Ftps {
+        /// A PEM file of the certificates to trust, relative to this file. Unset: the system's.
+        ca_file: Key<String>,
+        /// Speaks TLS from the first byte, with no `AUTH TLS`.
+        #[schemars(extend("default" = false))]
+        implicit: Key<bool>,
+        #[serde(flatten)]
+        ftp: Ftp,
+    }
+
+    #[schemars(title = "an SFTP data source", extend("required" = ["host", "username"]))]
+    struct Sftp {
+        /// Where the user's private key is.
+        private_key: Key<SecretKeys>,
+        /// Where that key's passphrase is.
+        passphrase: Key<SecretKeys>,
+        /// The `SHA256:` fingerprint of the server's key. Unset: it must be in `~/.ssh/known_hosts`.
+        host_key: Key<String>,
+        #[serde(flatten)]
+        login: Login,
+    }
+
+    #[schemars(title = "an Azure Blob data source", extend("required" = ["account", "container"]))]
+    struct Azure {
+        /// The storage account's name.
+        account: Key<String>,
+        /// The container that `/` stands for.
+        container: Key<String>,
+        /// Where the account's key is.
+        account_key: Key<SecretKeys>,
+        /// Where a shared access signature is, in place of the key.
+        sas_token: Key<SecretKeys>,
+        /// The account's URL. Unset: `https://ACCOUNT.blob.core.windows.net`.
+        endpoint: Key<String>,
+        #[serde(flatten)]
+        common: Common,
+    }
+
+    #[schemars(title = "an S3 data source", extend("required" = ["endpoint", "bucket", "accessKeyId", "secretAccessKey"]))]
+    struct S3 {
+        /// The service's URL, without the bucket.
+        endpoint: Key<String>,
+        /// The region that requests are signed for.
+        #[schemars(extend("default" = "us-east-1"))]
+        region: Key<String>,
+        /// The bucket that `/` stands for.
+        bucket: Key<String>,
+        /// The public half of the access key.
+        access_key_id: Key<String>,
+        /// Where its secret half is.
+        secret_access_key: Key<SecretKeys>,
+        /// Puts the bucket in the host name. Unset: true for Alibaba's and Huawei's hosts, which demand it.
+        virtual_hosted: Key<bool>,
+        #[serde(flatten)]
+        common: Common,
+    }
+
+    #[schemars(title = "a secret")]
+    struct SecretKeys {
+        /// The environment variable that holds it.
+        env: Key<String>,
+        /// The file that holds it, relative to this file.
+        file: Key<String>,
+    }
+}
+
+/// `folder` is where the file's relative paths start.
+pub fn lower(node: &mut Node, folder: &str, findings: &mut Findings) -> Option<Link> {
+    let mut type_alone = if node.is_map() {
+        Node::map(node.span, node.get("type").map(|it| ("type", it.clone())))
+    } else {
+        node.clone()
+    };
+    let kind = schema::read::<Typed>(&mut type_alone, Strictness::Own, findings).r#type.into_inner()?;
+    let mut reader = Reader { span: node.span, folder, findings };
+    let (endpoint, common) = match kind {
+        Type::Local => {
+            let keys: Local = reader.read(node);
+            (Endpoint::Local(LocalEndpoint { root: values::local_file(folder, keys.root.get()?) }), keys.common)
+        }
+        Type::Ftp => {
+            let keys = reader.read(node);
+            reader.ftp(keys, None)
+        }
+        Type::Ftps => {
+            let keys: Ftps = reader.read(node);
+            let ca_file = keys.ca_file.get().map(|file| values::local_file(folder, file));
+            reader.ftp(keys.ftp, Some(Tls { implicit: keys.implicit.is(true), ca_file }))
+        }
+        Type::Sftp => reader.sftp(node),
+        Type::AzureBlob => reader.azure(node)?,
+        Type::S3 => reader.s3(node)?,
+    };
+    let max_connections = common.max_connections.get().map(|&count| count as usize);
+    Some(Link { endpoint, max_connections, timeout_millis: common.timeout_seconds.value() * 1000, ..Link::local("/") })
+}
+
+struct Reader<'a> {
+    span: Span,
+    folder: &'a str,
+    findings: &'a mut Findings,
+}
+
+impl Reader<'_> {
+    fn read<T: Section>(&mut self, node: &mut Node) -> T {
+        schema::read(node, Strictness::Own, self.findings)
+    }
+
+    fn ftp(&mut self, keys: Ftp, tls: Option<Tls>) -> (Endpoint, Common) {
+        let usual_port = if tls.as_ref().is_some_and(|tls| tls.implicit) { 990 } else { 21 };
+        let endpoint = FtpEndpoint {
+            host: values::host(&keys.login.host, self.findings),
+            port: keys.login.port.into_inner().unwrap_or(usual_port),
+            username: keys.login.username.into_inner().unwrap_or("anonymous".into()),
+            password: self.secret(&keys.login.password),
+            tls,
+            name_encoding: values::encoding(&keys.name_encoding, self.findings),
+            active: keys.active.is(true),
+        };
+        (Endpoint::Ftp(endpoint), keys.login.common)
+    }
+
+    fn sftp(&mut self, node: &mut Node) -> (Endpoint, Common) {
+        let keys: Sftp = self.read(node);
+        if !keys.login.password.is_set() && !keys.private_key.is_set() {
+            keys::missing("password` or `privateKey", "an SFTP data source", self.span, self.findings);
+        }
+        if keys.host_key.get().is_some_and(|key| !key.trim().starts_with("SHA256:")) {
+            self.findings
+                .add(
+                    &keys::INVALID_VALUE,
+                    keys.host_key.span,
+                    "`hostKey` must be a fingerprint that starts with `SHA256:`",
+                )
+                .help("`consign probe` shows the server's, and `ssh-keygen -lf` that of a key file");
+        }
+        let endpoint = SftpEndpoint {
+            host: values::host(&keys.login.host, self.findings),
+            port: keys.login.port.into_inner().unwrap_or(22),
+            username: keys.login.username.value(),
+            password: self.secret(&keys.login.password),
+            private_key: self.secret(&keys.private_key),
+            passphrase: self.secret(&keys.passphrase),
+            host_key: keys.host_key.get().map(|key| key.trim().trim_end_matches('=').into()),
+        };
+        (Endpoint::Sftp(endpoint), keys.login.common)
+    }
+
+    fn azure(&mut self, node: &mut Node) -> Option<(Endpoint, Common)> {
+        let keys: Azure = self.read(node);
+        self.exactly_one([("accountKey", keys.account_key.is_set()), ("sasToken", keys.sas_token.is_set())], self.span);
+        let url = self.url(&keys.endpoint);
+        let key = self.secret(&keys.account_key).map(AzureCredential::AccountKey);
+        let credential = key.or(self.secret(&keys.sas_token).map(AzureCredential::SasToken))?;
+        let (account, container) = (keys.account.into_inner()?, keys.container.into_inner()?);
+        let url = url.unwrap_or_else(|| format!("https://{account}.blob.core.windows.net"));
+        Some((Endpoint::AzureBlob(AzureEndpoint { account, container, url, credential }), keys.common))
+    }
+
+    fn s3(&mut self, node: &mut Node) -> Option<(Endpoint, Common)> {
+        let keys: S3 = self.read(node);
+        let (url, secret) = (self.url(&keys.endpoint), self.secret(&keys.secret_access_key));
+        let demands_it =
+            [".aliyuncs.com", ".myhuaweicloud.com"].iter().any(|host| url.iter().any(|it| it.ends_with(host)));
+        let endpoint = S3Endpoint {
+            url: url?,
+            region: keys.region.value(),
+            bucket: keys.bucket.value(),
+            virtual_hosted: keys.virtual_hosted.into_inner().unwrap_or(demands_it),
+            access_key_id: keys.access_key_id.value(),
+            secret_access_key: secret?,
+        };
+        Some((Endpoint::S3(endpoint), keys.common))
+    }
+
+    /// A URL goes into manifests, so it may not carry credentials.
+    fn url(&mut self, key: &Key<String>) -> Option<String> {
+        let url = key.get()?.trim().trim_end_matches('/');
+        if !(url.starts_with("https://") || url.starts_with("http://")) || url.contains(['@', '?', '#', ' ']) {
+            let message = "`endpoint` must be an http:// or https:// URL with no user and no query";
+            self.findings.add(&keys::INVALID_VALUE, key.span, message);
+        }
+        Some(url.into())
+    }
+
+    fn secret(&mut self, key: &Key<SecretKeys>) -> Option<Secret> {
+        let SecretKeys { env, file } = key.get()?;
+        self.exactly_one([("env", env.is_set()), ("file", file.is_set())], key.span);
+        let file = || file.get().map(|file| Secret::File(values::local_file(self.folder, file)));
+        env.get().map(|name| Secret::Env(name.trim().into())).or_else(file)
+    }
+
+    fn exactly_one(&mut self, [(one, has_one), (other, has_other)]: [(&str, bool); 2], span: Span) {
+        if has_one == has_other {
+            let rule = if has_one { &keys::CONFLICTING_KEYS } else { &keys::MISSING_KEY };
+            self.findings.add(rule, span, format!("exactly one of `{one}` and `{other}` is needed here"));
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! DataX jobs.
+
+mod files;
+mod speed;
+mod ta_json;
+
+use serde_json::{Value as Json, json};
+
+use self::speed::{Core, SpeedKeys};
+use super::lowering::Lowering;
+use super::vendor::{
+    Common, ErrorLimitKeys, Pipeline, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, offer_plugins, stream,
+};
+use crate::job::Transfer;
+use crate::rules::keys;
+use crate::schema::{Anything, Key, editor, sections};
+use crate::syntax::Node;
+
+const READERS: [ReaderPlugin; 3] = [
+    Plugin { name: "txtfilereader", schema: editor::of::<files::LocalReaderKeys>, lower: files::read_local },
+    Plugin { name: "ftpreader", schema: editor::of::<files::FtpReaderKeys>, lower: files::read_ftp },
+    Plugin { name: "streamreader", schema: editor::of::<stream::ReaderKeys>, lower: stream::read },
+];
+
+const WRITERS: [WriterPlugin; 4] = [
+    Plugin { name: "txtfilewriter", schema: editor::of::<files::LocalWriterKeys>, lower: files::write_local },
+    Plugin { name: "ftpwriter", schema: editor::of::<files::FtpWriterKeys>, lower: files::write_ftp },
+    Plugin { name: "streamwriter", schema: editor::of::<stream::WriterKeys>, lower: stream::write },
+    Plugin { name: "ta-json-writer", schema: editor::of::<ta_json::WriterKeys>, lower: ta_json::write },
+];
+
+sections! {
+    #[schemars(title = "a DataX job", extend("required" = ["job"]))]
+    struct FileKeys {
+        /// The job itself.
+        job: Key<JobKeys>,
+        /// Overrides of the engine's configuration, of which Consign reads the speed of one channel.
+        core: Key<Core>,
+        /// Defaults for every column.
+        common: Key<Common>,
+        /// Not read, here or by DataX: settings belong in `job.setting`.
+        #[schemars(extend("default" = {}))]
+        setting: Key<Anything>,
+        /// Not used: there is no JVM.
+        _entry: Key<Anything>,
+        /// The JSON Schema for editors.
+        #[serde(rename = "$schema")]
+        _schema: Key<Anything>,
+    }
+
+    #[schemars(extend("required" = ["content"]))]
+    struct JobKeys {
+        /// One entry, with the reader and the writer.
+        content: Key<Vec<Key<ContentKeys>>>,
+        /// The error limit and the speed.
+        #[schemars(extend("default" = {}))]
+        setting: Key<Setting>,
+        /// A plugin to run first, which Consign does not do.
+        #[schemars(extend("default" = {}))]
+        pre_handler: Key<Anything>,
+        /// A plugin to run last, which Consign does not do.
+        #[schemars(extend("default" = {}))]
+        post_handler: Key<Anything>,
+    }
+
+    #[schemars(extend("required" = ["reader", "writer"]))]
+    struct ContentKeys {
+        /// Where records come from.
+        reader: Key<StepKeys>,
+        /// Where records go.
+        writer: Key<StepKeys>,
+        /// What is done to each record, in order.
+        transformer: Key<Vec<Key<Transformer>>>,
+    }
+
+    #[schemars(extend("required" = ["name"]))]
+    struct StepKeys {
+        /// The plugin. It decides which keys `parameter` has.
+        name: Key<String>,
+        /// The plugin's keys.
+        _parameter: Key<Anything>,
+    }
+
+    struct Setting {
+        /// How many rejected records fail the run.
+        #[schemars(extend("default" = {}))]
+        error_limit: Key<ErrorLimitKeys>,
+        /// How fast the job may go.
+        #[schemars(extend("default" = {}))]
+        speed: Key<SpeedKeys>,
+        /// Only tries the job. Consign has `compile` and `run --preview` for that.
+        #[schemars(extend("default" = false))]
+        dry_run: Key<bool>,
+    }
+}
+
+pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
+    let file: FileKeys = lowering.read(root);
+    let job = file.job.into_inner().unwrap_or_default();
+    let setting = job.setting.value();
+    keys::no_effect(&[("setting", file.setting.place())], "outside `job`", lowering.findings);
+    let not_run = [
+        ("`preHandler`", job.pre_handler.place()),
+        ("`postHandler`", job.post_handler.place()),
+        ("a job with `dryRun`", setting.dry_run.place()),
+        ("a second `content` entry, which DataX drops", job.content.items().get(1).map(|entry| entry.span)),
+    ];
+    for (feature, span) in not_run.into_iter().filter_map(|(feature, span)| Some((feature, span?))) {
+        keys::unsupported(feature, span, lowering.findings);
+    }
+    file.common.value().apply(lowering);
+    let speed = speed::lower(&setting.speed, &file.core.value(), lowering);
+    let none = ContentKeys::default();
+    let content = job.content.items().first().and_then(Key::get).unwrap_or(&none);
+    let pipeline = Pipeline {
+        reader: Step::at(root, "/job/content/0/reader", &content.reader.value().name),
+        writer: Step::at(root, "/job/content/0/writer", &content.writer.value().name),
+        transformers: &content.transformer,
+        error_limit: &setting.error_limit,
+        channels: speed.concurrency,
+        speed,
+    };
+    pipeline.lower(&READERS, &WRITERS, lowering)
+}
+
+pub fn schema() -> Json {
+    let mut schema = editor::of::<FileKeys>();
+    let content = &mut schema["properties"]["job"]["properties"]["content"];
+    let mut entry = content["items"].take();
+    offer_plugins(&mut entry["properties"]["reader"], &READERS, "name");
+    offer_plugins(&mut entry["properties"]["writer"], &WRITERS, "name");
+    let reference = json!({"$ref": "#/definitions/content"});
+    content["type"] = json!(["array", "object"]);
+    content["if"] = json!({"type": "object"});
+    (content["items"], content["then"]) = (reference.clone(), reference);
+    schema["definitions"] = json!({"content": entry});
+    editor::document(schema, "DataX job")
+}

@@ -1,0 +1,134 @@
+//! What all dialects need on the way from their keys to a job.
+
+use std::collections::BTreeMap;
+
+use consign_manifest::value::{DateForm, Zone};
+use consign_manifest::{DestinationFiles, Layout, Link, WriteMode};
+use consign_storage::path;
+
+use super::{Context, Dialect};
+use crate::job::{FileReader, FileWriter, MarkerWait, Reader, Selection, Writer};
+use crate::rules::{Findings, Purpose, keys, risk, values};
+use crate::schema::{self, Key, Section, Strictness};
+use crate::syntax::{Node, Span};
+
+pub const DEFAULT_DATE_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
+
+pub struct Lowering<'a> {
+    pub dialect: Dialect,
+    pub name: String,
+    pub zone: Zone,
+    /// How a date is read when its column has no format.
+    pub date_forms: Vec<DateForm>,
+    /// How a date is written when the writer has no format.
+    pub date_format: Option<String>,
+    pub passwords: BTreeMap<String, String>,
+    pub findings: &'a mut Findings,
+    context: &'a Context<'a>,
+}
+
+/// A store, as one side of a job sees it.
+pub struct Place {
+    pub link: Link,
+    /// Where relative paths start.
+    pub base: String,
+    is_known: bool,
+}
+
+/// A writer's keys that say where its files go.
+pub struct Target<'a> {
+    pub folder: &'a Key<String>,
+    pub layout: Layout,
+    pub mode: WriteMode,
+    /// The key that the layout's names come from.
+    pub name: &'a Key<String>,
+    pub marker: &'a Key<String>,
+}
+
+impl Place {
+    pub fn remote(link: Link, is_known: bool) -> Self {
+        Self { link, base: "/".into(), is_known }
+    }
+}
+
+impl<'a> Lowering<'a> {
+    pub fn new(dialect: Dialect, name: String, zone: Zone, context: &'a Context, findings: &'a mut Findings) -> Self {
+        let date_forms = vec![DateForm::YearFirst];
+        Self { dialect, name, zone, date_forms, date_format: None, passwords: BTreeMap::new(), findings, context }
+    }
+
+    pub fn read<T: Section>(&mut self, node: &mut Node) -> T {
+        let own = matches!(self.dialect, Dialect::Cdm | Dialect::CdmExport);
+        schema::read(node, if own { Strictness::Own } else { Strictness::Vendor }, self.findings)
+    }
+
+    pub fn is_datax(&self) -> bool {
+        self.dialect == Dialect::DataX
+    }
+
+    pub fn conflict(&mut self, span: Span, message: &str, help: &str) {
+        self.findings.add(&keys::CONFLICTING_KEYS, span, message).help(help);
+    }
+
+    pub fn local_disk(&self) -> Place {
+        Place { link: Link::local("/"), base: self.context.working_directory.into(), is_known: true }
+    }
+
+    /// The data source of this name. `step_type` narrows the kinds that it may be.
+    pub fn data_source(&mut self, key: &Key<String>, step_type: Option<&str>) -> Place {
+        // Jobs that name the same undefined data source can still be compared.
+        let undefined = Place::remote(Link::local(format!("{}:", key.value())), key.known().is_some());
+        let Some(name) = key.known() else { return undefined };
+        let Some(sources) = self.context.sources else {
+            if self.context.purpose == Purpose::Compile {
+                self.findings
+                    .add(&risk::UNKNOWN_DATASOURCE, key.span, format!("no file defines the data source `{name}`"))
+                    .help("put `datasources.yaml` beside the job, or pass `--datasources FILE`");
+            }
+            return undefined;
+        };
+        sources.find(name, key.span, step_type, self.findings).map_or(undefined, |link| Place::remote(link, true))
+    }
+
+    pub fn file_reader(&mut self, place: Place, paths: &[Key<String>], options: Selection) -> Reader {
+        let paths = paths.iter().filter_map(|path| values::source_path(&place.base, path, self.findings)).collect();
+        Reader::Files(Box::new(FileReader { link: place.link, paths, options }))
+    }
+
+    pub fn marker(&mut self, key: &Key<String>, until_gone: bool, seconds: u64) -> Option<MarkerWait> {
+        let absolute = values::exact_path("/", key, self.findings)?;
+        let path = if key.value().starts_with('/') { absolute } else { absolute[1..].into() };
+        Some(MarkerWait { path, until_gone, patience: std::time::Duration::from_secs(seconds) })
+    }
+
+    pub fn file_writer(&mut self, place: Place, target: Target) -> Writer {
+        let Some(folder) = values::exact_path(&place.base, target.folder, self.findings) else {
+            return Writer::Unusable;
+        };
+        let done_marker = values::exact_path(&folder, target.marker, self.findings);
+        match (&done_marker, &target.layout) {
+            (Some(marker), Layout::Single { name }) if *marker == path::join(&folder, name) => {
+                self.conflict(
+                    target.marker.span,
+                    "the marker has the name of the output",
+                    "give the marker its own name",
+                );
+            }
+            (Some(marker), _) if *marker == folder || target.marker.value().ends_with('/') => {
+                self.conflict(target.marker.span, "the marker is a folder", "end its path in a file name");
+            }
+            _ => {}
+        }
+        let is_known = place.is_known && !target.folder.is_open() && !target.name.is_open();
+        let named_at = is_known.then_some(target.name.or(target.folder).span);
+        let Target { layout, mode, .. } = target;
+        let files =
+            DestinationFiles { link: place.link, folder, layout, mode, in_place: false, md5_files: false, done_marker };
+        Writer::Files(Box::new(FileWriter { files, named_at }))
+    }
+}
+
+/// A rate in megabytes a second, as the vendors count them.
+pub fn bytes_per_second(mbps: &Key<f64>) -> Option<u64> {
+    mbps.get().filter(|&&mbps| mbps > 0.0).map(|mbps| (mbps * 1024.0 * 1024.0).ceil() as u64)
+}

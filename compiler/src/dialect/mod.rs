@@ -1,0 +1,119 @@
+//! Each dialect's keys, and how they lower to a [`Job`].
+
+mod cdm;
+mod column_type;
+pub mod datasources;
+mod dataworks;
+mod datax;
+mod lowering;
+mod vendor;
+
+use serde_json::Value as Json;
+
+use self::datasources::DataSources;
+use self::lowering::Lowering;
+use crate::job::Job;
+use crate::parameters::{Parameters, Scope, substitute};
+use crate::rules::{Findings, Purpose, outputs, syntax};
+use crate::syntax::{Document, Node};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    DataWorks,
+    DataWorksOne,
+    DataX,
+    Cdm,
+    CdmExport,
+}
+
+/// What a job is read with.
+pub struct Context<'a> {
+    pub purpose: Purpose,
+    pub parameters: &'a Parameters,
+    pub sources: Option<&'a DataSources>,
+    /// Where relative local paths start.
+    pub working_directory: &'a str,
+    /// The only job of a CDM export to read.
+    pub job_name: Option<&'a str>,
+}
+
+impl Dialect {
+    /// Each dialect's top-level key, and what is found in a file that is really meant as such a job.
+    const SHAPES: [(Self, &str, &[&str]); 5] = [
+        (Self::DataWorks, "steps", &["/steps/0/stepType", "/steps/1/stepType", "/steps/0/parameter", "/order/hops"]),
+        (Self::DataWorksOne, "configuration", &["/configuration/reader", "/configuration/writer"]),
+        (Self::DataX, "job", &["/job/content", "/job/setting"]),
+        (Self::CdmExport, "jobs", &["/jobs/0/from-config-values", "/jobs/0/from-link-name"]),
+        (Self::Cdm, "from", &["/from/inputDirectory", "/from/link", "/from/inputFormat", "/to/outputDirectory"]),
+    ];
+
+    /// The dialect of a file that is surely a job. Other tools' files have `steps` and `jobs` too.
+    pub fn evident(root: &Node) -> Option<Self> {
+        let found = Self::SHAPES.iter().find(|(_, _, signs)| signs.iter().any(|sign| root.at(sign).is_some()));
+        found.map(|(dialect, ..)| *dialect)
+    }
+
+    /// The dialect of a file that the user says is a job.
+    pub fn claimed(root: &Node, findings: &mut Findings) -> Option<Self> {
+        let by_key = || Self::SHAPES.iter().find(|(_, key, _)| root.get(key).is_some()).map(|(dialect, ..)| *dialect);
+        Self::evident(root).or_else(by_key).or_else(|| {
+            findings
+                .add(&syntax::NOT_A_JOB, root.span, "this file is not a job")
+                .help("a job has `steps` or `configuration` (DataWorks), `job` (DataX), or `from` or `jobs` (CDM)");
+            None
+        })
+    }
+
+    /// Whether a text that does not parse was meant as a job or a data source file.
+    pub fn resembles(text: &str) -> bool {
+        let signs = ["stepType", "\"reader\"", "\"writer\"", "inputDirectory", "outputDirectory", "from-config-values"];
+        signs.iter().any(|sign| text.contains(sign))
+    }
+
+    /// Where the job may name its zone.
+    fn zone_keys(self) -> &'static [&'static str] {
+        match self {
+            Self::DataWorks => &["/setting/common/column/timeZone", "/setting/timeZone"],
+            Self::DataWorksOne => &["/configuration/setting/common/column/timeZone", "/configuration/setting/timeZone"],
+            Self::DataX => &["/common/column/timeZone"],
+            Self::Cdm | Self::CdmExport => &["/timeZone"],
+        }
+    }
+
+    /// The jobs of a file: one, except in a CDM export.
+    pub fn load(self, root: Node, document: &Document, context: &Context, findings: &mut Findings) -> Vec<Job> {
+        let trees = match self {
+            Self::CdmExport => cdm::unpack_export(&root, context, findings),
+            _ => vec![root],
+        };
+        trees.into_iter().map(|tree| self.load_one(tree, document, context, findings)).collect()
+    }
+
+    fn load_one(self, mut root: Node, document: &Document, context: &Context, findings: &mut Findings) -> Job {
+        let mut zones = self.zone_keys().iter().filter_map(|key| root.at(key)?.text());
+        let zone = zones.find_map(|zone| Scope::new(context.parameters, None).expand(zone, false).text.parse().ok());
+        let mut scope = Scope::new(context.parameters, zone);
+        substitute(&mut root, document, &mut scope, findings);
+
+        let stem = document.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let mut lowering = Lowering::new(self, stem, scope.zone, context, findings);
+        let transfer = match self {
+            Self::DataWorks => dataworks::lower(&mut root, &mut lowering),
+            Self::DataWorksOne => dataworks::lower_version_one(&mut root, &mut lowering),
+            Self::DataX => datax::lower(&mut root, &mut lowering),
+            Self::Cdm | Self::CdmExport => cdm::lower(&mut root, &mut lowering),
+        };
+        let Lowering { name, passwords, findings, .. } = lowering;
+        outputs::own_input(&transfer, findings);
+        Job { name, zone: scope.zone, logical_time: scope.time, parameters: scope.into_used(), passwords, transfer }
+    }
+
+    /// The JSON Schema for editors.
+    pub fn schema(self) -> Json {
+        match self {
+            Self::DataWorks | Self::DataWorksOne => dataworks::schema(),
+            Self::DataX => datax::schema(),
+            Self::Cdm | Self::CdmExport => cdm::schema(),
+        }
+    }
+}

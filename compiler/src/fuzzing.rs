@@ -1,0 +1,63 @@
+//! Entry points for the fuzz targets. Each must return, whatever its input.
+
+use std::path::Path;
+
+use consign_manifest::value::{DateForm, DateReader, DateWriter, Moment, Zone};
+
+use crate::dialect::datasources::DataSources;
+use crate::dialect::{Context, Dialect};
+use crate::output::findings::{self, FileFindings};
+use crate::parameters::{LogicalTime, Parameters, Scope};
+use crate::pattern::java_date::{Direction, JavaPattern};
+use crate::rules::{Findings, Purpose};
+use crate::syntax::Document;
+
+fn with_value(value: &str) -> Parameters {
+    let values = [("p".into(), Some(value.into())), ("declared".into(), None)].into();
+    Parameters { values, time: LogicalTime::Scheduled("2024-03-31 02:30:00".into()), zone: None }
+}
+
+/// Expands a text as a job's value, as a secret, and as a parameter's value.
+pub fn parameters(data: &[u8]) {
+    let text = String::from_utf8_lossy(data);
+    let parameters = with_value(&text);
+    let mut scope = Scope::new(&parameters, "Europe/Berlin".parse().ok());
+    for (text, is_secret) in [(&*text, false), (&*text, true), ("${p}", false)] {
+        scope.expand(text, is_secret);
+    }
+}
+
+/// Any Java pattern that is translated must be one that the executor takes.
+pub fn date_pattern(data: &[u8]) {
+    let Ok(pattern) = JavaPattern::parse(&String::from_utf8_lossy(data)) else { return };
+    let [Ok(reading), Ok(writing)] = [Direction::Reading, Direction::Writing].map(|it| pattern.to_strftime(it)) else {
+        return;
+    };
+    let mut text = Vec::new();
+    DateWriter::new(&writing, Zone::default()).expect("the pattern can be written").write(Moment::EPOCH, &mut text);
+    DateReader::new(&[DateForm::Pattern(reading)], Zone::default()).expect("the pattern can be read").read(&text);
+}
+
+/// Checks a file as JSON and as YAML, as a job and as data sources, and renders what is found.
+pub fn job(data: &[u8]) {
+    let parameters = with_value("1");
+    let context = Context {
+        purpose: Purpose::Check,
+        parameters: &parameters,
+        sources: None,
+        working_directory: "/",
+        job_name: None,
+    };
+    for name in ["job.json", "job.yaml"] {
+        let document = Document::new(Path::new(name), data);
+        let mut found = Findings::default();
+        if let Some(root) = document.parse(&mut found) {
+            if DataSources::is_one(&root) {
+                DataSources::load(&document, &mut found);
+            } else if let Some(dialect) = Dialect::claimed(&root, &mut found) {
+                dialect.load(root, &document, &context, &mut found);
+            }
+        }
+        findings::human(&[FileFindings::settle(document, found, &[], Purpose::Check)], false);
+    }
+}

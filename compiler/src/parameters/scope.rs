@@ -1,0 +1,193 @@
+//! Replaces the references in one text.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use chrono::{DateTime, Datelike, FixedOffset, TimeDelta};
+use consign_manifest::value::Zone;
+
+use super::{LogicalTime, Parameters, cdm_macro, dataworks_expression};
+
+const BUILT_INS: [&str; 6] = ["bizdate", "cyctime", "gmtdate", "bizmonth", "bdp.system.bizdate", "bdp.system.cyctime"];
+
+/// The parameters of one job at one logical time.
+pub struct Scope<'a> {
+    parameters: &'a Parameters,
+    pub zone: Zone,
+    pub time: DateTime<FixedOffset>,
+    used: BTreeMap<String, String>,
+    secret: BTreeSet<String>,
+}
+
+/// What is wrong with a reference.
+pub enum Fault {
+    Unknown(String),
+    /// The name is declared, and has no value.
+    Unsupplied,
+    Empty(String),
+    Invalid {
+        reference: String,
+        reason: String,
+    },
+}
+
+#[derive(Default)]
+pub struct Expansion {
+    pub text: String,
+    pub replaced: bool,
+    /// Each with the offset of its reference in the original text.
+    pub faults: Vec<(usize, Fault)>,
+    /// The Java date patterns of its macros.
+    pub patterns: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Context {
+    Job,
+    /// A password: only parameters are replaced, and their values are taken as they are.
+    Secret,
+    /// A parameter's own value: only built-ins and expressions are replaced.
+    Value,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(parameters: &'a Parameters, job_zone: Option<Zone>) -> Self {
+        let zone = parameters.zone.or(job_zone).unwrap_or_default();
+        Self { parameters, zone, time: parameters.time.in_zone(zone), used: BTreeMap::new(), secret: BTreeSet::new() }
+    }
+
+    /// The names that a reference may use.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.parameters.values.keys().map(String::as_str).chain(BUILT_INS)
+    }
+
+    /// The parameters that were used, except any that fed a secret.
+    pub fn into_used(mut self) -> BTreeMap<String, String> {
+        self.used.retain(|name, _| !self.secret.contains(name));
+        self.used
+    }
+
+    pub fn expand(&mut self, text: &str, is_secret: bool) -> Expansion {
+        self.expand_in(text, if is_secret { Context::Secret } else { Context::Job })
+    }
+
+    fn expand_in(&mut self, text: &str, context: Context) -> Expansion {
+        let mut expansion = Expansion::default();
+        let mut done = 0;
+        while let Some(start) = text[done..].find('$').map(|at| done + at) {
+            expansion.text += &text[done..start];
+            let reference = reference_at(&text[start..]);
+            done = start + reference.len();
+            expansion.patterns.extend(cdm_macro::pattern_in(inside(reference)).map(String::from));
+            match self.resolve(reference, context) {
+                Ok(Some(value)) => {
+                    if value.is_empty() && context == Context::Job {
+                        expansion.faults.push((start, Fault::Empty(inside(reference).into())));
+                    }
+                    expansion.text += &value;
+                    expansion.replaced = true;
+                }
+                // Whatever looks like a reference in the middle of a password is part of the password.
+                Err(Fault::Unknown(_) | Fault::Invalid { .. })
+                    if context == Context::Secret && !is_plain_name(text) =>
+                {
+                    expansion.text += reference;
+                }
+                unresolved => {
+                    expansion.faults.extend(unresolved.err().map(|fault| (start, fault)));
+                    expansion.text += reference;
+                }
+            }
+        }
+        expansion.text += &text[done..];
+        expansion
+    }
+
+    /// There is no value for a `$` that is only text.
+    fn resolve(&mut self, reference: &str, context: Context) -> Result<Option<String>, Fault> {
+        let name = inside(reference);
+        let invalid = |reason: String| Fault::Invalid { reference: reference.into(), reason };
+        let bare = !reference.starts_with("${") && !reference.starts_with("$[");
+        if !bare && !reference.ends_with(['}', ']']) {
+            return Err(invalid("it is not closed".into()));
+        }
+        if !reference.starts_with("$[")
+            && context != Context::Value
+            && let Some(value) = self.parameters.values.get(name)
+        {
+            let value = value.as_deref().ok_or(Fault::Unsupplied)?;
+            return self.parameter(name, value, context).map(Some);
+        }
+        let is_set = name == "bizdate" && matches!(self.parameters.time, LogicalTime::BusinessDate(_));
+        match context {
+            Context::Secret if bare => return Ok(None),
+            Context::Secret => return Err(Fault::Unknown(name.into())),
+            Context::Job if bare && !is_set => return Ok(None),
+            _ if reference.starts_with("$[") => {
+                return dataworks_expression::of_scheduled_time(name, self.time, self.zone).map(Some).map_err(invalid);
+            }
+            _ => {}
+        }
+        if let Some(value) = self.built_in(name) {
+            if context == Context::Job {
+                self.used.insert(name.into(), value.clone());
+            }
+            return Ok(Some(value));
+        }
+        if bare {
+            return Ok(None);
+        }
+        let value = dataworks_expression::of_business_date(name, self.time, self.zone)
+            .or_else(|| cdm_macro::evaluate(name, self.time, self.zone));
+        value.ok_or_else(|| Fault::Unknown(name.into()))?.map(Some).map_err(invalid)
+    }
+
+    fn parameter(&mut self, name: &str, value: &str, context: Context) -> Result<String, Fault> {
+        if context == Context::Secret {
+            self.secret.insert(name.into());
+            return Ok(value.into());
+        }
+        let Expansion { text, faults, .. } = self.expand_in(value, Context::Value);
+        if let Some((_, fault)) = faults.into_iter().next() {
+            return Err(fault);
+        }
+        self.used.insert(name.into(), text.clone());
+        Ok(text)
+    }
+
+    fn built_in(&self, name: &str) -> Option<String> {
+        let today = self.time.naive_local();
+        let (time, format) = match name {
+            "bizdate" | "bdp.system.bizdate" => (today - TimeDelta::days(1), "%Y%m%d"),
+            "cyctime" | "bdp.system.cyctime" => (today, "%Y%m%d%H%M%S"),
+            "gmtdate" => (today, "%Y%m%d"),
+            "bizmonth" => (today - TimeDelta::days(today.day().into()), "%Y%m"),
+            _ => return None,
+        };
+        Some(time.format(format).to_string())
+    }
+}
+
+/// The `$name`, `${...}` or `$[...]` that `text` starts with. One that is not closed takes all the text.
+pub fn reference_at(text: &str) -> &str {
+    let end = match text.as_bytes().get(1) {
+        Some(b'{') => text.find('}').map(|at| at + 1),
+        Some(b'[') => text.find(']').map(|at| at + 1),
+        _ => text[1..].find(|c| !is_name_character(c)).map(|at| at + 1),
+    };
+    &text[..end.unwrap_or(text.len())]
+}
+
+fn inside(reference: &str) -> &str {
+    let name = &reference[1..];
+    name.strip_prefix(['{', '[']).map_or(name, |rest| rest.strip_suffix(['}', ']']).unwrap_or(rest)).trim()
+}
+
+fn is_name_character(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
+}
+
+/// Whether the whole text is one `${name}`.
+fn is_plain_name(text: &str) -> bool {
+    let name = text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}'));
+    name.is_some_and(|name| name.chars().all(|c| is_name_character(c) || c == '.'))
+}

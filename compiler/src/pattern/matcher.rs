@@ -1,0 +1,98 @@
+//! Wildcards and regular expressions over whole names and relative paths.
+
+use globset::GlobBuilder;
+use regex::bytes::{Regex, RegexBuilder};
+use regex_automata::hybrid::dfa::DFA;
+use regex_automata::util::{start, syntax};
+use regex_automata::{Anchored, MatchKind, nfa::thompson};
+
+#[derive(Clone)]
+pub struct Matcher {
+    regex: Regex,
+}
+
+impl Matcher {
+    /// Any of these wildcards. `*` and `?` stay within a segment, `**` does not, and all else is literal.
+    pub fn wildcards<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Self, String> {
+        Self::any(patterns.into_iter().map(|pattern| wildcard_regex(pattern, true)).collect::<Result<_, _>>()?)
+    }
+
+    /// A wildcard whose `*` crosses folders, as on DataX's local disk.
+    pub fn crossing(pattern: &str) -> Result<Self, String> {
+        Self::any(vec![wildcard_regex(pattern, false)?])
+    }
+
+    pub fn regexes<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Result<Self, String> {
+        Self::any(patterns.into_iter().map(|pattern| format!("^(?:{pattern})$")).collect())
+    }
+
+    fn any(regexes: Vec<String>) -> Result<Self, String> {
+        let alternatives: Vec<_> = regexes.iter().map(|regex| format!("(?s:{regex})")).collect();
+        RegexBuilder::new(&alternatives.join("|"))
+            .build()
+            .map(|regex| Self { regex })
+            .map_err(|error| error.to_string())
+    }
+
+    pub fn matches(&self, text: &str) -> bool {
+        self.regex.is_match(text.as_bytes())
+    }
+
+    /// Whether a relative path matches, or one of the folders that it lies in.
+    pub fn matches_at_or_above(&self, path: &str) -> bool {
+        self.matches(path) || path.match_indices('/').any(|(end, _)| self.matches(&path[..end]))
+    }
+
+    /// A test of whether any path below a folder could match, which spares listing the others.
+    pub fn lookahead(&self) -> impl FnMut(&str) -> bool + use<> {
+        let automaton = DFA::builder()
+            .configure(DFA::config().match_kind(MatchKind::All))
+            .syntax(syntax::Config::new().utf8(false))
+            .thompson(thompson::Config::new().utf8(false))
+            .build(self.regex.as_str());
+        let mut automaton = automaton.ok().map(|dfa| (dfa.create_cache(), dfa));
+        let mut is_dead_end = move |folder: &str| {
+            let (cache, dfa) = automaton.as_mut()?;
+            let start = dfa.start_state(cache, &start::Config::new().anchored(Anchored::Yes)).ok()?;
+            let end = folder.bytes().chain([b'/']).try_fold(start, |state, byte| dfa.next_state(cache, state, byte));
+            Some(end.ok()?.is_dead())
+        };
+        move |folder| is_dead_end(folder) != Some(true)
+    }
+}
+
+fn wildcard_regex(pattern: &str, within_segments: bool) -> Result<String, String> {
+    let segment = |segment: &str| {
+        let literal = |c: char| if "[]{}".contains(c) { format!("[{c}]") } else { c.to_string() };
+        let segment: String = segment.chars().map(literal).collect();
+        // globset knows `**` only as a whole segment.
+        match segment.strip_prefix("**") {
+            Some(rest) if !rest.is_empty() => format!("**/*{}", rest.trim_start_matches('*')),
+            _ => segment,
+        }
+    };
+    let pattern = pattern.split('/').map(segment).collect::<Vec<_>>().join("/");
+    let glob = GlobBuilder::new(&pattern).literal_separator(within_segments).backslash_escape(false).build();
+    // globset's `?` is one byte, and people mean one character.
+    Ok(glob.map_err(|error| error.to_string())?.regex().replace("[^/]", "(?u:[^/])"))
+}
+
+/// The patterns of a comma-separated list. In a regex, a comma inside brackets or after a backslash does not split.
+pub fn split_list(list: &str, is_regex: bool) -> Vec<&str> {
+    let (mut depth, mut in_class, mut escaped) = (0usize, false, false);
+    let splits = |c: char| {
+        let literal = std::mem::take(&mut escaped);
+        match c {
+            _ if !is_regex => return c == ',',
+            _ if literal => {}
+            '\\' => escaped = true,
+            '[' | ']' => in_class = c == '[',
+            _ if in_class => {}
+            '(' | '{' => depth += 1,
+            ')' | '}' => depth = depth.saturating_sub(1),
+            _ => return c == ',' && depth == 0,
+        }
+        false
+    };
+    list.split(splits).map(str::trim).filter(|pattern| !pattern.is_empty()).collect()
+}

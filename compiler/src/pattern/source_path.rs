@@ -1,0 +1,46 @@
+use std::fmt;
+
+/// A path that a job reads, split where its wildcards begin.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourcePath {
+    /// An absolute path with no wildcard.
+    pub fixed: String,
+    /// The rest, relative to `fixed`.
+    pub wildcard: Option<String>,
+}
+
+impl SourcePath {
+    /// A relative `path` starts at `base`. There is none if it climbs above the root.
+    pub fn new(base: &str, path: &str) -> Option<Self> {
+        let Some(first) = path.find(['*', '?']) else {
+            return Some(Self { fixed: normalize(base, path)?, wildcard: None });
+        };
+        let (fixed, rest) = path.split_at(path[..first].rfind('/').map_or(0, |slash| slash + 1));
+        let segments: Vec<_> = rest.split('/').filter(|segment| !matches!(*segment, "" | ".")).collect();
+        let path = Self { fixed: normalize(base, fixed)?, wildcard: Some(segments.join("/")) };
+        (!segments.contains(&"..")).then_some(path)
+    }
+}
+
+impl fmt::Display for SourcePath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.wildcard {
+            Some(wildcard) => write!(f, "{}/{wildcard}", self.fixed.trim_end_matches('/')),
+            None => f.write_str(&self.fixed),
+        }
+    }
+}
+
+/// `path` made absolute from `base`, with no `.`, `..` or empty segment. There is none if it climbs above the root.
+pub fn normalize(base: &str, path: &str) -> Option<String> {
+    let base = if path.starts_with('/') { "" } else { base };
+    let mut segments = Vec::new();
+    for segment in base.split('/').chain(path.split('/')) {
+        match segment {
+            "" | "." => {}
+            ".." => drop(segments.pop()?),
+            name => segments.push(name),
+        }
+    }
+    Some(format!("/{}", segments.join("/")))
+}

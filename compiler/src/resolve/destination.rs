@@ -1,0 +1,118 @@
+//! What the compiler can know about the destination without changing it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use consign_manifest::{
+    Destination, DestinationFiles, Endpoint, Exit, Input, Layout, Link, Manifest, Source, SourceFiles, WriteMode,
+};
+use consign_storage::{EntryKind, Secrets, Store, path};
+
+use crate::failure::{Failure, Result};
+use crate::job::address;
+use crate::pattern::normalize;
+
+const GLANCE_MILLIS: u64 = 5000;
+
+/// How much depends on reaching the destination.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    /// The plan is better for it: one quick try.
+    Optional,
+    /// The job is about to run, so what fails here would fail there, and a login is not to be tried twice.
+    Required,
+}
+
+/// The paths that a copy writes, from the destination folder. An archive's members are known only once it is read.
+pub fn targets(source: &SourceFiles) -> impl Iterator<Item = (&str, &Input)> {
+    let plain = source.inputs.iter().filter(|input| !input.packing.is_some_and(|packing| packing.is_archive()));
+    plain.filter_map(|input| Some((input.target.as_deref()?, input)))
+}
+
+pub(super) fn check_targets(source: &SourceFiles, files: &DestinationFiles) -> Result<()> {
+    let clash = |one: &str, other: &str, target: &str| {
+        let target = files.link.locate(&path::join(&files.folder, target));
+        Err(Failure::new(Exit::Invalid, format!("{one} and {other} would both be written to {target}"))
+            .advise("Read a folder above both, so that their paths differ, or copy them in two jobs."))
+    };
+    let mut taken = HashMap::new();
+    for (target, input) in targets(source) {
+        if let Some(earlier) = taken.insert(target, &input.path) {
+            return clash(earlier, &input.path, target);
+        }
+    }
+    let marker = files.done_marker.as_deref().and_then(|marker| marker.strip_prefix(&path::join(&files.folder, "")));
+    for (target, input) in targets(source) {
+        let folders = target.match_indices('/').map(|(end, _)| &target[..end]);
+        if let Some((folder, file)) = folders.into_iter().find_map(|folder| taken.get_key_value(folder)) {
+            return clash(file, &format!("the folder of {}", input.path), folder);
+        }
+        if marker == Some(target) {
+            return clash(&input.path, "the marker", target);
+        }
+        if let Some(data) = target.strip_suffix(".md5").and_then(|it| taken.get(it)).filter(|_| files.md5_files) {
+            return clash(&input.path, &format!("the checksum of {data}"), target);
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn check_inputs_survive(source: &SourceFiles, files: &DestinationFiles) -> Result<()> {
+    let mut folders = HashMap::new();
+    let written: BTreeSet<_> = targets(source).map(|(target, _)| target).collect();
+    let destination = real_address(&files.link, &files.folder) + "/";
+    for input in &source.inputs {
+        let folder = folders.entry(path::parent(&input.path)).or_insert_with_key(|it| real_address(&source.link, it));
+        let real = format!("{folder}/{}", path::file_name(&input.path));
+        let Some(below) = real.strip_prefix(&destination) else { continue };
+        if written.contains(below) || (!below.contains('/') && files.layout.covers(below)) {
+            let message = format!("the output would replace the job's own input {}", source.link.locate(&input.path));
+            return Err(Failure::new(Exit::Invalid, message).advise("Write to another folder, or under another name."));
+        }
+    }
+    Ok(())
+}
+
+/// On the local disk, two paths may lead to one folder through a symbolic link.
+fn real_address(link: &Link, folder: &str) -> String {
+    let address = address(link, folder);
+    let real = matches!(link.endpoint, Endpoint::Local(_)).then(|| std::fs::canonicalize(&address).ok()).flatten();
+    real.map_or(address, |real| real.to_string_lossy().trim_end_matches('/').into())
+}
+
+/// Pins the destination's host key, and lists the files there that the manifest would replace as of now.
+pub fn inspect(manifest: &mut Manifest, secrets: &Secrets, need: Need) -> Result<Vec<String>> {
+    let Destination::Files(files) = &mut manifest.destination else { return Ok(Vec::new()) };
+    let replaces = files.mode == WriteMode::Truncate && manifest.source.pieces() > 0;
+    if !replaces && !matches!(&files.link.endpoint, Endpoint::Sftp(sftp) if sftp.host_key.is_none()) {
+        return Ok(Vec::new());
+    }
+    let store = match need {
+        Need::Required => Store::open(&files.link, secrets)?,
+        Need::Optional => {
+            let timeout_millis = files.link.timeout_millis.min(GLANCE_MILLIS);
+            Store::open(&Link { timeout_millis, ..files.link.clone() }, secrets)?.once()
+        }
+    };
+    super::pin_host_key(&mut files.link, &store)?;
+    let names = |folder: &str| -> Result<_> {
+        let entries = store.list(&normalize(&files.folder, folder).unwrap_or_default())?.unwrap_or_default();
+        Ok(entries.into_iter().filter(|entry| entry.kind == EntryKind::File).map(|entry| entry.name))
+    };
+    match (&files.layout, &manifest.source) {
+        _ if !replaces => Ok(Vec::new()),
+        (Layout::Tree, Source::Files(source)) => {
+            let mut by_folder = BTreeMap::<_, BTreeSet<_>>::new();
+            for (target, _) in targets(source) {
+                let (folder, name) = target.split_at(target.len() - path::file_name(target).len());
+                by_folder.entry(folder).or_default().insert(name);
+            }
+            let mut replaced = Vec::new();
+            for (folder, written) in by_folder {
+                let there = names(folder)?.filter(|name| written.contains(name.as_str()));
+                replaced.extend(there.map(|name| format!("{folder}{name}")));
+            }
+            Ok(replaced)
+        }
+        (layout, _) => Ok(names("")?.filter(|name| layout.covers(name)).collect()),
+    }
+}

@@ -1,0 +1,115 @@
+//! Lists what one source path names, entering only the folders that can hold a match.
+
+use consign_manifest::{Exit, HIDDEN_PREFIX};
+use consign_storage::{Entry, EntryKind, Store, path};
+
+use crate::failure::{Failure, Result};
+use crate::pattern::{Matcher, SourcePath};
+
+const MAX_DEPTH: usize = 100;
+
+/// Something under a source path.
+pub struct Listed {
+    pub path: String,
+    /// Where in `path` the part below the source folder starts.
+    relative_start: usize,
+    pub entry: Entry,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    /// Whatever the path matches that is no folder.
+    pub files: Vec<Listed>,
+    /// The files, and the folders that were not entered, that the folder filter leaves out.
+    pub filtered: Vec<Listed>,
+}
+
+pub struct Walk<'a> {
+    pub store: &'a Store,
+    pub folder_filter: Option<&'a Matcher>,
+    /// The job's own limit on the levels of folders.
+    pub max_depth: Option<usize>,
+}
+
+/// A pattern that, once it has matched a folder, takes everything below it.
+struct Gate<'a> {
+    matcher: Option<&'a Matcher>,
+    could_match_below: Box<dyn FnMut(&str) -> bool + 'a>,
+}
+
+impl Listed {
+    /// Its path from the source folder.
+    pub fn relative(&self) -> &str {
+        &self.path[self.relative_start..]
+    }
+}
+
+impl<'a> Gate<'a> {
+    fn new(matcher: Option<&'a Matcher>) -> Self {
+        let mut lookahead = None;
+        let test = move |folder: &str| matcher.is_none_or(|it| lookahead.get_or_insert_with(|| it.lookahead())(folder));
+        Self { matcher, could_match_below: Box::new(test) }
+    }
+
+    fn opens_at(&self, path: &str) -> bool {
+        self.matcher.is_none_or(|matcher| matcher.matches(path))
+    }
+}
+
+impl Walk<'_> {
+    /// `wildcard` matches the part of `source` that is not fixed. There is no listing if the fixed part is missing.
+    pub fn list(&self, source: &SourcePath, wildcard: Option<&Matcher>) -> Result<Option<Listing>> {
+        let (mut pattern, mut filter) = (Gate::new(wildcard), Gate::new(self.folder_filter));
+        let mut listing = Listing::default();
+        if wildcard.is_none() {
+            let Some(entry) = self.store.stat(&source.fixed)? else { return Ok(None) };
+            if entry.kind != EntryKind::Folder {
+                let relative_start = source.fixed.len() - path::file_name(&source.fixed).len();
+                let files = if filter.opens_at("") { &mut listing.files } else { &mut listing.filtered };
+                files.push(Listed { path: source.fixed.clone(), relative_start, entry });
+                return Ok(Some(listing));
+            }
+        }
+        let relative_start = source.fixed.trim_end_matches('/').len() + 1;
+        let mut pending = vec![(source.fixed.clone(), 1, wildcard.is_none(), filter.opens_at(""))];
+        while let Some((folder, depth, matched, passed)) = pending.pop() {
+            self.check_depth(&folder, depth)?;
+            let Some(entries) = self.store.list(&folder)? else {
+                if depth == 1 {
+                    return Ok(None);
+                }
+                let message = format!("{} was listed, and is gone now", self.store.link().locate(&folder));
+                return Err(Failure::new(Exit::NotReady, message).advise("Try again when the source has settled."));
+            };
+            for entry in entries.into_iter().filter(|entry| !entry.name.starts_with(HIDDEN_PREFIX)) {
+                let listed = Listed { path: path::join(&folder, &entry.name), relative_start, entry };
+                let relative = listed.relative();
+                let matched = matched || pattern.opens_at(relative);
+                if listed.entry.kind != EntryKind::Folder {
+                    let files = if passed { &mut listing.files } else { &mut listing.filtered };
+                    files.extend(matched.then_some(listed));
+                } else if matched || (pattern.could_match_below)(relative) {
+                    let passed = passed || filter.opens_at(relative);
+                    if passed || (filter.could_match_below)(relative) {
+                        pending.push((listed.path, depth + 1, matched, passed));
+                    } else {
+                        listing.filtered.push(listed);
+                    }
+                }
+            }
+        }
+        Ok(Some(listing))
+    }
+
+    fn check_depth(&self, folder: &str, depth: usize) -> Result<()> {
+        let (limit, advice) = match self.max_depth {
+            Some(limit) if limit < MAX_DEPTH => (limit, "Raise `maxTraversalLevel`, or narrow the path."),
+            _ => (MAX_DEPTH, "If a symbolic link leads in a circle, remove it. Otherwise name a deeper folder."),
+        };
+        if depth <= limit {
+            return Ok(());
+        }
+        let message = format!("{} is more than {limit} levels of folders deep", self.store.link().locate(folder));
+        Err(Failure::new(Exit::Storage, message).advise(advice))
+    }
+}

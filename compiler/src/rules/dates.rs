@@ -1,0 +1,103 @@
+//! Date patterns and time windows.
+
+use chrono::{DateTime, FixedOffset};
+use consign_manifest::value::Zone;
+
+use super::Findings;
+use super::keys::INVALID_VALUE;
+use crate::parameters::parse_time;
+use crate::pattern::java_date::{Direction, JavaPattern};
+use crate::schema::Key;
+use crate::syntax::Span;
+
+rules! {
+    DATE_PATTERN = Error "date-pattern" {
+        summary: "A date pattern cannot be used",
+        why: "Patterns are Java's, with the letters y M d D E u a H h m s S Z X. Any other letter must be in \
+              single quotes.",
+        wrong: r#""dateFormat": "yyyy-MM-ddTHH:mm:ss""#,
+        right: r#""dateFormat": "yyyy-MM-dd'T'HH:mm:ss""#,
+    }
+    WEEK_YEAR = Warning "week-year" {
+        summary: "`YYYY` stands where `yyyy` is meant",
+        why: "In Java, `YYYY` is the year that the week belongs to, so the vendors' engines print 2024-12-30 as \
+              2025-12-30. Consign takes it for `yyyy`.",
+        wrong: r#""dateFormat": "YYYY-MM-dd""#,
+        right: r#""dateFormat": "yyyy-MM-dd""#,
+    }
+    DATE_LETTER = Warning "date-letter" {
+        summary: "A letter of a date pattern is probably in the wrong case",
+        why: "`MM` is the month and `mm` the minute; `dd` is the day of the month and `DD` of the year; `ss` is the \
+              second and `SS` the millisecond; `HH` counts to 24 and `hh` to 12. The pattern runs as written.",
+        wrong: r#""dateFormat": "yyyy-mm-dd""#,
+        right: r#""dateFormat": "yyyy-MM-dd""#,
+    }
+    EMPTY_WINDOW = Error "empty-window" {
+        summary: "No time lies between `startTime` and `endTime`",
+        why: "The start is inclusive and the end is exclusive, so one whole day ends at the next midnight.",
+        wrong: "startTime: 2024-03-01\nendTime: 2024-03-01",
+        right: "startTime: 2024-03-01\nendTime: 2024-03-02",
+    }
+}
+
+/// A Java pattern in `strftime` notation.
+pub fn pattern(key: &Key<String>, direction: Direction, findings: &mut Findings) -> Option<String> {
+    let text = key.known()?;
+    let translated = JavaPattern::parse(text).and_then(|pattern| {
+        let strftime = pattern.to_strftime(direction)?;
+        check_letters(text, &pattern, direction, key.span, findings);
+        if pattern.letters().is_empty() { Err("it has no field".into()) } else { Ok(strftime) }
+    });
+    let report = |reason: &String| {
+        findings
+            .add(&DATE_PATTERN, key.span, format!("`{text}` is not a date pattern: {reason}"))
+            .help("patterns are Java's, such as yyyy-MM-dd HH:mm:ss.SSS");
+    };
+    translated.inspect_err(report).ok()
+}
+
+pub fn check_letters(text: &str, pattern: &JavaPattern, direction: Direction, span: Span, findings: &mut Findings) {
+    let letters = pattern.letters();
+    if letters.contains('Y') {
+        findings.add(&WEEK_YEAR, span, format!("`Y` in `{text}` is the week's year in Java")).help("write `yyyy`");
+    }
+    let letters = letters.replace('Y', "y");
+    let has = |runs: &[&str]| runs.iter().any(|run| letters.contains(run));
+    let slips = [
+        (has(&["ym", "my", "md", "dm", "mD"]) && !has(&["M"]), "`mm` is the minute", "write `MM` for the month"),
+        (has(&["HM", "hM", "Ms"]) && !has(&["Hm", "hm"]), "`MM` is the month", "write `mm` for the minute"),
+        (has(&["MD", "DM", "mD"]), "`DD` is the day of the year", "write `dd` for the day of the month"),
+        (has(&["mS", "MS"]), "`SS` is the millisecond", "write `ss` for the second"),
+        (direction == Direction::Writing && has(&["h"]) && !has(&["a"]), "`hh` counts to 12", "write `HH`, or add `a`"),
+    ];
+    for (_, meaning, help) in slips.into_iter().filter(|(found, ..)| *found) {
+        findings.add(&DATE_LETTER, span, format!("in `{text}`, {meaning}")).help(help);
+    }
+}
+
+type Bound = Option<DateTime<FixedOffset>>;
+
+pub fn window(start: &Key<String>, end: &Key<String>, zone: Zone, findings: &mut Findings) -> (Bound, Bound) {
+    let bounds = (bound(start, zone, findings), bound(end, zone, findings));
+    if let (Some(from), Some(before)) = bounds
+        && from >= before
+    {
+        findings
+            .add(&EMPTY_WINDOW, end.span, format!("no file can be modified from {from} and before {before}"))
+            .help("`endTime` is exclusive, and must be later than `startTime`");
+    }
+    bounds
+}
+
+fn bound(key: &Key<String>, zone: Zone, findings: &mut Findings) -> Bound {
+    let text = key.known()?.trim();
+    // Ten digits would be seconds, which read as milliseconds lie in January 1970.
+    let milliseconds = text.parse().ok().filter(|&number| number == 0 || (11..=13).contains(&text.len()));
+    let time = parse_time(text, zone).or_else(|| Some(zone.at(DateTime::from_timestamp_millis(milliseconds?)?)));
+    if time.is_none() {
+        findings
+            .add(&INVALID_VALUE, key.span, format!("`{text}` is not a time"))
+            .help("write 2024-03-01, 2024-03-01 08:30:00, or milliseconds since 1970");
+    }
+    time
+}

@@ -1,0 +1,108 @@
+//! Outputs that destroy an input, or each other.
+
+use consign_manifest::{DestinationFiles, Layout, WriteMode};
+use consign_storage::path;
+
+use super::Findings;
+use crate::job::{FileReader, Transfer, address};
+use crate::pattern::{Matcher, SourcePath};
+use crate::syntax::Span;
+
+rules! {
+    TRUNCATES_INPUT = Error "truncates-input" {
+        summary: "`truncate` covers files that the job reads",
+        why: "`truncate` removes every file in the folder whose name starts with `fileName`. `compile` refuses the \
+              job as soon as one of them is an input, which the job's own output is on its second run.",
+        wrong: r#"reader: "path": "/data"    writer: "path": "/data", "fileName": "orders""#,
+        right: r#"reader: "path": "/data/in"    writer: "path": "/data/out", "fileName": "orders""#,
+    }
+    READS_OWN_OUTPUT = Warning "reads-own-output" {
+        summary: "The job writes where it reads",
+        why: "Folders are read recursively, so the next run takes this run's output for input.",
+        wrong: "from: {inputDirectory: /data}\nto: {outputDirectory: /data/out}",
+        right: "from: {inputDirectory: /data/in}\nto: {outputDirectory: /data/out}",
+    }
+    OUTPUT_CLASH = Warning "output-clash" {
+        summary: "Two jobs write the same output, or one's `truncate` covers the other's",
+        why: "Whichever runs later removes the other's files, or fails on them. `truncate` goes by the start of the \
+              name, so `orders` covers `orders_eu`.",
+        wrong: r#"one job: "fileName": "orders"    another: "fileName": "orders_eu""#,
+        right: r#"one job: "fileName": "orders_us"    another: "fileName": "orders_eu""#,
+    }
+}
+
+pub fn own_input(transfer: &Transfer, findings: &mut Findings) {
+    let (Some(reader), Some(writer)) = (transfer.file_reader(), transfer.file_writer()) else { return };
+    let Some(span) = writer.named_at else { return };
+    for source in reader.paths.iter().filter_map(|path| path.known()) {
+        if !reads_output(reader, source, &writer.files) {
+            continue;
+        }
+        if writer.files.mode == WriteMode::Truncate && writer.files.layout != Layout::Tree {
+            findings.add(
+                &TRUNCATES_INPUT,
+                span,
+                format!("`truncate` replaces files that the job reads from `{source}`"),
+            )
+        } else {
+            findings.add(&READS_OWN_OUTPUT, span, format!("the output would be read again as part of `{source}`"))
+        }
+        .help("write to a folder outside the source");
+    }
+}
+
+/// Whether a file under the output's names is one that `source` selects.
+fn reads_output(reader: &FileReader, source: &SourcePath, files: &DestinationFiles) -> bool {
+    let (from, to) = (address(&reader.link, &source.fixed), address(&files.link, &files.folder));
+    if source.wildcard.is_none() && from.rsplit_once('/').is_some_and(|(folder, _)| folder == to) {
+        // Without a look at the store, only an extension tells a file from a folder, which is never replaced.
+        let name = path::file_name(&source.fixed);
+        return files.layout.covers(name) && (name.contains('.') || matches!(files.layout, Layout::Single { .. }));
+    }
+    let Some(below) = to.strip_prefix(&from).filter(|rest| rest.is_empty() || rest.starts_with('/')) else {
+        return false;
+    };
+    let name = sample_name(&files.layout);
+    let relative = format!("{below}/{name}");
+    let options = &reader.options;
+    let selected = match &source.wildcard {
+        Some(wildcard)
+            if below.is_empty() && files.mode == WriteMode::Truncate && covers_all(&files.layout, wildcard) =>
+        {
+            true
+        }
+        Some(wildcard) => {
+            Matcher::wildcards([wildcard.as_str()]).is_ok_and(|it| it.matches_at_or_above(&relative[1..]))
+        }
+        None => true,
+    };
+    selected
+        && options.file_filter.as_ref().is_none_or(|filter| filter.matches(&name))
+        && options.folder_filter.as_ref().is_none_or(|filter| filter.matches_at_or_above(below.trim_start_matches('/')))
+}
+
+fn covers_all(layout: &Layout, wildcard: &str) -> bool {
+    matches!(layout, Layout::Parts { .. }) && !wildcard.contains('/') && layout.covers(wildcard)
+}
+
+/// A name such as the layout gives its files.
+fn sample_name(layout: &Layout) -> String {
+    match layout {
+        Layout::Parts { prefix, suffix } => format!("{prefix}__0_00{suffix}"),
+        Layout::Single { name } => name.clone(),
+        Layout::Tree => "file".into(),
+    }
+}
+
+/// Whether publishing `one` removes, or fails on, what `other` published in the same folder.
+pub fn displaces(one: &DestinationFiles, other: &DestinationFiles) -> bool {
+    let adds_only = one.mode == WriteMode::Append && matches!(one.layout, Layout::Parts { .. });
+    !adds_only && other.layout != Layout::Tree && one.layout.covers(&sample_name(&other.layout))
+}
+
+pub fn clash(span: Span, mode: WriteMode, other_job: &str, findings: &mut Findings) {
+    let effect = if mode == WriteMode::Truncate { "replace" } else { "fail on" };
+    findings
+        .add(&OUTPUT_CLASH, span, format!("this job would {effect} the output of {other_job}"))
+        .help("give each job its own folder, or names of which neither starts with the other");
+}

@@ -1,0 +1,51 @@
+//! What ThinkingData demands of a record.
+
+use super::Findings;
+use crate::schema::Key;
+use crate::syntax::Span;
+
+rules! {
+    TA_NAME = Error "ta-name" {
+        summary: "A TA property's name is not valid",
+        why: "A name starts with a letter, or `#` for TA's own, has only letters, digits and underscores, and is at \
+              most 50 characters long. `#type` comes from the writer's `type`.",
+        wrong: r#""colTargetName": "order-id""#,
+        right: r#""colTargetName": "order_id""#,
+    }
+    TA_INCOMPLETE = Error "ta-incomplete" {
+        summary: "The columns cannot make a valid TA record",
+        why: "Every record needs `#time`, and `#account_id` or `#distinct_id`. An event also needs `#event_name`, \
+              and one that updates another needs `#event_id`.",
+        wrong: r##""type": "event", columns: #account_id, #time"##,
+        right: r##""type": "event", columns: #account_id, #time, #event_name"##,
+    }
+}
+
+pub fn name(key: &Key<String>, findings: &mut Findings) {
+    let Some(name) = key.known() else { return };
+    let body = name.strip_prefix('#').or(name.strip_prefix("__")).unwrap_or(name);
+    let fault = match () {
+        () if name == "#type" => "the writer's `type` sets it",
+        () if !body.starts_with(|c: char| c.is_ascii_alphabetic()) => "start it with a letter",
+        () if !body.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => "use only letters, digits and `_`",
+        () if name.len() > 50 => "use at most 50 characters",
+        () => return,
+    };
+    findings.add(&TA_NAME, key.span, format!("`{name}` cannot name a TA column")).help(fault);
+}
+
+/// Of each group of names, a record needs one.
+pub fn required_names(record_type: &str) -> Vec<Vec<String>> {
+    let mut groups = vec![vec!["#time"], vec!["#account_id", "#distinct_id"]];
+    groups.extend(record_type.starts_with("track").then(|| vec!["#event_name"]));
+    groups.extend(record_type.starts_with("track_").then(|| vec!["#event_id"]));
+    groups.into_iter().map(|group| group.into_iter().map(String::from).collect()).collect()
+}
+
+pub fn complete(record_type: &str, names: &[&String], span: Span, findings: &mut Findings) {
+    for group in required_names(record_type).iter().filter(|group| !group.iter().any(|name| names.contains(&name))) {
+        findings
+            .add(&TA_INCOMPLETE, span, format!("a `{record_type}` record needs `{}`", group.join("` or `")))
+            .help("add a column with that `colTargetName`");
+    }
+}

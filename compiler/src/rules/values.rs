@@ -1,0 +1,166 @@
+//! Encodings, separators, paths and names.
+
+use consign_manifest::HIDDEN_PREFIX;
+use consign_manifest::value::Zone;
+use encoding_rs::Encoding;
+
+use super::Findings;
+use super::keys::{CONFLICTING_KEYS, INVALID_VALUE};
+use crate::pattern::{SourcePath, normalize};
+use crate::schema::{Key, Separator};
+
+rules! {
+    INVALID_PATH = Error "invalid-path" {
+        summary: "A path or a file name cannot be used",
+        why: "A path may not climb above its data source's root or hold a control character. An output has no \
+              wildcards, and its name has no `/` and does not start with `.consign`.",
+        wrong: r#""path": "/out", "fileName": "daily/orders""#,
+        right: r#""path": "/out/daily", "fileName": "orders""#,
+    }
+    WINDOWS_PATH = Warning "windows-path" {
+        summary: "A path starts with a drive letter",
+        why: "Here it would be a relative path, inside a folder named `D:`.",
+        wrong: r#""path": "D:/exports/orders""#,
+        right: r#""path": "/mnt/d/exports/orders""#,
+    }
+}
+
+/// The manifest's name for an encoding, from any of Java's.
+pub fn encoding(key: &Key<String>, findings: &mut Findings) -> String {
+    let Some(label) = key.known() else { return "UTF-8".into() };
+    let dashed = label.trim().to_ascii_lowercase().replace('_', "-");
+    let name = match dashed.replace('-', "").as_str() {
+        "utf8" => Some("UTF-8"),
+        "iso88591" | "88591" | "latin1" | "l1" => Some("ISO-8859-1"),
+        "usascii" | "ascii" => Some("US-ASCII"),
+        "utf16" | "unicode" => Some("UTF-16"),
+        "utf16le" => Some("UTF-16LE"),
+        "utf16be" => Some("UTF-16BE"),
+        "cp936" | "ms936" | "windows936" | "euccn" => Some("GBK"),
+        "cp932" | "shiftjis" => Some("Shift_JIS"),
+        "cp949" | "ms949" => Some("EUC-KR"),
+        "cp950" | "ms950" => Some("Big5"),
+        _ => Encoding::for_label_no_replacement(dashed.as_bytes()).map(Encoding::name),
+    };
+    if name.is_none() {
+        findings
+            .add(&INVALID_VALUE, key.span, format!("`{label}` is not an encoding"))
+            .help("use one name, such as UTF-8, GBK, GB18030, Big5, UTF-16LE or ISO-8859-1");
+    }
+    name.unwrap_or("UTF-8").into()
+}
+
+pub fn zone(key: &Key<String>, findings: &mut Findings) {
+    if let Some(Err(message)) = key.known().map(|text| text.parse::<Zone>()) {
+        findings.add(&INVALID_VALUE, key.span, message);
+    }
+}
+
+/// A separator, with `\t`, `\r`, `\n`, `\u0001`, `\x01` and `\001` read as the vendors' consoles read them.
+pub fn separator(key: &Key<Separator>) -> Option<String> {
+    let mut rest = key.get()?.0.as_str();
+    let mut out = String::new();
+    while let Some(first) = rest.chars().next() {
+        let (c, length) = escape_at(rest).unwrap_or((first, first.len_utf8()));
+        out.push(c);
+        rest = &rest[length..];
+    }
+    Some(out)
+}
+
+fn escape_at(text: &str) -> Option<(char, usize)> {
+    let code = |start: usize, end: usize, radix: u32| {
+        Some((char::from_u32(u32::from_str_radix(text.get(start..end)?, radix).ok()?)?, end))
+    };
+    match text.strip_prefix('\\')?.chars().next()? {
+        't' => Some(('\t', 2)),
+        'r' => Some(('\r', 2)),
+        'n' => Some(('\n', 2)),
+        'u' => code(2, 6, 16),
+        'x' => code(2, 4, 16),
+        '0' => code(1, 4, 8),
+        _ => None,
+    }
+}
+
+/// One ASCII character, such as a quote.
+pub fn character(name: &str, key: &Key<Separator>, findings: &mut Findings) -> Option<char> {
+    let character = separator(key)?.parse().ok().filter(char::is_ascii);
+    if character.is_none() && !key.is_open() {
+        findings.add(&INVALID_VALUE, key.span, format!("`{name}` must be one ASCII character"));
+    }
+    character
+}
+
+/// Fields could not be told apart if their separator held the end of a line or the quote.
+pub fn distinct_separators(field: &Key<String>, line: Option<&str>, quote: Option<char>, findings: &mut Findings) {
+    let Some(separator) = field.known() else { return };
+    let ends_line = line.map_or(separator.contains(['\r', '\n']), |line| separator.contains(line));
+    if ends_line || quote.is_some_and(|quote| separator.contains(quote)) {
+        let other = if ends_line { "line separator" } else { "quote character" };
+        findings
+            .add(&CONFLICTING_KEYS, field.span, format!("the field separator holds the {other}"))
+            .help("change one of them");
+    }
+}
+
+pub fn source_path(base: &str, key: &Key<String>, findings: &mut Findings) -> Option<Key<SourcePath>> {
+    checked(key, findings, |path| SourcePath::new(base, path)).map(|path| key.with(path))
+}
+
+/// The absolute form of a path that names one file or folder.
+pub fn exact_path(base: &str, key: &Key<String>, findings: &mut Findings) -> Option<String> {
+    if key.known().is_some_and(|path| path.contains('*')) {
+        findings.add(&INVALID_PATH, key.span, "a wildcard is not possible here").help("name one file or folder");
+    }
+    checked(key, findings, |path| normalize(base, path))
+}
+
+fn checked<T>(key: &Key<String>, findings: &mut Findings, resolve: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+    let path = key.get()?;
+    if path.contains(char::is_control) {
+        findings.add(&INVALID_PATH, key.span, format!("the path `{path}` holds a control character"));
+        return None;
+    }
+    if matches!(path.as_bytes(), [drive, b':', b'/' | b'\\', ..] if drive.is_ascii_alphabetic()) {
+        findings
+            .add(&WINDOWS_PATH, key.span, format!("`{path}` is a Windows path"))
+            .help("give the path on this system");
+    }
+    resolve(path).or_else(|| {
+        findings.add(&INVALID_PATH, key.span, format!("`{path}` climbs out of its root")).help("write it without `..`");
+        None
+    })
+}
+
+/// A whole file name, or its start or its end.
+pub fn file_name(key: &Key<String>, findings: &mut Findings) -> String {
+    let fault = key.known().and_then(|name| match name.as_str() {
+        "." | ".." => Some("is not a file's name"),
+        _ if name.contains('/') => Some("holds a `/`; folders belong in the path"),
+        _ if name.contains(char::is_control) => Some("holds a control character"),
+        _ => name.starts_with(HIDDEN_PREFIX).then_some("starts with `.consign`, which is kept for staging"),
+    });
+    if let Some(fault) = fault {
+        findings.add(&INVALID_PATH, key.span, format!("the name `{}` {fault}", key.value()));
+    }
+    key.value()
+}
+
+/// A file on this machine, such as a key. `~/` is the home folder.
+pub fn local_file(base: &str, path: &str) -> String {
+    let home = std::env::home_dir().map(|home| home.to_string_lossy().into_owned());
+    let (base, path) = home.as_deref().zip(path.strip_prefix("~/")).unwrap_or((base, path));
+    normalize(base, path).unwrap_or_else(|| path.into())
+}
+
+/// A server's name or address alone. A URL is not quoted in the message, since it may hold a password.
+pub fn host(key: &Key<String>, findings: &mut Findings) -> String {
+    let has_port = |host: &str| host.matches(':').count() == 1;
+    if key.known().is_some_and(|host| host.trim().contains(['/', '@', ' ']) || has_port(host)) {
+        findings
+            .add(&INVALID_VALUE, key.span, "`host` must be a name or an address alone")
+            .help("the protocol, the port and the user have keys of their own");
+    }
+    key.value().trim().into()
+}

@@ -1,0 +1,151 @@
+//! Brings a tree to the one spelling that its schema knows, and fills in the defaults.
+
+use serde_json::{Number, Value as Json};
+
+use super::{KEEPS_BLANK, Strictness, aliases, key, strings, type_of};
+use crate::rules::{Findings, Severity, keys, syntax};
+use crate::syntax::{Member, Node, Provenance, Span, Value};
+
+pub(super) struct Conformer<'a> {
+    pub strictness: Strictness,
+    pub findings: &'a mut Findings,
+}
+
+impl Conformer<'_> {
+    /// `owner` is what messages call the node.
+    pub fn conform(&mut self, node: &mut Node, schema: &Json, owner: &str) {
+        let expected = type_of(schema);
+        if expected == "array" && matches!(node.value, Value::Text(_) | Value::Map(_)) {
+            node.value = Value::List(vec![node.clone()]);
+        }
+        match &mut node.value {
+            Value::Text(_) if node.provenance == Provenance::Open => {
+                if !matches!(expected, "string" | "") || schema.get("enum").is_some() {
+                    node.discard();
+                }
+            }
+            Value::Text(text) => {
+                if let Some(value) = spelled(text.trim(), schema) {
+                    node.value = value;
+                }
+            }
+            Value::List(items) if expected == "array" => {
+                for item in items {
+                    if is_blank(item, &schema["items"]) {
+                        self.findings.add(&keys::MISSING_KEY, item.span, format!("an entry of {owner} is blank"));
+                        item.discard();
+                    }
+                    self.conform(item, &schema["items"], owner);
+                }
+            }
+            Value::Map(members) if schema.get("properties").is_some() => {
+                self.object(members, node.span, schema, schema["title"].as_str().unwrap_or(owner));
+            }
+            _ => {}
+        }
+    }
+
+    fn object(&mut self, members: &mut Vec<Member>, span: Span, schema: &Json, owner: &str) {
+        self.rename_aliases(members, schema);
+        members.retain_mut(|member| self.member(member, schema, owner));
+        for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+            let Some(default) = property.get("default") else { continue };
+            match members.iter_mut().find(|member| member.key == *name) {
+                Some(member) if key::plain(&member.node) == *default => member.node.provenance = Provenance::Default,
+                Some(_) => {}
+                None if strings(&schema["required"]).any(|required| required == name) => {}
+                None => {
+                    let mut node = Node { span, value: value_of(default), provenance: Provenance::Default };
+                    self.conform(&mut node, property, owner);
+                    members.push(Member { key: name.clone(), key_span: span, node });
+                }
+            }
+        }
+    }
+
+    fn rename_aliases(&mut self, members: &mut Vec<Member>, schema: &Json) {
+        for (alias, usual) in aliases(schema) {
+            let Some(position) = members.iter().position(|member| member.key == alias) else { continue };
+            members.retain(|member| member.key != usual || !is_blank(&member.node, &Json::Null));
+            if members.iter().any(|member| member.key == usual) {
+                let message = format!("`{alias}` is another name for `{usual}`, which is the one that counts");
+                if let Some(ignored) = members.extract_if(.., |member| member.key == alias).next() {
+                    self.findings.add(&syntax::DUPLICATE_KEY, ignored.key_span, message).help("remove one of them");
+                }
+            } else if let Some(member) = members.iter_mut().take(position + 1).find(|member| member.key == alias) {
+                member.key = usual.into();
+            }
+        }
+    }
+
+    /// Whether the member stays.
+    fn member(&mut self, member: &mut Member, schema: &Json, owner: &str) -> bool {
+        let Member { key, node, .. } = member;
+        let Some(property) = schema["properties"].get(&*key) else {
+            let finding = keys::unknown_key(member, &schema["properties"], owner, self.findings);
+            if self.strictness == Strictness::Own {
+                finding.severity = Severity::Error;
+            }
+            return false;
+        };
+        if !is_blank(node, property) {
+            match type_of(property) {
+                "array" | "object" => self.conform(node, property, &format!("`{key}`")),
+                _ => self.conform(node, property, owner),
+            }
+            return true;
+        }
+        if self.strictness == Strictness::Own && property[KEEPS_BLANK] == "all" {
+            syntax::unquoted_null(key, node, self.findings);
+        }
+        let required = strings(&schema["required"]).any(|required| required == key);
+        if required {
+            keys::explain(self.findings.add(&keys::MISSING_KEY, node.span, format!("`{key}` is blank")), property);
+            node.discard();
+        }
+        required
+    }
+}
+
+fn is_blank(node: &Node, schema: &Json) -> bool {
+    match &node.value {
+        Value::Null => true,
+        Value::List(items) => items.is_empty(),
+        Value::Text(text) => match schema[KEEPS_BLANK].as_str() {
+            Some("all") => false,
+            Some(_) => text.is_empty(),
+            None => text.trim().is_empty(),
+        },
+        _ => false,
+    }
+}
+
+/// The number, boolean or enum value that a text spells, if the schema asks for one.
+fn spelled(text: &str, schema: &Json) -> Option<Value> {
+    match type_of(schema) {
+        "integer" => {
+            let whole = text.split_once('.').filter(|(_, zeros)| zeros.bytes().all(|digit| digit == b'0'));
+            whole.map_or(text, |(whole, _)| whole).parse::<i64>().ok().map(|number| Value::Number(number.into()))
+        }
+        "number" => text.parse().ok().and_then(Number::from_f64).map(Value::Number),
+        "boolean" => match text.to_ascii_lowercase().as_str() {
+            "true" | "yes" | "on" => Some(Value::Boolean(true)),
+            "false" | "no" | "off" => Some(Value::Boolean(false)),
+            _ => None,
+        },
+        "string" => {
+            let mut spellings = strings(&schema["enum"]).map(|value| (value, value)).chain(aliases(schema));
+            spellings.find(|(spelling, _)| spelling.eq_ignore_ascii_case(text)).map(|(_, it)| Value::Text(it.into()))
+        }
+        _ => None,
+    }
+}
+
+fn value_of(default: &Json) -> Value {
+    match default {
+        Json::String(text) => Value::Text(text.clone()),
+        Json::Number(number) => Value::Number(number.clone()),
+        Json::Bool(boolean) => Value::Boolean(*boolean),
+        _ => Value::Map(Vec::new()),
+    }
+}

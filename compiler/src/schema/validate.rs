@@ -1,0 +1,71 @@
+//! Says in plain words what the validator found.
+
+use jsonschema::Validator;
+use jsonschema::error::ValidationErrorKind;
+use serde_json::Value as Json;
+
+use super::{key, strings, type_of};
+use crate::rules::{Findings, keys};
+use crate::syntax::{Node, Value, is_secret_key};
+
+/// Reports each value that breaks the schema, and discards it.
+pub(super) fn validate(root: &mut Node, schema: &Json, validator: &Validator, title: &str, findings: &mut Findings) {
+    let instance = key::plain(root);
+    if validator.is_valid(&instance) {
+        return;
+    }
+    for error in validator.iter_errors(&instance) {
+        let pointer = error.instance_path().as_str();
+        let Some(node) = root.at_mut(pointer).filter(|node| !matches!(node.value, Value::Unknown)) else { continue };
+        let (schema, name) = pointer.split('/').skip(1).fold((schema, title.to_owned()), |(schema, name), step| {
+            match schema.get("items") {
+                Some(items) => (items, format!("an entry of {name}")),
+                None => (&schema["properties"][step], format!("`{step}`")),
+            }
+        });
+        if let ValidationErrorKind::Required { property } = error.kind() {
+            let key = property.as_str().unwrap_or_default();
+            keys::explain(keys::missing(key, &name, node.span, findings), &schema["properties"][key]);
+        } else {
+            report(node, schema, &name, is_secret_key(pointer), findings);
+            node.discard();
+        }
+    }
+}
+
+fn report(node: &Node, schema: &Json, name: &str, is_secret: bool, findings: &mut Findings) {
+    let found = match &node.value {
+        _ if is_secret => String::new(),
+        Value::Text(text) => format!(", not `{text}`"),
+        Value::Number(number) => format!(", not {number}"),
+        Value::List(_) => ", not a list".into(),
+        Value::Map(_) => ", not an object".into(),
+        _ => String::new(),
+    };
+    let finding = findings.add(&keys::INVALID_VALUE, node.span, format!("{name} must be {}{found}", expected(schema)));
+    match node.text().and_then(|text| keys::nearest(text, strings(&schema["enum"]))) {
+        Some(value) => finding.help(format!("did you mean `{value}`?")),
+        None if is_secret && type_of(schema) == "object" => finding.help("write `{env: NAME}` or `{file: PATH}`"),
+        None => keys::explain(finding, schema),
+    };
+}
+
+/// What a schema asks for, such as "a whole number from 1 to 32".
+pub(super) fn expected(schema: &Json) -> String {
+    let values: Vec<_> = strings(&schema["enum"]).map(|value| format!("`{value}`")).collect();
+    let kind = match (type_of(schema), values.split_last()) {
+        (_, Some((only, []))) => return only.clone(),
+        (_, Some((last, others))) => return format!("{} or {last}", others.join(", ")),
+        ("integer", _) => "a whole number",
+        ("number", _) => "a number",
+        ("boolean", _) => "`true` or `false`",
+        ("array", _) => "a list",
+        ("object", _) => "an object",
+        _ => "text",
+    };
+    match (schema.get("minimum"), schema.get("maximum")) {
+        (Some(least), Some(most)) => format!("{kind} from {least} to {most}"),
+        (Some(least), None) => format!("{kind} of {least} or more"),
+        _ => kind.into(),
+    }
+}

@@ -1,0 +1,135 @@
+//! JSON with comments, trailing or missing commas, and parameters outside quotes.
+
+use jsonc_parser::ast;
+use jsonc_parser::common::{Range, Ranged};
+use jsonc_parser::{CollectOptions, ParseOptions};
+
+use super::{MAX_DEPTH, Member, Node, Span, Value, report_too_deep};
+use crate::parameters::reference_at;
+use crate::rules::Findings;
+use crate::rules::syntax::{MISSING_COMMA, SYNTAX_ERROR};
+
+pub fn parse(text: &str, findings: &mut Findings) -> Option<Node> {
+    let masked = mask(text, findings)?;
+    match jsonc_parser::parse_to_ast(&masked, &CollectOptions::default(), &ParseOptions::default()) {
+        Ok(parsed) => {
+            if parsed.value.is_none() {
+                findings.add(&SYNTAX_ERROR, Span::default(), "the file is empty");
+            }
+            parsed.value.map(|value| Converter { text, masked: &masked, findings }.node(value))
+        }
+        Err(error) => {
+            let span = span_of(error.range());
+            let message = format!("this is not JSON: {}", error.kind().to_string().to_lowercase());
+            let finding = findings.add(&SYNTAX_ERROR, span, message);
+            let line = text[text.floor_char_boundary(span.start)..].lines().next().unwrap_or_default();
+            if line.contains(['“', '”', '‘', '’', '，', '：']) {
+                finding.help("replace the typographic or full-width punctuation with plain `\"`, `,` and `:`");
+            }
+            None
+        }
+    }
+}
+
+fn span_of(range: Range) -> Span {
+    Span { start: range.start, end: range.end }
+}
+
+/// Turns comments into spaces and unquoted parameters into digits, so that the parser takes the text and every
+/// position stays the same.
+fn mask(text: &str, findings: &mut Findings) -> Option<String> {
+    let mut masked = text.as_bytes().to_vec();
+    let (mut at, mut depth) = (0, 0usize);
+    while let Some(&byte) = masked.get(at) {
+        let line = |rest: &str| rest.find(['\r', '\n']).unwrap_or(rest.len());
+        let (length, filler) = match (byte, masked.get(at + 1)) {
+            (b'"' | b'\'', _) => (string_length(text, at, findings)?, None),
+            (b'#', _) | (b'/', Some(b'/')) => (line(&text[at..]), Some(b' ')),
+            (b'/', Some(b'*')) => text[at + 2..].find("*/").map_or((2, None), |end| (end + 4, Some(b' '))),
+            (b'$', _) => {
+                let length = reference_at(&text[at..]).len();
+                let is_key = text[at + length..].trim_start().starts_with(':');
+                (length, (!is_key).then_some(b'1'))
+            }
+            _ => (1, None),
+        };
+        match byte {
+            b'{' | b'[' => depth += 1,
+            b'}' | b']' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            report_too_deep(at, findings);
+            return None;
+        }
+        if let Some(filler) = filler {
+            masked[at..at + length].fill(filler);
+        }
+        at += length;
+    }
+    Some(String::from_utf8(masked).expect("whole characters were replaced"))
+}
+
+/// The parser would read an unknown escape such as `\N` as the letter alone, so those are refused here.
+fn string_length(text: &str, start: usize, findings: &mut Findings) -> Option<usize> {
+    let bytes = text.as_bytes();
+    let mut at = start + 1;
+    while at < bytes.len() && bytes[at] != bytes[start] {
+        if bytes[at] == b'\\' {
+            at += 1;
+            if bytes.get(at).is_some_and(|next| !br#""'\/bfnrtux"#.contains(next)) {
+                findings
+                    .add(&SYNTAX_ERROR, Span { start: at - 1, end: at }, "this backslash starts no JSON escape")
+                    .help(r"write a backslash as `\\`, and a control character as `\u0001`");
+                return None;
+            }
+        }
+        at += 1;
+    }
+    Some((at + 1).min(bytes.len()) - start)
+}
+
+struct Converter<'a> {
+    text: &'a str,
+    masked: &'a str,
+    findings: &'a mut Findings,
+}
+
+impl Converter<'_> {
+    fn node(&mut self, value: ast::Value) -> Node {
+        let span = span_of(value.range());
+        let value = match value {
+            ast::Value::NullKeyword(_) => Value::Null,
+            ast::Value::StringLit(string) => Value::Text(string.value.into_owned()),
+            ast::Value::NumberLit(_) | ast::Value::BooleanLit(_) => match &self.text[span.start..span.end] {
+                written if written.contains('$') => Value::Unquoted(written.into()),
+                written => Value::Text(written.into()),
+            },
+            ast::Value::Array(array) => {
+                self.check_commas(&array.elements);
+                Value::List(array.elements.into_iter().map(|item| self.node(item)).collect())
+            }
+            ast::Value::Object(object) => {
+                self.check_commas(&object.properties);
+                let member = |property: ast::ObjectProp| Member {
+                    key_span: span_of(property.name.range()),
+                    key: property.name.into_string(),
+                    node: self.node(property.value),
+                };
+                Value::Map(object.properties.into_iter().map(member).collect())
+            }
+        };
+        Node::new(span, value)
+    }
+
+    fn check_commas(&mut self, parts: &[impl Ranged]) {
+        for pair in parts.windows(2) {
+            let gap = pair[0].end();
+            if !self.masked[gap..pair[1].start()].contains(',') {
+                self.findings
+                    .add(&MISSING_COMMA, Span { start: gap, end: gap }, "a comma is missing here")
+                    .help("add `,`");
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Text to a tree with positions: JSON as people paste it, and YAML.
+
+mod json;
+mod lines;
+mod secrets;
+mod tree;
+mod yaml;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+pub use json::parse as parse_json;
+pub use lines::Lines;
+pub use secrets::{is_secret_key, secret_spans};
+pub use tree::{Member, Node, Provenance, Span, Value};
+
+use crate::rules::{Findings, syntax};
+
+const MAX_BYTES: u64 = 16 << 20;
+const MAX_DEPTH: usize = 64;
+
+/// A job file or a data source file.
+pub struct Document {
+    pub path: PathBuf,
+    pub text: String,
+    flaw: Option<Flaw>,
+}
+
+enum Flaw {
+    TooLarge,
+    NotUnicode,
+}
+
+impl Document {
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let mut bytes = Vec::with_capacity(8192);
+        File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        Ok(Self::new(path, &bytes))
+    }
+
+    pub fn new(path: &Path, bytes: &[u8]) -> Self {
+        let too_large = bytes.len() as u64 > MAX_BYTES;
+        // The start is enough to tell whether an oversized file was meant to be a job.
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(if too_large { &bytes[..4096] } else { bytes });
+        let flaw = if too_large { Some(Flaw::TooLarge) } else { malformed.then_some(Flaw::NotUnicode) };
+        Self { path: path.into(), text: text.into_owned(), flaw }
+    }
+
+    /// Its path as findings give it.
+    pub fn name(&self) -> String {
+        self.path.strip_prefix(".").unwrap_or(&self.path).display().to_string()
+    }
+
+    pub fn is_yaml(&self) -> bool {
+        let named = |extension: &str| self.path.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
+        named("yaml") || named("yml") || !(named("json") || self.text.trim_start().starts_with(['{', '/']))
+    }
+
+    /// The tree, unless the text is beyond repair.
+    pub fn parse(&self, findings: &mut Findings) -> Option<Node> {
+        match self.flaw {
+            Some(Flaw::TooLarge) => {
+                findings.add(&syntax::FILE_LIMIT, Span::default(), "the file is larger than 16 MiB");
+                return None;
+            }
+            Some(Flaw::NotUnicode) => {
+                let start = self.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
+                findings
+                    .add(&syntax::SYNTAX_ERROR, Span { start, end: start }, "this text is not UTF-8")
+                    .help("the file may be in GBK or another encoding; save it as UTF-8");
+                return None;
+            }
+            None => {}
+        }
+        let parse = if self.is_yaml() { yaml::parse } else { json::parse };
+        let mut root = parse(&self.text, findings)?;
+        syntax::duplicate_keys(&mut root, self.is_yaml(), findings);
+        Some(root)
+    }
+}
+
+fn report_too_deep(start: usize, findings: &mut Findings) {
+    let message = format!("the file is nested deeper than {MAX_DEPTH} levels");
+    findings.add(&syntax::FILE_LIMIT, Span { start, end: start }, message);
+}
