@@ -2,7 +2,7 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrowPrimitiveType};
+use arrow_array::{Array, ArrowPrimitiveType, StringArray};
 use arrow_schema::{DataType, Field, TimeUnit};
 use bumpalo::Bump;
 use chrono::{DateTime, NaiveTime};
@@ -87,7 +87,8 @@ fn scalar<'a>(array: &'a dyn Array, zone: Zone) -> Option<Getter<'a>> {
         }
         DataType::Binary => {
             let array = array.as_binary::<i32>();
-            Box::new(move |row, _| text(array.value(row)))
+            let all_utf_8 = StringArray::try_from_binary(array.clone()).is_ok();
+            Box::new(move |row, _| if all_utf_8 { Ok(Value::Text(array.value(row))) } else { text(array.value(row)) })
         }
         DataType::FixedSizeBinary(_) => {
             let array = array.as_fixed_size_binary();

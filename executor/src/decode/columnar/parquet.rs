@@ -9,8 +9,10 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::Type;
+use parquet::basic::{ConvertedType, Type};
+use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
+use parquet::schema::types::{SchemaDescriptor, Type as Node, TypePtr};
 
 use super::cells::wide_timestamp;
 use super::{Batches, Damage, Table};
@@ -22,13 +24,30 @@ struct ParquetTable {
 }
 
 pub fn open(file: &Seekable) -> Result<Box<dyn Table>, Damage> {
-    let metadata = ArrowReaderMetadata::load(file, options())?;
+    let footer = ParquetMetaDataReader::new().parse_and_finish(file)?;
+    let about = footer.file_metadata();
+    let schema = SchemaDescriptor::new(strings_as_bytes(&about.schema_descr().root_schema_ptr())?);
+    // This also drops any Arrow schema that the writer left, which would turn plain columns into other kinds.
+    let about = FileMetaData::new(about.version(), about.num_rows(), None, None, schema.into(), None);
+    let footer = ParquetMetaData::new(about, footer.into_builder().take_row_groups());
+    let metadata = ArrowReaderMetadata::try_new(footer.into(), ArrowReaderOptions::new())?;
     Ok(Box::new(ParquetTable { file: file.clone(), metadata }))
 }
 
-/// The Arrow schema that a writer may have left would only turn plain columns into dictionaries and views.
-fn options() -> ArrowReaderOptions {
-    ArrowReaderOptions::new().with_skip_arrow_metadata(true)
+/// The library fails a whole file for one string that is not UTF-8. As bytes, it rejects only its own record.
+fn strings_as_bytes(node: &TypePtr) -> parquet::errors::Result<TypePtr> {
+    let basic_info = node.get_basic_info();
+    Ok(match &**node {
+        Node::GroupType { fields, .. } => {
+            let fields = fields.iter().map(strings_as_bytes).collect::<Result<_, _>>()?;
+            Node::GroupType { basic_info: basic_info.clone(), fields }.into()
+        }
+        _ if basic_info.converted_type() == ConvertedType::UTF8 => {
+            let bytes = Node::primitive_type_builder(node.name(), Type::BYTE_ARRAY);
+            bytes.with_repetition(basic_info.repetition()).build()?.into()
+        }
+        _ => node.clone(),
+    })
 }
 
 impl Table for ParquetTable {
@@ -57,7 +76,7 @@ impl Table for ParquetTable {
         let coarse = if coarse_fields[..] == fields[..] {
             self.metadata.clone()
         } else {
-            let options = options().with_schema(Schema::new(coarse_fields).into());
+            let options = ArrowReaderOptions::new().with_schema(Schema::new(coarse_fields).into());
             ArrowReaderMetadata::try_new(self.metadata.metadata().clone(), options)?
         };
         let coarse = self.reader(coarse, columns, batch_rows)?;

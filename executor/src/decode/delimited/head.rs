@@ -129,7 +129,8 @@ impl<'a> Body<'a> {
         while line_end.after_first(&self.first.text).is_none() {
             if self.first.last {
                 let mut unquoted = self.first.text.trim_ascii_end().split(|&byte| byte == b'"').step_by(2);
-                let problem = "the file has line breaks, but not the job's line separator. Unset it to take any line break";
+                let problem =
+                    "the file has line breaks, but not the job's line separator. Unset it to take any line break";
                 let broken = unquoted.any(|text| LineEnd::Any.after_first(text).is_some());
                 return if broken { Err(self.error(problem)) } else { Ok(()) };
             }

@@ -1,0 +1,110 @@
+use std::io::{Cursor, Write};
+
+use consign_tests::jobs::{cdm, merged};
+use flate2::{Compression, write::GzEncoder};
+use serde_json::json;
+
+use crate::*;
+
+pub fn gzip(content: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(content.as_ref()).unwrap();
+    encoder.finish().unwrap()
+}
+
+fn zip(members: &[(&str, &str)]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, content) in members {
+        archive.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(content.as_bytes()).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+/// The names go in unchecked, as another tool might write them.
+fn tar_gz(members: &[(&[u8], &str)]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (name, content) in members {
+        let mut header = tar::Header::new_gnu();
+        header.as_old_mut().name[..name.len()].copy_from_slice(name);
+        header.set_size(content.len() as u64);
+        header.set_cksum();
+        archive.append(&header, content.as_bytes()).unwrap();
+    }
+    gzip(archive.into_inner().unwrap())
+}
+
+fn records(compression: &str) -> Value {
+    cdm(json!({"fromCompression": compression, "firstRowAsHeader": true}), json!({}))
+}
+
+fn copy(from: Value, to: Value) -> Value {
+    cdm(merged(json!({"inputFormat": "BINARY_FILE"}), from), to)
+}
+
+#[test]
+fn every_member_is_read_without_its_mark_and_header() {
+    assert_eq!(converted([gzip("h\n1\n"), gzip("2\n")].concat(), &records("GZIP")), "1\n2\n");
+    let members = [("a.csv", "\u{feff}h\n1"), ("d/", ""), ("__MACOSX/._a.csv", "\0\x05"), ("d/b.csv", "\u{feff}h\n2")];
+    assert_eq!(converted(zip(&members), &records("ZIP")), "1\n2\n");
+    assert_eq!(
+        converted([tar_gz(&[(b"a", "h\n1")]), tar_gz(&[(b"b", "h\n2")])].concat(), &records("TAR.GZ")),
+        "1\n2\n"
+    );
+}
+
+#[test]
+fn damage_is_never_a_shorter_output() {
+    let rows = format!("h\n{}", "1\n".repeat(5000));
+    for (compression, whole) in
+        [("GZIP", gzip(&rows)), ("TAR.GZ", tar_gz(&[(b"a", &rows)])), ("ZIP", zip(&[("a", &rows)]))]
+    {
+        refused(&whole[..whole.len() - 5], &records(compression));
+        refused(&rows, &records(compression));
+        refused("", &records(compression));
+    }
+    let mut wrong_sum = tar_gz(&[(b"a", &rows)]);
+    *wrong_sum.iter_mut().nth_back(5).unwrap() ^= 1;
+    refused(wrong_sum, &records("TAR.GZ"));
+}
+
+#[test]
+fn zip_members_of_one_name_are_not_dropped() {
+    let mut archive = zip(&[("one.csv", "h\n1\n"), ("two.csv", "h\n2\n")]);
+    while let Some(at) = archive.windows(7).position(|name| name == b"two.csv") {
+        archive[at..at + 3].copy_from_slice(b"one");
+    }
+    refused(archive, &records("ZIP"));
+}
+
+#[test]
+fn a_copy_unpacks_and_reads_gbk_names() {
+    let scratch = given(tar_gz(&[(b"./d/\xb6\xa9\xb5\xa5.txt", "x"), (b"d/.DS_Store", "y")]));
+    scratch.run(&copy(json!({"fromCompression": "TAR.GZ"}), json!({})), &[]).succeeds();
+    assert_eq!(scratch.files("out"), [("d/订单.txt".into(), b"x".into())].into());
+}
+
+#[test]
+fn no_member_leaves_the_destination_or_overwrites_another() {
+    for name in [&b"../escaped"[..], b"/escaped", b"a/../../escaped", b".consign-x"] {
+        refused(tar_gz(&[(name, "x")]), &copy(json!({"fromCompression": "TAR.GZ"}), json!({}))).says("outside");
+    }
+    refused(zip(&[("..\\escaped", "x")]), &copy(json!({"fromCompression": "ZIP"}), json!({}))).says("outside");
+    let scratch = given(zip(&[("same", "1")]));
+    scratch.put("in/b.dat", zip(&[("same", "2")]));
+    scratch.run(&copy(json!({"fromCompression": "ZIP"}), json!({})), &[]).exits(BAD_DATA).says("same");
+}
+
+#[test]
+fn md5_sums_are_checked_and_written() {
+    let (scratch, sum) = (given("abc"), "900150983cd24fb0d6963f7d28e17f72");
+    let job = copy(json!({"md5FileSuffix": ".sum"}), json!({"recordMD5Result": true}));
+    scratch.put("in/a.dat.sum", "0".repeat(32));
+    scratch.run(&job, &[]).exits(BAD_DATA).says(sum);
+    scratch.put("in/a.dat.sum", sum.to_uppercase());
+    scratch.run(&job, &[]).succeeds();
+    assert_eq!(
+        scratch.files("out"),
+        [("a.dat".into(), b"abc".into()), ("a.dat.md5".into(), format!("{sum}  a.dat\n").into())].into()
+    );
+}

@@ -1,0 +1,116 @@
+use std::sync::Arc;
+
+use arrow_array::types::Int32Type;
+use arrow_array::*;
+use consign_tests::jobs::{cdm, merged};
+use parquet::data_type::{ByteArrayType, Int96, Int96Type};
+use parquet::file::properties::WriterProperties;
+use parquet::file::writer::SerializedFileWriter;
+use serde_json::json;
+
+use crate::*;
+
+fn job(format: &str, from: Value) -> Value {
+    cdm(merged(json!({"inputFormat": format}), from), json!({}))
+}
+
+fn parquet(columns: Vec<(&str, ArrayRef)>) -> Vec<u8> {
+    let batch = RecordBatch::try_from_iter(columns).unwrap();
+    let small_groups = WriterProperties::builder().set_max_row_group_row_count(Some(3000)).build();
+    let mut writer = parquet::arrow::ArrowWriter::try_new(Vec::new(), batch.schema(), Some(small_groups)).unwrap();
+    writer.write(&batch).unwrap();
+    writer.into_inner().unwrap()
+}
+
+fn orc(columns: Vec<(&str, ArrayRef)>) -> Vec<u8> {
+    let (batch, mut file) = (RecordBatch::try_from_iter(columns).unwrap(), Vec::new());
+    let mut writer =
+        orc_rust::ArrowWriterBuilder::new(&mut file, batch.schema()).with_stripe_byte_size(4096).try_build().unwrap();
+    writer.write(&batch).unwrap();
+    writer.close().unwrap();
+    file
+}
+
+fn numbered(rows: i64) -> Vec<(&'static str, ArrayRef)> {
+    let names: StringArray = (0..rows).map(|n| (n % 2 == 0).then(|| format!("n{n}"))).collect();
+    vec![("id", Arc::new(Int64Array::from_iter_values(0..rows))), ("name", Arc::new(names))]
+}
+
+#[test]
+fn every_row_group_and_stripe_is_read_in_order() {
+    let expected: String =
+        (0..20_000).map(|n| if n % 2 == 0 { format!("n{n},{n}\n") } else { format!(",{n}\n") }).collect();
+    let columns = json!({"columns": [{"name": "name"}, {"index": 0, "type": "long"}]});
+    for (format, file) in [("PARQUET", parquet(numbered(20_000))), ("ORC", orc(numbered(20_000)))] {
+        assert!(converted(file, &job(format, columns.clone())) == expected, "{format}");
+    }
+}
+
+#[test]
+fn values_keep_their_digits_and_their_clock() {
+    let list = ListArray::from_iter_primitive::<Int32Type, _, _>([Some([Some(1), None]), None]);
+    let file = parquet(vec![
+        (
+            "price",
+            Arc::new(Decimal128Array::from(vec![9_999_999_999_999_999, -5]).with_precision_and_scale(20, 2).unwrap()),
+        ),
+        ("day", Arc::new(Date32Array::from(vec![2_932_896, -719_162]))),
+        ("clock", Arc::new(TimestampMicrosecondArray::from(vec![1, -1_000_000]))),
+        ("instant", Arc::new(TimestampMillisecondArray::from(vec![Some(0), None]).with_timezone("UTC"))),
+        ("list", Arc::new(list)),
+    ]);
+    assert_eq!(
+        converted(file, &job("PARQUET", json!({}))),
+        "99999999999999.99,9999-12-31,1970-01-01 00:00:00.000001,1970-01-01 08:00:00,\"[1,null]\"\n\
+         -0.05,0001-01-01,1969-12-31 23:59:59,,\n"
+    );
+    let file = orc(vec![("at", Arc::new(TimestampNanosecondArray::from(vec![1_700_000_000_123_456_789])))]);
+    assert_eq!(converted(file, &job("ORC", json!({}))), "2023-11-14 22:13:20.123456789\n");
+}
+
+#[test]
+fn int96_reaches_far_dates_and_a_bad_string_rejects_only_its_record() {
+    let schema =
+        parquet::schema::parser::parse_message_type("message m { required int96 at; required binary s (UTF8); }");
+    let mut writer = SerializedFileWriter::new(Vec::new(), schema.unwrap().into(), Arc::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    // Nanoseconds of the day in two words, and the Julian day.
+    let times = [vec![7, 0, 5_373_484], vec![0, 0, 2_440_588]].map(Int96::from);
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<Int96Type>().write_batch(&times, None, None).unwrap();
+    column.close().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<ByteArrayType>().write_batch(&["ok".into(), vec![0xff].into()], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+
+    let scratch = given(writer.into_inner().unwrap());
+    scratch
+        .run(&with(job("PARQUET", json!({})), "/settings", json!({"maxErrorRecords": 1})), &[])
+        .succeeds()
+        .says("not UTF-8");
+    assert_eq!(scratch.text("out"), "9999-12-31 00:00:00.000000007,ok\n");
+}
+
+#[test]
+fn a_packed_file_is_read_too() {
+    assert_eq!(
+        converted(archives::gzip(parquet(numbered(2))), &job("PARQUET", json!({"fromCompression": "GZIP"}))),
+        "0,n0\n1,\n"
+    );
+}
+
+#[test]
+fn a_damaged_file_is_bad_data_and_never_a_panic() {
+    let mut random = fastrand::Rng::with_seed(20);
+    for (format, whole) in [("PARQUET", parquet(numbered(40))), ("ORC", orc(numbered(40)))] {
+        refused(&whole[..whole.len() - 3], &job(format, json!({})));
+        refused("", &job(format, json!({})));
+        for _ in 0..40 {
+            let mut file = whole.clone();
+            file[random.usize(..whole.len())] = random.u8(..);
+            let ran = given(file).run(&job(format, json!({})), &[]);
+            assert!(matches!(ran.code, Some(0 | BAD_DATA)) && !ran.err.contains("panicked"), "{}", ran.err);
+        }
+    }
+}

@@ -1,0 +1,52 @@
+use serde_json::json;
+
+use crate::*;
+
+fn longs(limit: Value) -> Value {
+    with(datax(json!({"column": columns(&["long"])}), json!({})), "/job/setting/errorLimit", limit)
+}
+
+#[test]
+fn each_reject_is_listed_with_its_line() {
+    let scratch = given(format!("1,\"a\r\nb\"\r\n\r\nx\r\n{}\"y\"z\r\n", "2\r\n".repeat(200_000)));
+    scratch.run(&longs(json!({"record": 2})), &["--rejects", "rejects.jsonl"]).succeeds().says("a.dat, line 4");
+    let rejects: Vec<Value> = scratch.read("rejects.jsonl").lines().map(|line| line.parse().unwrap()).collect();
+    let found: Vec<_> =
+        rejects.iter().map(|it| (it["line"].as_u64().unwrap(), it["record"].as_str().unwrap())).collect();
+    assert_eq!(found, [(4, "x"), (200_005, "\"y\"z")]);
+    assert_eq!(
+        scratch.json("report.json")["records"],
+        json!({"read": 200_003, "written": 200_001, "filtered": 0, "rejected": 2})
+    );
+}
+
+#[test]
+fn both_limits_apply_and_the_old_output_stays() {
+    for limit in [json!({"record": 0}), json!({"percentage": 0.2}), json!({"record": 9, "percentage": 0.2})] {
+        let scratch = given("1\nx\n3\n4\n");
+        scratch.put("out/o_old", "old");
+        scratch.run(&longs(limit), &[]).exits(BAD_DATA).says("Nothing was published");
+        assert_eq!((scratch.text("out").as_str(), &scratch.json("report.json")["status"]), ("old", &json!("failed")));
+    }
+    assert_eq!(converted("1\nx\n3\n4\n", &longs(json!({"percentage": 0.25}))), "1\n3\n4\n");
+}
+
+#[test]
+fn with_no_limit_rejects_are_loud_and_cannot_be_everything() {
+    given("1\nx\n").run(&longs(json!({})), &["--quiet"]).succeeds().says("1 of the 2 records read was rejected");
+    refused("x\ny\n", &longs(json!({}))).says("every one");
+}
+
+#[test]
+fn a_character_that_the_output_lacks_rejects_its_record() {
+    let job = with(datax(json!({}), json!({"encoding": "GBK"})), "/job/setting/errorLimit", json!({"record": 1}));
+    let scratch = given("东\na😀\nb\n");
+    scratch.run(&job, &[]).succeeds().says("has no `😀`");
+    assert_eq!(scratch.published("out").into_values().collect::<Vec<_>>(), [b"\xb6\xab\nb\n"]);
+}
+
+#[test]
+fn data_cannot_steer_the_terminal() {
+    let ran = refused("\"\x1b[2J\n::error::x\"\n", &longs(json!({"record": 0})));
+    assert!(!ran.err.contains('\x1b') && !ran.err.contains("\n::error"), "{}", ran.err);
+}
