@@ -142,6 +142,10 @@ impl Fault {
         Self::refused("no transfer is under way")
     }
 
+    fn no_size(path: &str) -> Self {
+        Self::refused(format!("the server does not tell the size of {path}"))
+    }
+
     pub fn is_missing(&self) -> bool {
         self.class == Class::Missing
     }

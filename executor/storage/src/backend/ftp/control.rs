@@ -11,7 +11,7 @@ use suppaftp::{DataStream, Encoding, FtpError, FtpResult, Mode, RustlsFtpStream,
 use super::names::Names;
 use super::reply::{self, Reply};
 use crate::backend::socket::{self, BRIEFLY};
-use crate::backend::{Class, Fault, Outcome};
+use crate::backend::{Fault, Outcome};
 use crate::dialogue::say;
 
 /// The library does not export the type of its TLS stream.
@@ -23,9 +23,11 @@ impl<T: TlsStream> HasTls for suppaftp::ImplFtpStream<T> {
     type Tls = T;
 }
 
+type Tls = <RustlsFtpStream as HasTls>::Tls;
+
 pub(super) struct Control {
     stream: RustlsFtpStream,
-    data: Option<TransferStream<<RustlsFtpStream as HasTls>::Tls>>,
+    data: Option<TransferStream<Tls>>,
     pub names: Names,
     timeout: Duration,
     /// Set while EPSV is in use and has not yet led to a connection.
@@ -119,9 +121,20 @@ impl Control {
 
     pub fn write_data(&mut self, bytes: &[u8]) -> Outcome<()> {
         let data = self.data.as_mut().ok_or_else(Fault::no_transfer)?;
-        // An empty write is how the library learns that even an empty file is an upload, to be closed gently.
-        let written = if bytes.is_empty() { data.write(bytes).map(drop) } else { data.write_all(bytes) };
-        written.and_then(|()| data.flush()).map_err(|error| self.explain(&error))
+        data.write_all(bytes).map_err(|error| self.explain(&error))
+    }
+
+    /// Closing a socket that has unread TLS records would reset it, and the server could lose the end of the file.
+    pub fn finish_upload(&mut self) -> Outcome<()> {
+        let data = self.data.as_mut().ok_or_else(Fault::no_transfer)?.get_mut();
+        if let DataStream::Ssl(_) = data {
+            if let Err(error) = data.flush().and_then(|()| close_our_side(data)) {
+                return Err(self.explain(&error));
+            }
+            // However the server ends its side, its final reply is what counts.
+            io::copy(data, &mut io::sink()).ok();
+        }
+        self.finish_data()
     }
 
     /// Closes the data connection and checks the final reply.
@@ -142,11 +155,7 @@ impl Control {
     pub fn finish_data_verbatim(&mut self) -> Outcome<Reply> {
         let data = self.data.as_mut().ok_or_else(Fault::no_transfer)?.get_mut();
         // The server may hold its reply until this side has closed. If it is gone already, the reply says why.
-        if let DataStream::Ssl(tls) = data {
-            tls.mut_ref().conn.send_close_notify();
-            tls.mut_ref().flush().ok();
-        }
-        data.get_ref().shutdown(Shutdown::Write).ok();
+        close_our_side(data).ok();
         let started = Instant::now();
         let last = loop {
             let reply = self.ask("NOOP")?;
@@ -207,9 +216,17 @@ impl Drop for Control {
     }
 }
 
+fn close_our_side(data: &mut DataStream<Tls>) -> io::Result<()> {
+    if let DataStream::Ssl(tls) = data {
+        tls.mut_ref().conn.send_close_notify();
+        tls.mut_ref().flush()?;
+    }
+    data.get_ref().shutdown(Shutdown::Write)
+}
+
 fn heard(reply: Reply) -> Outcome<Reply> {
     say(format_args!("< {reply}"));
-    if reply.code == 421 { Err(Fault::new(Class::Dropped, reply)) } else { Ok(reply) }
+    if reply.code == 421 { Err(Fault::dropped(reply)) } else { Ok(reply) }
 }
 
 fn one_line(command: &str) -> Outcome<()> {

@@ -20,15 +20,12 @@ impl FtpSession {
         let entry = |line: Line| {
             let path = path::join(folder, &line.name);
             Ok(match line.shape {
-                Shape::Link => Entry::link(&line.name, self.follow(&path)?),
+                Shape::Link => self.resolve_link(&path)?,
                 // Some servers show a link as the folder that it leads to.
                 Shape::Folder if line.unique.as_ref().is_some_and(|mark| above.contains(mark)) => {
                     Entry::odd(&line.name, Oddity::Loop)
                 }
-                Shape::File if line.size.is_none() => {
-                    let unsized_file = || Fault::refused(format!("the server does not tell the size of {path}"));
-                    self.follow(&path)?.ok_or_else(unsized_file)?
-                }
+                Shape::File if line.size.is_none() => self.follow(&path)?.ok_or_else(|| Fault::no_size(&path))?,
                 _ => line.into_entry(),
             })
         };
@@ -38,7 +35,7 @@ impl FtpSession {
     pub fn look_up(&mut self, path: &str, known_size: Option<u64>) -> Outcome<Option<Entry>> {
         let name = path::file_name(path);
         match self.facts(path)? {
-            Some(Ok(line)) if line.shape == Shape::Link => return Ok(Some(Entry::link(name, self.follow(path)?))),
+            Some(Ok(line)) if line.shape == Shape::Link => return self.resolve_link(path).map(Some),
             Some(Ok(line)) if line.is_complete() => return Ok(Some(Line { name: name.into(), ..line }.into_entry())),
             Some(Err(reply)) if reply.is_surely_missing(path) => return Ok(None),
             _ => {}
@@ -53,7 +50,7 @@ impl FtpSession {
         }
         // Missing, forbidden, or on a server without SIZE: only the folder's listing can tell.
         Ok(match self.line_in_parent(path)? {
-            Some(line) if line.shape == Shape::Link => Some(Entry::link(name, None)),
+            Some(line) if line.shape == Shape::Link => Some(self.resolve_link(path)?),
             Some(line) if line.shape == Shape::File => {
                 let modified = self.modified(path)?;
                 Some(Entry::file(name, Pin { size: line.size.unwrap_or_default(), modified, etag: None }))
@@ -66,6 +63,13 @@ impl FtpSession {
     pub fn enter(&mut self, folder: &str) -> Outcome<Option<Reply>> {
         let reply = self.control.ask(&format!("CWD {folder}"))?;
         if reply.is_success() { Ok(None) } else { lasting(reply).map(Some) }
+    }
+
+    fn resolve_link(&mut self, path: &str) -> Outcome<Entry> {
+        match self.follow(path)? {
+            None if !self.has_size => Err(Fault::no_size(path)),
+            target => Ok(Entry::link(path::file_name(path), target)),
+        }
     }
 
     /// The file or folder that `path` leads to, if the server will say.
@@ -86,6 +90,7 @@ impl FtpSession {
 
     fn file_status(&mut self, verb: &str, path: &str) -> Outcome<Option<String>> {
         let reply = self.control.ask(&format!("{verb} {path}"))?;
+        self.has_size &= verb != "SIZE" || !reply.is_unsupported();
         if reply.code == 213 { Ok(Some(reply.value().into())) } else { lasting(reply).map(|_| None) }
     }
 

@@ -10,6 +10,7 @@ pub(super) struct FtpSession {
     /// Each of these is cleared when the server turns the command down.
     pub has_mlsd: bool,
     pub has_mlst: bool,
+    pub has_size: bool,
 }
 
 impl FtpSession {
@@ -20,7 +21,7 @@ impl FtpSession {
             control.ask(if control.names.is_utf8() { "OPTS UTF8 ON" } else { "OPTS UTF8 OFF" })?;
         }
         control.demand("TYPE I")?;
-        Ok(Self { control, has_mlsd: offers("MLST") || offers("MLSD"), has_mlst: offers("MLST") })
+        Ok(Self { control, has_mlsd: offers("MLST") || offers("MLSD"), has_mlst: offers("MLST"), has_size: true })
     }
 
     /// Why `path` could not be fetched: is it missing, or only forbidden?
@@ -109,8 +110,7 @@ impl Session for FtpSession {
     }
 
     fn finish_write(&mut self) -> Outcome<()> {
-        self.control.write_data(&[])?;
-        self.control.finish_data()
+        self.control.finish_upload()
     }
 
     fn settle(&mut self) -> bool {

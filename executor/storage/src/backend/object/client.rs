@@ -12,6 +12,7 @@ use object_store::multipart::MultipartStore;
 use object_store::path::Path;
 use tokio::runtime::{Builder, Runtime};
 
+use super::blob_delete::BlobDelete;
 use crate::backend::{Class, Fault, Outcome, socket};
 
 pub(super) const NO_CONNECTION: &str = "no connection";
@@ -27,6 +28,7 @@ impl<T: ObjectStore + MultipartStore + PaginatedListStore> Api for T {}
 
 pub(super) struct Client {
     pub api: Box<dyn Api>,
+    pub blob_delete: Option<BlobDelete>,
     pub secret: String,
     pub timeout: Duration,
     pub retry: Retry,

@@ -1,5 +1,6 @@
 //! Azure Blob and S3, through `object_store`. Credentials are always explicit, and its own retries are off.
 
+mod blob_delete;
 mod client;
 mod multipart;
 mod session;
@@ -11,8 +12,10 @@ use consign_manifest::{AzureCredential, AzureEndpoint, Retry, S3Endpoint};
 pub use multipart::abort_uploads;
 use object_store::aws::{AmazonS3Builder, AwsCredential};
 use object_store::azure::{self, AzureAccessKey, MicrosoftAzureBuilder};
+use object_store::client::{HttpConnector, ReqwestConnector};
 use object_store::{ClientOptions, RetryConfig, StaticCredentialProvider};
 
+use self::blob_delete::BlobDelete;
 use self::client::{Api, Client};
 use self::session::ObjectSession;
 use super::{Backend, Outcome, Session, crypto_provider};
@@ -39,15 +42,24 @@ impl Service {
             (azure::AzureCredential::SASToken(pairs), signature)
         };
         let url = parse_url(&endpoint.url)?;
+        plain("account", &endpoint.account)?;
+        let options = client_options(&url, timeout);
+        let delete = BlobDelete {
+            http: ReqwestConnector::default().connect(&options).map_err(|error| invalid(url.as_str(), &error))?,
+            account_url: url.clone(),
+            account: endpoint.account.clone(),
+            container: endpoint.container.clone(),
+            credential: Arc::new(StaticCredentialProvider::new(credential)),
+        };
         let api = MicrosoftAzureBuilder::new()
             .with_account(&endpoint.account)
             .with_container_name(&endpoint.container)
             .with_endpoint(url.as_str().trim_end_matches('/').into())
-            .with_credentials(Arc::new(StaticCredentialProvider::new(credential)))
-            .with_client_options(client_options(&url, timeout))
+            .with_credentials(delete.credential.clone())
+            .with_client_options(options)
             .with_retry(no_retries())
             .build();
-        Self::new(url, api, hidden, timeout, retry)
+        Self::new(url, api, Some(delete), hidden, timeout, retry)
     }
 
     pub fn s3(endpoint: &S3Endpoint, secrets: &Secrets, timeout: Duration, retry: &Retry) -> Result<Self> {
@@ -57,10 +69,9 @@ impl Service {
             let host = format!("{}.{}", endpoint.bucket, url.host_str().unwrap_or_default());
             url.set_host(Some(&host)).map_err(|error| invalid(&host, &error))?;
         }
-        // Both go into a header, where the library panics at what does not belong there.
-        if let Some(text) = [&endpoint.access_key_id, &endpoint.region].into_iter().find(|text| !is_token(text)) {
-            return Err(Error::new(Kind::Invalid, format!("\"{text}\" is no access key id or region")));
-        }
+        plain("accessKeyId", &endpoint.access_key_id)?;
+        plain("region", &endpoint.region)?;
+        plain("bucket", &endpoint.bucket)?;
         let credential =
             AwsCredential { key_id: endpoint.access_key_id.clone(), secret_key: secret_key.clone(), token: None };
         let api = AmazonS3Builder::new()
@@ -73,23 +84,28 @@ impl Service {
             .with_client_options(client_options(&url, timeout))
             .with_retry(no_retries())
             .build();
-        Self::new(url, api, secret_key, timeout, retry)
+        Self::new(url, api, None, secret_key, timeout, retry)
     }
 
     fn new(
         url: reqwest::Url,
         api: object_store::Result<impl Api>,
+        blob_delete: Option<BlobDelete>,
         secret: String,
         timeout: Duration,
         retry: &Retry,
     ) -> Result<Self> {
         let api = Box::new(api.map_err(|error| invalid(url.as_str(), &error))?);
-        Ok(Self { url, client: Arc::new(Client { api, secret, timeout, retry: retry.clone() }) })
+        Ok(Self { url, client: Arc::new(Client { api, blob_delete, secret, timeout, retry: retry.clone() }) })
     }
 }
 
-fn is_token(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_graphic())
+/// These go into headers and URLs as they are, and the library panics at what does not belong there.
+fn plain(key: &str, value: &str) -> Result<()> {
+    match value.chars().find(|c| !c.is_ascii_graphic() || "\"#<>?\\^`{|}".contains(*c)) {
+        Some(stray) => Err(Error::new(Kind::Invalid, format!("the {key} \"{value}\" cannot hold {stray:?}"))),
+        None => Ok(()),
+    }
 }
 
 fn invalid(endpoint: &str, error: &dyn std::fmt::Display) -> Error {

@@ -154,7 +154,10 @@ impl Session for ObjectSession {
     }
 
     fn remove(&mut self, path: &str) -> Outcome<()> {
-        self.client.wait(self.client.api.delete(&key(path)?))
+        match &self.client.blob_delete {
+            Some(delete) => self.client.wait(delete.send(&key(path)?)),
+            None => self.client.wait(self.client.api.delete(&key(path)?)),
+        }
     }
 
     fn create_folder(&mut self, _: &str) -> Outcome<()> {

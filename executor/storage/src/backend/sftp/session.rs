@@ -67,7 +67,7 @@ impl SftpSession {
         };
         match target.and_then(|target| entry(name, &target)) {
             target if is_link => Ok(Entry::link(name, target)),
-            target => target.ok_or_else(|| Fault::refused(format!("the server does not tell the size of {path}"))),
+            target => target.ok_or_else(|| Fault::no_size(path)),
         }
     }
 

@@ -1,11 +1,13 @@
 //! Requests and replies on an SSH channel. Many requests may be in flight, and replies come in any order.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
+use futures_util::future::{Either, select};
 use russh::client::{Handle, Msg};
-use russh::{Channel, ChannelMsg, Disconnect};
+use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Disconnect};
 use tokio::runtime::Runtime;
 
 use super::packet::{self, Answer, Field, Reply, Verb};
@@ -19,7 +21,7 @@ const LARGEST_PACKET: usize = 4 << 20;
 
 pub(super) struct Wire {
     /// Emptied on drop, inside the runtime, because russh may spawn a task then.
-    link: Option<(Handle<KeyCheck>, Channel<Msg>)>,
+    link: Option<(Handle<KeyCheck>, ChannelReadHalf, ChannelWriteHalf<Msg>)>,
     runtime: Runtime,
     pub timeout: Duration,
     received: BytesMut,
@@ -32,8 +34,9 @@ impl Wire {
     pub fn new(runtime: Runtime, handle: Handle<KeyCheck>, channel: Channel<Msg>, timeout: Duration) -> Self {
         // The first packet has the version where all others have an id.
         let next_id = PROTOCOL_VERSION;
+        let (incoming, outgoing) = channel.split();
         Self {
-            link: Some((handle, channel)),
+            link: Some((handle, incoming, outgoing)),
             runtime,
             timeout,
             received: BytesMut::new(),
@@ -51,9 +54,16 @@ impl Wire {
         let id = self.next_id;
         self.next_id = id.wrapping_add(1);
         self.awaited.insert(id, None);
-        let (_, channel) = self.link.as_mut().ok_or_else(hung_up)?;
+        let (_, incoming, outgoing) = self.link.as_mut().ok_or_else(hung_up)?;
         within(&self.runtime, self.timeout, async {
-            channel.data_bytes(packet::encode(verb, id, fields)).await?;
+            // A send that waits for the server's window would not notice by itself that the connection is gone.
+            let mut sending = pin!(outgoing.data_bytes(packet::encode(verb, id, fields)));
+            loop {
+                match select(&mut sending, pin!(incoming.wait())).await {
+                    Either::Left((sent, _)) => break sent?,
+                    Either::Right((message, _)) => absorb(message, &mut self.received)?,
+                }
+            }
             // Lets the connection's task put it on the socket now.
             tokio::task::yield_now().await;
             Ok(id)
@@ -89,20 +99,16 @@ impl Wire {
     }
 
     fn fill(&mut self, length: usize) -> Outcome<()> {
-        let (_, channel) = self.link.as_mut().ok_or_else(hung_up)?;
+        let (_, incoming, _) = self.link.as_mut().ok_or_else(hung_up)?;
         self.received.reserve(length.saturating_sub(self.received.len()));
         while self.received.len() < length {
-            match within(&self.runtime, self.timeout, async { Ok(channel.wait().await) })? {
-                Some(ChannelMsg::Data { data }) => self.received.extend_from_slice(&data),
-                Some(ChannelMsg::Eof | ChannelMsg::Close) | None => return Err(hung_up()),
-                Some(_) => {}
-            }
+            within(&self.runtime, self.timeout, async { absorb(incoming.wait().await, &mut self.received) })?;
         }
         Ok(())
     }
 
     pub fn close(&mut self) {
-        if let Some((handle, _)) = &mut self.link {
+        if let Some((handle, ..)) = &mut self.link {
             let parting = within(&self.runtime, BRIEFLY, async {
                 handle.disconnect(Disconnect::ByApplication, "", "").await?;
                 Ok(handle.await?)
@@ -117,6 +123,15 @@ impl Drop for Wire {
         let _inside = self.runtime.enter();
         self.link = None;
     }
+}
+
+fn absorb(message: Option<ChannelMsg>, received: &mut BytesMut) -> Outcome<()> {
+    match message {
+        Some(ChannelMsg::Data { data }) => received.extend_from_slice(&data),
+        Some(ChannelMsg::Eof | ChannelMsg::Close) | None => return Err(hung_up()),
+        Some(_) => {}
+    }
+    Ok(())
 }
 
 fn hung_up() -> Fault {

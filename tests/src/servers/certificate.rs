@@ -1,0 +1,22 @@
+use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
+
+/// A self-signed certificate and its key, in PEM.
+pub struct Certificate {
+    pub pem: String,
+    pub key_pem: String,
+}
+
+impl Certificate {
+    /// Marked as an authority, as `openssl req -x509` makes them.
+    pub fn new(host: &str) -> Self {
+        Self::valid_until(host, 2999)
+    }
+
+    pub fn valid_until(host: &str, year: i32) -> Self {
+        let key = KeyPair::generate().unwrap();
+        let mut parameters = CertificateParams::new([host.to_owned()]).unwrap();
+        parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        parameters.not_after = rcgen::date_time_ymd(year, 1, 1);
+        Self { pem: parameters.self_signed(&key).unwrap().pem(), key_pem: key.serialize_pem() }
+    }
+}

@@ -1,0 +1,17 @@
+//! Servers on loopback. Each stops when it is dropped.
+
+mod certificate;
+pub mod ftp;
+mod listener;
+mod proxy;
+#[cfg(feature = "servers")]
+pub mod real;
+pub mod sftp;
+mod site;
+
+pub use certificate::Certificate;
+pub use proxy::Proxy;
+pub use site::Site;
+
+pub const USER: &str = "etl";
+const HOST: &str = "127.0.0.1";

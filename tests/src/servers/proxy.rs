@@ -1,0 +1,74 @@
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use super::HOST;
+use super::listener::Listener;
+
+/// Stands before a server that needs one port only, and breaks connections on demand.
+pub struct Proxy {
+    listener: Listener,
+    plan: Arc<Mutex<Plan>>,
+}
+
+#[derive(Default)]
+struct Plan {
+    /// The bytes that may still pass, in either direction, before each coming cut.
+    cuts: Vec<usize>,
+    silent: bool,
+}
+
+impl Proxy {
+    pub fn start(server_port: u16) -> Self {
+        let plan = Arc::<Mutex<Plan>>::default();
+        let shared = plan.clone();
+        let listener = Listener::start(move |client| {
+            let Ok(server) = TcpStream::connect((HOST, server_port)) else { return };
+            server.set_nodelay(true).ok();
+            for (from, to) in [(&client, &server), (&server, &client)] {
+                let (from, to, plan) = (from.try_clone().unwrap(), to.try_clone().unwrap(), shared.clone());
+                thread::spawn(move || relay(from, to, &plan));
+            }
+        });
+        Self { listener, plan }
+    }
+
+    pub fn port(&self) -> u16 {
+        self.listener.port
+    }
+
+    /// Cuts a connection `times` times, each after `bytes` more have passed.
+    pub fn cut(&self, times: usize, bytes: usize) {
+        self.plan.lock().unwrap().cuts = vec![bytes; times];
+    }
+
+    pub fn cuts_left(&self) -> usize {
+        self.plan.lock().unwrap().cuts.len()
+    }
+
+    /// From now on connections stay open and nothing passes.
+    pub fn fall_silent(&self) {
+        self.plan.lock().unwrap().silent = true;
+    }
+}
+
+fn relay(mut from: TcpStream, mut to: TcpStream, plan: &Mutex<Plan>) {
+    let mut buffer = [0; 16 << 10];
+    while let Ok(count @ 1..) = from.read(&mut buffer) {
+        let mut plan = plan.lock().unwrap();
+        if plan.cuts.pop_if(|left| *left < count).is_some() {
+            break;
+        } else if let Some(left) = plan.cuts.last_mut() {
+            *left -= count;
+        }
+        let silent = plan.silent;
+        drop(plan);
+        if !silent && to.write_all(&buffer[..count]).is_err() {
+            break;
+        }
+    }
+    for socket in [from, to] {
+        socket.shutdown(Shutdown::Both).ok();
+    }
+}

@@ -1,0 +1,125 @@
+//! FTP servers that answer oddly.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use consign_storage::Kind;
+use consign_tests::servers::ftp::{Action, FtpServer, Options};
+
+use crate::{assert_fails, download, names, pin_of};
+
+fn listing_verbs() -> [(Options, &'static str); 3] {
+    [(Options::default(), "MLSD"), (Options::old(), "LIST"), (Options::tls(), "MLSD")]
+}
+
+#[test]
+fn a_listing_that_was_cut_or_failed_is_an_error() {
+    for reply in [
+        "226 Output truncated to 1 matches",
+        "226 Transfer done (but failed to open directory).",
+        "425 Cannot open data connection",
+    ] {
+        for (options, verb) in listing_verbs() {
+            let (_, server) = FtpServer::with_scratch(options);
+            server.always(verb, Action::EndAfter(0, reply));
+            assert_fails(server.site.store().list("/"), Kind::Failed, reply);
+        }
+    }
+}
+
+#[test]
+fn words_in_a_folders_name_are_not_the_servers() {
+    let (disk, server) = FtpServer::with_scratch(Options::default());
+    disk.put("truncated/a", "");
+    server.always("MLSD", Action::EndAfter(u64::MAX, "226 Listed \"/truncated\""));
+    assert_eq!(names(&server.site.store(), "/truncated"), ["a"]);
+}
+
+#[test]
+fn a_line_that_is_no_file_in_the_folder_is_quoted() {
+    let (_, server) = FtpServer::with_scratch(Options::old());
+    for (listing, words) in [
+        (&b"-rw-r--r-- 1 a b 1 Jan 2 2020 good\r\nwhat is \x1b this\r\n"[..], "what is \\u{1b} this"),
+        (b"-rw-r--r-- 1 a b 1 Jan 2 2020 ../../elsewhere\r\n", "\"../../elsewhere\", which is not a file name"),
+    ] {
+        server.always("LIST", Action::List(listing));
+        assert_fails(server.site.store().list("/"), Kind::Failed, words);
+    }
+}
+
+#[test]
+fn a_server_that_takes_an_option_for_a_name_is_still_listed() {
+    for answer in [Action::List(b""), Action::Reply("550 -a: No such file or directory".into())] {
+        let (disk, server) = FtpServer::with_scratch(Options::old());
+        disk.put("in/a", "");
+        server.script(move |command| if command.argument == "-a" { answer.clone() } else { Action::Obey });
+        assert_eq!(names(&server.site.store(), "/in"), ["a"]);
+    }
+}
+
+#[test]
+fn what_is_forbidden_is_not_missing() {
+    for (options, _) in listing_verbs() {
+        let (disk, server) = FtpServer::with_scratch(options);
+        disk.put("in/locked/a", "");
+        server.script(|command| match command.argument.contains("locked") {
+            true => Action::Reply("550 Failed.".into()),
+            false => Action::Obey,
+        });
+        let store = server.site.store();
+        assert_fails(store.list("/in/locked"), Kind::Failed, "550 Failed.");
+        assert_fails(store.stat("/in/locked/a"), Kind::Failed, "550 Failed.");
+        assert_fails(store.get("/in/locked/a"), Kind::Failed, "550 Failed.");
+        assert_fails(store.remove("/in/locked/a"), Kind::Failed, "550 Failed.");
+    }
+}
+
+#[test]
+fn a_name_in_another_encoding_asks_for_name_encoding() {
+    let (disk, server) = FtpServer::with_scratch(Options::default());
+    std::fs::rename(disk.put("in/a", "1"), disk.path("in").join(OsStr::from_bytes(b"\xb6\xa9\xb5\xa5.csv"))).unwrap();
+    assert_fails(server.site.store().list("/in"), Kind::Failed, "nameEncoding");
+    let store = server.site.clone().gbk_names().store();
+    assert_eq!(names(&store, "/in"), ["订单.csv"]);
+    assert_eq!(store.get("/in/订单.csv").unwrap(), b"1");
+    assert_fails(store.put("/in/😀", b""), Kind::Failed, "GBK lacks");
+}
+
+#[test]
+fn a_line_break_in_a_path_never_reaches_the_server() {
+    let (disk, server) = FtpServer::with_scratch(Options::default());
+    disk.put("kept", "1");
+    let store = server.site.store();
+    for path in ["/a\r\nDELE /kept", "/a\nDELE /kept", "/kept\r\n"] {
+        assert_fails(store.get(path), Kind::Failed, "line break");
+        assert_fails(store.list(path), Kind::Failed, "line break");
+        assert_fails(store.remove(path), Kind::Failed, "line break");
+    }
+    assert_eq!(server.heard("DELE"), [""; 0]);
+}
+
+#[test]
+fn a_small_file_costs_few_commands() {
+    let (disk, server) = FtpServer::with_scratch(Options { lacks: &["MLSD", "MLST"], ..Options::default() });
+    disk.put("a", "1");
+    let store = server.site.store();
+    let pin = pin_of(&store, "/a");
+    let (log, heard) = std::sync::mpsc::channel();
+    server.script(move |command| {
+        log.send(command.verb.clone()).ok();
+        Action::Obey
+    });
+    download(&store, "/a", &pin).unwrap();
+    store.put("/b", b"2").unwrap();
+    assert_eq!(heard.try_iter().collect::<Vec<_>>(), ["EPSV", "RETR", "MDTM", "EPSV", "STOR"]);
+}
+
+#[test]
+fn without_size_a_file_is_pinned_from_the_listing_and_a_link_is_not_called_broken() {
+    let (disk, server) = FtpServer::with_scratch(Options { lacks: &["MLSD", "MLST", "SIZE"], ..Options::default() });
+    disk.put("in/a", "123");
+    let store = server.site.store();
+    assert_eq!(download(&store, "/in/a", &pin_of(&store, "/in/a")).unwrap(), b"123");
+    std::os::unix::fs::symlink("a", disk.path("in/link")).unwrap();
+    assert_fails(store.list("/in"), Kind::Failed, "does not tell the size of /in/link");
+}
