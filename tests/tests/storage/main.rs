@@ -1,5 +1,6 @@
 //! The storage crate against servers, without the binaries.
 
+mod blob_pages;
 mod conformance;
 mod ftp_links;
 mod ftp_servers;

@@ -1,7 +1,6 @@
 //! What only object stores do.
 
 use std::io::Write;
-use std::path::Path;
 use std::thread;
 
 use consign_manifest::{AzureCredential, Endpoint, Secret};
@@ -11,18 +10,14 @@ use consign_tests::servers::real::{AzureLogin, azurite, minio};
 
 use crate::{assert_fails, names, pin_of};
 
-fn holds_files(folder: &Path) -> bool {
-    folder.read_dir().unwrap().flatten().any(|entry| !entry.path().is_dir() || holds_files(&entry.path()))
-}
-
 #[test]
 fn an_abandoned_upload_leaves_no_parts() {
-    let (site, parts) = minio();
+    let (site, holds_parts) = minio();
     let mut upload = site.store().write("/a").unwrap();
     upload.write_all(&noise(6 << 20)).unwrap();
-    assert!(holds_files(&parts));
+    assert!(holds_parts());
     drop(upload);
-    assert!(!holds_files(&parts));
+    assert!(!holds_parts());
     assert_eq!(site.store().stat("/a").unwrap(), None);
 }
 

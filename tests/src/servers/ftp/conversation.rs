@@ -14,7 +14,7 @@ use crate::PASSWORD;
 use crate::servers::HOST;
 
 enum DataPort {
-    Passive(TcpListener),
+    Passive { listener: TcpListener, _decoy: Option<TcpListener> },
     Active(u16),
 }
 
@@ -148,11 +148,13 @@ impl<'a> Conversation<'a> {
     fn listen(&mut self, extended: bool) -> io::Result<String> {
         let listener = TcpListener::bind((HOST, 0))?;
         let port = listener.local_addr()?.port();
-        self.data_port = Some(DataPort::Passive(listener));
+        // As behind NAT, a PASV reply names an address at which nobody answers.
+        let decoy = TcpListener::bind(("127.0.0.2", port)).ok();
+        let named = if decoy.is_some() { "127,0,0,2" } else { "127,0,0,1" };
+        self.data_port = Some(DataPort::Passive { listener, _decoy: decoy });
         Ok(match extended {
             true => format!("229 Passive (|||{port}|)"),
-            // Not the address that it listens on, as behind NAT.
-            false => format!("227 Passive (127,0,0,2,{},{})", port / 256, port % 256),
+            false => format!("227 Passive ({named},{},{})", port / 256, port % 256),
         })
     }
 
@@ -168,7 +170,7 @@ impl<'a> Conversation<'a> {
         work: impl FnOnce(&mut Channel, u64) -> io::Result<()>,
     ) -> io::Result<String> {
         let mut data = Channel::new(match self.data_port.take().ok_or(io::ErrorKind::NotConnected)? {
-            DataPort::Passive(listener) => listener.accept()?.0,
+            DataPort::Passive { listener, .. } => listener.accept()?.0,
             DataPort::Active(port) => TcpStream::connect((HOST, port))?,
         });
         self.say("150 Here it goes.")?;

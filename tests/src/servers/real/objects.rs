@@ -1,5 +1,6 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
+use std::path::Path;
 use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -48,8 +49,8 @@ fn sas_token() -> String {
     format!("sv={version}&ss=b&srt=sco&sp={permissions}&se={expiry}&sig={signature}")
 }
 
-/// Also returns the folder in which MinIO keeps the parts of open uploads.
-pub fn minio() -> (Site, std::path::PathBuf) {
+/// Also returns a way to ask whether it holds parts of unfinished uploads.
+pub fn minio() -> (Site, impl Fn() -> bool) {
     let disk = Scratch::new();
     std::fs::create_dir_all(disk.path("data").join(BUCKET)).unwrap();
     let process = Process::start(&disk, |port| {
@@ -70,7 +71,12 @@ pub fn minio() -> (Site, std::path::PathBuf) {
     let parts = disk.path("data/.minio.sys/multipart");
     let site = Site::new(Endpoint::S3(endpoint), None).owning((process, disk));
     wait_until("MinIO is ready", || site.store().list("/").is_ok());
-    (site, parts)
+    (site, move || holds_files(&parts))
+}
+
+fn holds_files(folder: &Path) -> bool {
+    let mut entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.any(|entry| entry.path().is_file() || holds_files(&entry.path()))
 }
 
 fn request(port: u16, line: &str) -> String {

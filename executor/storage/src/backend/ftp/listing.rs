@@ -11,7 +11,7 @@ pub(super) struct Line {
     pub shape: Shape,
     pub size: Option<u64>,
     pub modified: Option<DateTime<Utc>>,
-    /// `modified` is in UTC and to the second.
+    /// `modified` is the file's own, in UTC and to the second.
     pub exact: bool,
     /// The same for every name of one file or folder.
     pub unique: Option<String>,
@@ -79,7 +79,9 @@ pub(super) fn parse_facts(text: &str) -> Option<Line> {
     let size = fact("size").map(str::parse).transpose().ok()?;
     let modified = fact("modify").and_then(timestamp);
     let unique = fact("unique").filter(|mark| !mark.is_empty()).map(Into::into);
-    Some(Line { name: name.into(), shape, size, modified, exact: modified.is_some(), unique })
+    // ProFTPD's MLST calls a link a file, and gives the link's own size and time. Only the mode betrays it.
+    let exact = modified.is_some() && fact("unix.mode") != Some("0777");
+    Some(Line { name: name.into(), shape, size, modified, exact, unique })
 }
 
 /// `20240102030405`. A fraction is dropped, because a server may give it for one command and not for another.

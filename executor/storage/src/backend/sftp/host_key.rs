@@ -3,16 +3,16 @@
 use std::sync::OnceLock;
 
 use consign_manifest::SftpEndpoint;
-use russh::keys::known_hosts::known_host_keys;
 use russh::keys::{Algorithm, HashAlg, PublicKey};
 
+use super::known_hosts;
 use crate::backend::Fault;
 
 pub(super) struct HostKeys {
     server: String,
     is_pinned: bool,
     /// Fingerprints, or why `known_hosts` gave none.
-    trusted: Result<Vec<String>, String>,
+    trusted: std::io::Result<Vec<String>>,
     /// The type of the key that was accepted, to ask for straight away next time.
     pub accepted: OnceLock<Algorithm>,
 }
@@ -21,9 +21,7 @@ impl HostKeys {
     pub fn new(endpoint: &SftpEndpoint) -> Self {
         let trusted = match &endpoint.host_key {
             Some(pin) => Ok(vec![pin.trim().trim_end_matches('=').into()]),
-            None => known_host_keys(&endpoint.host, endpoint.port)
-                .map(|keys| keys.iter().map(|(_, key)| fingerprint(key)).collect())
-                .map_err(|error| error.to_string()),
+            None => known_hosts::trusted(&endpoint.host, endpoint.port),
         };
         let server = format!("{}:{}", endpoint.host, endpoint.port);
         Self { server, is_pinned: endpoint.host_key.is_some(), trusted, accepted: OnceLock::new() }
@@ -45,7 +43,7 @@ impl HostKeys {
             Err(error) => format!("and {origin} cannot be read ({error})"),
         };
         Fault::refused(format!(
-            "the host key of {} is {}, {problem}; if the server's owner confirms it, set it as the data source's hostKey",
+            "the host key of {} is {}, {problem}; if the server's owner confirms it, pin it as hostKey",
             self.server,
             fingerprint(key)
         ))

@@ -1,6 +1,7 @@
 //! SFTP: russh carries the bytes, and version 3 of the protocol is spoken here.
 
 mod host_key;
+mod known_hosts;
 mod packet;
 mod session;
 mod ssh;
