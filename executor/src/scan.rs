@@ -16,7 +16,7 @@ impl Needles {
         Self { vectors: bytes.map(u8x16::splat), table }
     }
 
-    #[inline]
+    #[inline(always)]
     fn hits(&self, block: &[u8; 16]) -> u64 {
         let block = u8x16::from_array(*block);
         let controls = (block & u8x16::splat(0xe0)).simd_eq(u8x16::splat(0));
@@ -24,11 +24,25 @@ impl Needles {
     }
 
     #[inline]
+    pub fn contains(&self, byte: u8) -> bool {
+        self.table[usize::from(byte)]
+    }
+
+    /// The ends of a text overlap its other blocks, so that no loop runs over a remainder.
+    #[inline(always)]
     pub fn occur_in(&self, text: &[u8]) -> bool {
-        match text.last_chunk() {
-            Some(last) => self.hits(last) != 0 || text.as_chunks().0.iter().any(|block| self.hits(block) != 0),
-            None => text.iter().fold(false, |found, &byte| found | self.table[usize::from(byte)]),
+        if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
+            let middle = text.get(16..text.len() - 1).unwrap_or_default().as_chunks().0;
+            return self.hits(first) | self.hits(last) != 0 || middle.iter().any(|block| self.hits(block) != 0);
         }
+        if text.len() < 4 {
+            return text.iter().any(|&byte| self.contains(byte));
+        }
+        let (last, mut block) = (text.len() - 4, [0; 16]);
+        for (quarter, at) in block.as_chunks_mut::<4>().0.iter_mut().zip([0, last.min(4), last.min(8), last]) {
+            quarter.copy_from_slice(&text[at..at + 4]);
+        }
+        self.hits(&block) != 0
     }
 }
 
@@ -49,7 +63,7 @@ impl<'a> Hits<'a> {
     }
 
     /// The first hit at or after `from`, else the length of the text.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, from: usize) -> usize {
         let ahead = from.wrapping_sub(self.base);
         if ahead < 64 && self.mask >> ahead != 0 {
@@ -75,7 +89,7 @@ impl<'a> Hits<'a> {
         self.base = base;
         self.mask = match rest.first_chunk::<64>() {
             Some(window) => window.as_chunks().0.iter().rfold(0, |mask, block| mask << 16 | self.needles.hits(block)),
-            None => rest.iter().rfold(0, |mask, &byte| mask << 1 | u64::from(self.needles.table[usize::from(byte)])),
+            None => rest.iter().rfold(0, |mask, &byte| mask << 1 | u64::from(self.needles.contains(byte))),
         };
     }
 }

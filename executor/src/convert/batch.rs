@@ -2,7 +2,7 @@ use bumpalo::Bump;
 use consign_manifest::Counts;
 use consign_manifest::text::counted;
 
-use super::recipe::{Binding, Pick, Place};
+use super::recipe::{Binding, Pick, Place, Recipe};
 use super::{Cast, Fate, Value};
 use crate::encode::Encoded;
 
@@ -70,23 +70,20 @@ impl<'a> BatchBuilder<'a> {
     #[inline]
     fn convert(&mut self, fields: &[Value<'a>]) -> Result<Fate, String> {
         let recipe = self.binding.recipe;
-        self.row.clear();
         match &self.binding.picks {
-            None => self.row.extend_from_slice(fields),
+            None => fields.clone_into(&mut self.row),
             Some(picks) => {
-                for pick in picks {
-                    let value = match pick.from {
-                        Place::Field(index) => *fields.get(index).ok_or_else(|| too_short(pick, fields))?,
-                        Place::Fixed(text) => text.map_or(Value::Null, |text| Value::Text(text.as_bytes())),
+                self.row.resize(picks.len(), Value::Null);
+                for (column, pick) in self.row.iter_mut().zip(picks) {
+                    let value = match &pick.from {
+                        Place::Field(index) => fields.get(*index).ok_or_else(|| too_short(pick, fields))?,
+                        Place::Fixed(value) => value,
                     };
-                    let typed = match pick.cast {
-                        None => value,
-                        Some(cast) => match cast.apply(value, self.arena) {
-                            Some(typed) => typed,
-                            None => self.cast_trimmed(pick, cast, value, fields)?,
-                        },
-                    };
-                    self.row.push(typed);
+                    match pick.cast {
+                        None => *column = *value,
+                        Some(cast) if cast.apply(value, self.arena, column) => {}
+                        Some(cast) => *column = cast_trimmed(recipe, pick, cast, value, fields, self.arena)?,
+                    }
                 }
             }
         }
@@ -102,16 +99,25 @@ impl<'a> BatchBuilder<'a> {
         }
         Ok(Fate::Kept)
     }
+}
 
-    #[cold]
-    fn cast_trimmed(&self, pick: &Pick, cast: &Cast, value: Value<'a>, fields: &[Value]) -> Result<Value<'a>, String> {
-        let trimmed = match value {
-            Value::Text(text) if self.binding.recipe.trims_typed_fields => {
-                cast.apply(Value::Text(text.trim_ascii()), self.arena)
-            }
-            _ => None,
-        };
-        trimmed.ok_or_else(|| format!("{}: {}{}", pick.label, cast.refusal(value), separator_hint(fields)))
+#[cold]
+fn cast_trimmed<'a>(
+    recipe: &Recipe,
+    pick: &Pick,
+    cast: &Cast,
+    value: &Value<'a>,
+    fields: &[Value],
+    arena: &'a Bump,
+) -> Result<Value<'a>, String> {
+    let mut typed = Value::Null;
+    match value {
+        Value::Text(text)
+            if recipe.trims_typed_fields && cast.apply(&Value::Text(text.trim_ascii()), arena, &mut typed) =>
+        {
+            Ok(typed)
+        }
+        _ => Err(format!("{}: {}{}", pick.label, cast.refusal(*value), separator_hint(fields))),
     }
 }
 

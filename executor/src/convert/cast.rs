@@ -37,19 +37,21 @@ impl Cast {
         Ok(Self { target, zone })
     }
 
-    /// `None` if the value is not of the type.
-    #[inline]
-    pub fn apply<'a>(&self, value: Value<'a>, arena: &'a Bump) -> Option<Value<'a>> {
-        let Value::Text(text) = value else { return self.convert(value, arena) };
+    /// Sets `typed`, unless the value is not of the type. Returning it would cost a copy that stalls the processor.
+    #[inline(always)]
+    pub fn apply<'a>(&self, value: &Value<'a>, arena: &'a Bump, typed: &mut Value<'a>) -> bool {
+        let Value::Text(text) = *value else { return self.convert(*value, arena).map(|it| *typed = it).is_some() };
         match &self.target {
-            Target::String => Some(value),
-            _ if text.is_empty() => Some(Value::Null),
-            Target::Long if value::is_plain_long(text) => Some(Value::Long(text)),
-            Target::Long => value::parse_long(text).map(|plain| Value::Long(arena.alloc_slice_copy(plain.as_bytes()))),
-            Target::Double => value::is_double(text).then_some(Value::Double(text)),
-            Target::Boolean => value::parse_boolean(text).map(Value::Boolean),
-            Target::Date { reader, .. } => reader.read(text).map(Value::Date),
+            Target::String => *typed = Value::Text(text),
+            _ if text.is_empty() => *typed = Value::Null,
+            Target::Long if value::is_plain_long(text) => *typed = Value::Long(text),
+            Target::Long => return plain_long(text, arena).map(|it| *typed = Value::Long(it)).is_some(),
+            Target::Double if value::is_double(text) => *typed = Value::Double(text),
+            Target::Double => return false,
+            Target::Boolean => return value::parse_boolean(text).map(|it| *typed = Value::Boolean(it)).is_some(),
+            Target::Date { reader, .. } => return reader.read(text).map(|it| *typed = Value::Date(it)).is_some(),
         }
+        true
     }
 
     /// From one type to another.
@@ -60,7 +62,7 @@ impl Cast {
             | (Target::Long | Target::Double, Value::Long(_))
             | (Target::Double, Value::Double(_))
             | (Target::Boolean, Value::Boolean(_)) => Some(value),
-            (Target::Long, Value::Double(text)) => self.apply(Value::Text(text), arena),
+            (Target::Long, Value::Double(text)) => plain_long(text, arena).map(Value::Long),
             (Target::Long | Target::Double, Value::Boolean(value)) => {
                 Some(Value::Long(if value { b"1" } else { b"0" }))
             }
@@ -86,7 +88,7 @@ impl Cast {
         Moment::of_instant(instant, self.zone)
     }
 
-    /// Why `apply` gave nothing.
+    /// Why `apply` failed.
     #[cold]
     pub fn refusal(&self, value: Value) -> String {
         let expected = match self.target {
@@ -99,4 +101,9 @@ impl Cast {
         };
         format!("{} is not {expected}", value.excerpt())
     }
+}
+
+#[cold]
+fn plain_long<'a>(text: &[u8], arena: &'a Bump) -> Option<&'a [u8]> {
+    value::parse_long(text).map(|plain| &*arena.alloc_slice_copy(plain.as_bytes()))
 }

@@ -9,7 +9,7 @@ mod value;
 pub use batch::{Batch, BatchBuilder};
 pub use cast::Cast;
 pub use recipe::{Binding, Key, Recipe};
-pub use value::{Value, boolean_text};
+pub use value::Value;
 
 /// What becomes of a record that is not rejected.
 #[derive(Clone, Copy, PartialEq)]

@@ -1,8 +1,8 @@
 use consign_manifest::value::Zone;
 use consign_manifest::{Column, Columns, Fields, InputFormat, Origin, Records};
 
-use super::Cast;
 use super::transform::Transformer;
+use super::{Cast, Value};
 use crate::encode::Encoder;
 use crate::error::Result;
 
@@ -44,7 +44,7 @@ pub(super) struct Pick<'r> {
 
 pub(super) enum Place<'r> {
     Field(usize),
-    Fixed(Option<&'r str>),
+    Fixed(Value<'r>),
 }
 
 impl<'m> Recipe<'m> {
@@ -101,8 +101,13 @@ impl<'m> Recipe<'m> {
                     let (from, label) = match &column.from {
                         Origin::Index(index) => field(Key::Index(*index))?,
                         Origin::Name(name) => field(Key::Name(name))?,
-                        Origin::Constant(text) => (Place::Fixed(text.as_deref()), "a constant column".into()),
-                        Origin::FileName => (Place::Fixed(Some(file_name)), "the file name column".into()),
+                        Origin::Constant(text) => (
+                            Place::Fixed(text.as_ref().map_or(Value::Null, |text| Value::Text(text.as_bytes()))),
+                            "a constant column".into(),
+                        ),
+                        Origin::FileName => {
+                            (Place::Fixed(Value::Text(file_name.as_bytes())), "the file name column".into())
+                        }
                     };
                     Ok(Pick { from, cast: Some(cast), label })
                 })

@@ -5,6 +5,8 @@ use consign_manifest::value::Moment;
 
 /// One field. Texts are valid UTF-8, and borrow from the piece being read or from its arena.
 #[derive(Clone, Copy, Debug, PartialEq)]
+// Every variant is then whole words, which halves the cost of moving one.
+#[repr(u64)]
 pub enum Value<'a> {
     Null,
     Text(&'a [u8]),
@@ -22,13 +24,15 @@ pub enum Value<'a> {
 }
 
 impl<'a> Value<'a> {
+    #[inline(always)]
     pub fn long(number: impl itoa::Integer, arena: &'a Bump) -> Self {
         Self::Long(arena.alloc_slice_copy(itoa::Buffer::new().format(number).as_bytes()))
     }
 
     /// The fewest digits that give the same number again.
-    pub fn float(number: impl ryu::Float, arena: &'a Bump) -> Self {
-        Self::Double(match ryu::Buffer::new().format(number) {
+    #[inline(always)]
+    pub fn float(number: impl zmij::Float, arena: &'a Bump) -> Self {
+        Self::Double(match zmij::Buffer::new().format(number) {
             "inf" => b"Infinity",
             "-inf" => b"-Infinity",
             digits => arena.alloc_slice_copy(digits.as_bytes()),
@@ -49,7 +53,7 @@ impl<'a> Value<'a> {
     }
 
     /// The same as a `Text`. Null stays null.
-    #[inline]
+    #[inline(always)]
     pub fn into_text(self, arena: &'a Bump) -> Self {
         match self {
             Self::Null => self,
@@ -70,6 +74,6 @@ impl<'a> Value<'a> {
     }
 }
 
-pub fn boolean_text(value: bool) -> &'static str {
+fn boolean_text(value: bool) -> &'static str {
     if value { "true" } else { "false" }
 }

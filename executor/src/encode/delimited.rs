@@ -16,7 +16,7 @@ pub struct DelimitedWriter {
     dates: DateWriter,
     spreadsheet_safe: bool,
     needles: Needles,
-    /// No number, boolean, date or null can need quoting, so only texts are looked at.
+    /// Nothing but a text's own bytes can need quoting, so only they are looked at.
     only_texts_vary: bool,
 }
 
@@ -54,7 +54,7 @@ impl DelimitedWriter {
         let (quote, escape) = quoting.as_ref().map(|quoting| (quoting.quote, quoting.escape)).unzip();
         let needles = Needles::new([separator.first().copied(), line_separator.first().copied(), quote, escape]);
         let dates = date_writer(&format.date_format, zone)?;
-        let mut other_bytes = [format.null.as_bytes(), b"+-.:"].concat();
+        let mut other_bytes = [format.null.as_bytes(), b"+-.:'"].concat();
         other_bytes.extend((0..128).filter(u8::is_ascii_alphanumeric));
         other_bytes.extend(format.date_format.bytes());
         dates.write(Moment::EPOCH, &mut other_bytes);
@@ -74,29 +74,29 @@ impl DelimitedWriter {
     #[inline]
     pub fn write(&self, row: &[Value], out: &mut Vec<u8>, scratch: &mut Vec<u8>) -> u64 {
         let mut unescaped = 0;
-        for (position, &value) in row.iter().enumerate() {
+        for (position, value) in row.iter().enumerate() {
             if position > 0 {
                 push(out, &self.separator);
             }
             let start = out.len();
-            let suspect = match value {
+            let suspect = match *value {
                 Value::Text(text) | Value::Json(text) => {
                     if self.spreadsheet_safe && is_formula(text) {
                         out.push(b'\'');
                     }
                     out.extend_from_slice(text);
-                    self.needles.occur_in(text) || self.spreadsheet_safe
+                    self.needles.occur_in(text)
                 }
                 Value::Null => {
                     out.extend_from_slice(&self.null);
-                    !self.only_texts_vary
+                    false
                 }
                 _ => {
                     push_plain(value, &self.dates, out);
-                    !self.only_texts_vary
+                    false
                 }
             };
-            let breaks_the_line = suspect && self.is_ambiguous(&out[start..]);
+            let breaks_the_line = (suspect || !self.only_texts_vary) && self.is_ambiguous(&out[start..]);
             match &self.quoting {
                 None => unescaped += u64::from(breaks_the_line),
                 Some(quoting) => {
@@ -116,19 +116,13 @@ impl DelimitedWriter {
         let begins = |separator: &[u8], rest: &[u8]| {
             !separator.is_empty() && rest.iter().chain(separator).take(separator.len()).eq(separator)
         };
-        let mut hits = crate::scan::Hits::new(&self.needles, value);
-        let mut at = hits.next(0);
-        while let Some(&byte) = value.get(at) {
-            if matches!(byte, b'\n' | b'\r')
+        value.iter().enumerate().filter(|(_, byte)| self.needles.contains(**byte)).any(|(at, &byte)| {
+            matches!(byte, b'\n' | b'\r')
+                || self.separator == [byte]
                 || self.quoting.as_ref().is_some_and(|quoting| byte == quoting.quote || byte == quoting.escape)
                 || begins(&self.separator, &value[at..])
                 || begins(&self.line_separator, &value[at..])
-            {
-                return true;
-            }
-            at = hits.next(at + 1);
-        }
-        false
+        })
     }
 }
 

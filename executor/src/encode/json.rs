@@ -4,7 +4,6 @@ use std::collections::HashSet;
 
 use consign_manifest::value::DateWriter;
 
-use super::push_plain;
 use crate::convert::Value;
 use crate::error::{Error, Result};
 use crate::scan::Needles;
@@ -21,14 +20,14 @@ impl Default for JsonWriter {
 }
 
 impl JsonWriter {
-    #[inline]
+    #[inline(always)]
     pub fn value(
         &self,
-        value: Value,
+        value: &Value,
         dates: Option<&DateWriter>,
         out: &mut Vec<u8>,
     ) -> std::result::Result<(), String> {
-        match (value, dates) {
+        match (*value, dates) {
             (Value::Null, _) => out.extend_from_slice(b"null"),
             (Value::Boolean(true), _) => out.extend_from_slice(b"true"),
             (Value::Boolean(false), _) => out.extend_from_slice(b"false"),
@@ -38,10 +37,10 @@ impl JsonWriter {
                 return number(text, out).ok_or_else(|| format!("JSON has no number {}", value.excerpt()));
             }
             (Value::Date(_) | Value::Day(_), None) => self.string(value.text().unwrap_or_default().as_bytes(), out),
-            (Value::Date(_) | Value::Day(_), Some(dates)) => {
+            (Value::Date(moment) | Value::Day(moment), Some(dates)) => {
                 let start = out.len();
                 out.push(b'"');
-                push_plain(value, dates, out);
+                dates.write(moment, out);
                 if dates.needs_escaping() {
                     let text = out.split_off(start);
                     self.string(&text[1..], out);
@@ -53,10 +52,10 @@ impl JsonWriter {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn string(&self, text: &[u8], out: &mut Vec<u8>) {
         if self.escaped.occur_in(text) {
-            serde_json::to_writer(out, &String::from_utf8_lossy(text)).expect("writing to memory cannot fail");
+            escaped_string(text, out);
         } else {
             out.reserve(text.len() + 2);
             out.push(b'"');
@@ -72,6 +71,11 @@ impl JsonWriter {
         key.push(b':');
         key
     }
+}
+
+#[inline(never)]
+fn escaped_string(text: &[u8], out: &mut Vec<u8>) {
+    serde_json::to_writer(out, &String::from_utf8_lossy(text)).expect("writing to memory cannot fail");
 }
 
 /// Keeps every digit of a double, but not the spellings that JSON forbids: `+1`, `007`, `.5` and `5.`.
@@ -119,7 +123,7 @@ impl ObjectWriter {
     #[inline]
     pub fn write(&self, row: &[Value], out: &mut Vec<u8>) -> std::result::Result<(), String> {
         out.push(b'{');
-        for (position, &value) in row.iter().enumerate() {
+        for (position, value) in row.iter().enumerate() {
             if position > 0 {
                 out.push(b',');
             }

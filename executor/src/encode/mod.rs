@@ -13,7 +13,7 @@ use bumpalo::Bump;
 use consign_manifest::value::{DateWriter, Zone};
 use consign_manifest::{Output, OutputFormat};
 
-use crate::convert::{Value, boolean_text};
+use crate::convert::Value;
 use crate::error::{Error, Result};
 use crate::parallel::Buffer;
 use crate::read::text::Charset;
@@ -123,7 +123,7 @@ fn date_writer(pattern: &str, zone: Zone) -> Result<DateWriter> {
 }
 
 /// Separators are nearly always one byte, which is not worth a call to `memcpy`.
-#[inline]
+#[inline(always)]
 fn push(out: &mut Vec<u8>, bytes: &[u8]) {
     match bytes {
         [byte] => out.push(*byte),
@@ -132,12 +132,13 @@ fn push(out: &mut Vec<u8>, bytes: &[u8]) {
 }
 
 /// Appends a value with nothing escaped. Null is nothing.
-#[inline]
-fn push_plain(value: Value, dates: &DateWriter, out: &mut Vec<u8>) {
-    match value {
+#[inline(always)]
+fn push_plain(value: &Value, dates: &DateWriter, out: &mut Vec<u8>) {
+    match *value {
         Value::Null => {}
         Value::Text(text) | Value::Long(text) | Value::Double(text) | Value::Json(text) => out.extend_from_slice(text),
-        Value::Boolean(value) => out.extend_from_slice(boolean_text(value).as_bytes()),
+        Value::Boolean(true) => out.extend_from_slice(b"true"),
+        Value::Boolean(false) => out.extend_from_slice(b"false"),
         Value::Date(moment) | Value::Day(moment) => dates.write(moment, out),
     }
 }

@@ -27,11 +27,11 @@ impl InsertWriter {
             return Err(format!("it has {} values, but the header names {} columns", row.len(), self.columns));
         }
         out.extend_from_slice(self.opening.as_bytes());
-        for (position, &value) in row.iter().enumerate() {
+        for (position, value) in row.iter().enumerate() {
             if position > 0 {
                 out.push(b',');
             }
-            if value == Value::Null {
+            if *value == Value::Null {
                 out.extend_from_slice(b"NULL");
             } else {
                 let start = out.len();

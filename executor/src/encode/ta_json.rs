@@ -68,9 +68,9 @@ impl TaWriter {
         out: &mut Vec<u8>,
     ) -> std::result::Result<(), String> {
         out.extend_from_slice(&self.opening);
-        let mut present = 0;
+        let (mut present, mut typed) = (0, Value::Null);
         for (position, member) in self.header.iter().enumerate() {
-            let value = member.value(row, arena)?;
+            let value = member.value(row, arena, &mut typed)?;
             if !matches!(value, Value::Null | Value::Text([])) {
                 present |= 1 << position;
                 self.write_member(member, &member.key, value, out)?;
@@ -82,7 +82,7 @@ impl TaWriter {
         out.extend_from_slice(b",\"properties\":{");
         let mut comma = 1;
         for member in &self.properties {
-            let value = member.value(row, arena)?;
+            let value = member.value(row, arena, &mut typed)?;
             if !matches!(value, Value::Null) {
                 self.write_member(member, &member.key[std::mem::take(&mut comma)..], value, out)?;
             }
@@ -91,12 +91,12 @@ impl TaWriter {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn write_member(
         &self,
         member: &Member,
         key: &[u8],
-        value: Value,
+        value: &Value,
         out: &mut Vec<u8>,
     ) -> std::result::Result<(), String> {
         out.extend_from_slice(key);
@@ -105,19 +105,31 @@ impl TaWriter {
 }
 
 impl Member {
-    #[inline]
-    fn value<'a>(&'a self, row: &[Value<'a>], arena: &'a Bump) -> std::result::Result<Value<'a>, String> {
+    /// `typed` holds the value if it had to be made.
+    #[inline(always)]
+    fn value<'v, 'a>(
+        &'a self,
+        row: &'v [Value<'a>],
+        arena: &'a Bump,
+        typed: &'v mut Value<'a>,
+    ) -> std::result::Result<&'v Value<'a>, String> {
+        let constant;
         let value = match &self.from {
-            TaOrigin::Constant(text) => Value::Text(text.as_bytes()),
-            TaOrigin::Column(index) => *row.get(*index).ok_or_else(|| {
-                format!("`{}` needs the column with index {index}, but the record has {}", self.name, row.len())
-            })?,
+            TaOrigin::Constant(text) => {
+                constant = Value::Text(text.as_bytes());
+                *typed = Value::Text(text.as_bytes());
+                &constant
+            }
+            TaOrigin::Column(index) => match row.get(*index) {
+                Some(value) if self.cast.is_none() => return Ok(value),
+                Some(value @ (Value::Date(_) | Value::Day(_))) if self.keeps_dates => return Ok(value),
+                Some(value) => value,
+                None => return Err(format!("`{}` needs the column with index {index}, of {}", self.name, row.len())),
+            },
         };
         match &self.cast {
-            Some(cast) if !(self.keeps_dates && matches!(value, Value::Date(_) | Value::Day(_))) => {
-                cast.apply(value, arena).ok_or_else(|| format!("`{}`: {}", self.name, cast.refusal(value)))
-            }
-            _ => Ok(value),
+            Some(cast) if !cast.apply(value, arena, typed) => Err(format!("`{}`: {}", self.name, cast.refusal(*value))),
+            _ => Ok(typed),
         }
     }
 }

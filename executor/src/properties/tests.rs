@@ -101,3 +101,19 @@ fn any_records_survive_a_write_and_a_read() {
         assert_eq!(rows_of(&read.output), table, "{}: {:?}", written.escape_ascii(), read.error);
     }
 }
+
+#[test]
+fn the_fast_path_splits_as_the_general_one_does() {
+    let mut random = Rng::with_seed(15);
+    for _ in 0..5000 {
+        // No backslash, which would escape only half of the long separator that forces the general path.
+        let (text, options) =
+            (soup(&mut random, &["a", ",", ",", "\"", " ", "\t", "\n", "\r\n", "#"], 20), random.u8(..));
+        let [fast, general] = [(0, ","), (1, "||")].map(|(choice, separator)| {
+            let records = job(InputFormat::Delimited(dialect(choice, options)), json_lines());
+            let outcome = convert(&records, text.replace(',', separator).as_bytes(), Workers::serial(), 64);
+            (String::from_utf8(outcome.output).unwrap().replace("||", ","), outcome.rejects, outcome.error)
+        });
+        assert_eq!(fast, general, "{text:?}");
+    }
+}

@@ -31,9 +31,14 @@ impl DateReader {
     }
 
     /// A text with an offset is moved to the reader's zone.
-    #[inline]
+    #[inline(always)]
     pub fn read(&self, text: &[u8]) -> Option<Moment> {
-        self.layout.as_ref().and_then(|layout| layout.read(text)).or_else(|| self.read_generally(text))
+        if let Some(layout) = &self.layout
+            && let Some(moment) = layout.read(text)
+        {
+            return Some(moment);
+        }
+        self.read_generally(text)
     }
 
     fn read_generally(&self, text: &[u8]) -> Option<Moment> {
@@ -80,7 +85,7 @@ fn complete(mut parsed: Parsed) -> Option<NaiveDateTime> {
 
 fn year_first(text: &[u8]) -> Option<Reading> {
     let mut text = Cursor(text);
-    let mut fields = Moment::EPOCH.fields;
+    let mut fields = Moment::EPOCH.fields();
     let time_alone = text.digits() <= 2;
     if !time_alone {
         // Ten or thirteen digits are more likely a Unix time than a date with an hour.

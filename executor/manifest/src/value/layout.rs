@@ -8,7 +8,8 @@ use super::Moment;
 #[derive(Clone, Debug)]
 pub(super) struct FixedLayout {
     template: Vec<u8>,
-    literals: Vec<usize>,
+    /// How far above the template each byte may be: 9 for a digit, 0 for a literal.
+    leeway: Vec<u8>,
     /// Where the century, year of the century, month, day, hour, minute and second stand.
     pairs: [Option<usize>; 7],
     milliseconds: Option<usize>,
@@ -21,7 +22,7 @@ pub(super) fn parse_pattern(pattern: &str) -> Result<Vec<Item<'static>>, String>
 impl FixedLayout {
     pub(super) fn of(items: &[Item]) -> Option<Self> {
         let milliseconds = parse_pattern("%3f").ok()?;
-        let mut layout = Self { template: Vec::new(), literals: Vec::new(), pairs: [None; 7], milliseconds: None };
+        let mut layout = Self { template: Vec::new(), leeway: Vec::new(), pairs: [None; 7], milliseconds: None };
         for item in items {
             match item {
                 Item::OwnedLiteral(text) | Item::OwnedSpace(text) => layout.push_literal(text),
@@ -44,47 +45,68 @@ impl FixedLayout {
                 }
                 _ => return None,
             }
+            layout.leeway.resize(layout.template.len(), 9);
         }
         Some(layout)
     }
 
     fn push_literal(&mut self, text: &str) {
-        self.literals.extend(self.template.len()..self.template.len() + text.len());
         self.template.extend_from_slice(text.as_bytes());
+        self.leeway.resize(self.template.len(), 0);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&self, text: &[u8]) -> Option<Moment> {
-        if text.len() != self.template.len() || self.literals.iter().any(|&at| text[at] != self.template[at]) {
+        if !self.fits(text) {
             return None;
         }
-        let digit = |at: usize| Some(u16::from(text[at].wrapping_sub(b'0'))).filter(|&digit| digit < 10);
-        let pair = |index: usize, absent: u16| match self.pairs[index] {
-            Some(at) => Some(digit(at)? * 10 + digit(at + 1)?),
-            None => Some(absent),
-        };
-        let milliseconds = match self.milliseconds {
-            Some(at) => digit(at)? * 100 + digit(at + 1)? * 10 + digit(at + 2)?,
-            None => 0,
-        };
-        let year = pair(0, 19)? * 100 + pair(1, 70)?;
-        let fields = [year, pair(2, 1)?, pair(3, 1)?, pair(4, 0)?, pair(5, 0)?, pair(6, 0)?];
-        Moment::new(fields, u32::from(milliseconds) * 1_000_000)
+        let digit = |at: usize| u16::from(text[at] & 0xf);
+        let mut values = [19, 70, 1, 1, 0, 0, 0];
+        for (value, place) in values.iter_mut().zip(&self.pairs) {
+            if let Some(at) = *place {
+                *value = digit(at) * 10 + digit(at + 1);
+            }
+        }
+        let milliseconds = self.milliseconds.map_or(0, |at| digit(at) * 100 + digit(at + 1) * 10 + digit(at + 2));
+        let [century, year, month, day, hour, minute, second] = values;
+        Moment::new([century * 100 + year, month, day, hour, minute, second], u32::from(milliseconds) * 1_000_000)
     }
 
-    #[inline]
+    /// Whether the text has the template's literals, and digits everywhere else.
+    #[inline(always)]
+    fn fits(&self, text: &[u8]) -> bool {
+        // With no early exit, a block of sixteen becomes a few vector instructions.
+        #[inline(always)]
+        fn within(text: &[u8], lowest: &[u8], leeway: &[u8]) -> bool {
+            let bytes = text.iter().zip(lowest).zip(leeway);
+            bytes
+                .fold(0, |excess, ((byte, lowest), leeway)| excess | byte.wrapping_sub(*lowest).saturating_sub(*leeway))
+                == 0
+        }
+        let (lowest, leeway) = (&self.template[..], &self.leeway[..]);
+        match text.len() {
+            length if length != lowest.len() => false,
+            length @ 16..=32 => {
+                let at = length - 16;
+                within(&text[..16], &lowest[..16], &leeway[..16])
+                    && within(&text[at..][..16], &lowest[at..][..16], &leeway[at..][..16])
+            }
+            _ => within(text, lowest, leeway),
+        }
+    }
+
+    #[inline(always)]
     pub(super) fn write(&self, moment: Moment, out: &mut Vec<u8>) {
         let start = out.len();
         out.extend_from_slice(&self.template);
         let text = &mut out[start..];
-        let [year, month, day, hour, minute, second] = moment.fields;
-        for (place, value) in self.pairs.iter().zip([year / 100, year % 100, month, day, hour, minute, second]) {
+        for (place, pair) in self.pairs.iter().zip(moment.digit_pairs()) {
             if let Some(at) = *place {
-                text[at..at + 2].copy_from_slice(&[b'0' + (value / 10) as u8, b'0' + (value % 10) as u8]);
+                text[at..at + 2].copy_from_slice(&pair);
             }
         }
         if let Some(at) = self.milliseconds {
-            let value = moment.nanosecond / 1_000_000;
+            let value = moment.nanosecond() / 1_000_000;
             text[at..at + 3].copy_from_slice(&[value / 100, value / 10 % 10, value % 10].map(|n| b'0' + n as u8));
         }
     }

@@ -5,16 +5,18 @@ use super::Zone;
 /// A valid wall-clock time in the years 0 to 9999, kept as the fields that are read and written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
-    /// Year, month, day, hour, minute, second.
-    pub(super) fields: [u16; 6],
-    pub(super) nanosecond: u32,
+    /// A byte for each of month, day, hour, minute and second, below the year. Two whole words stay in registers,
+    /// where seven small fields would stall every copy.
+    packed: u64,
+    nanosecond: u64,
 }
 
 impl Moment {
     /// Its fields stand in for those that a text lacks.
-    pub const EPOCH: Self = Self { fields: [1970, 1, 1, 0, 0, 0], nanosecond: 0 };
+    pub const EPOCH: Self = Self { packed: 1970 << 40 | 1 << 32 | 1 << 24, nanosecond: 0 };
 
-    #[inline]
+    /// From year, month, day, hour, minute and second.
+    #[inline(always)]
     pub(super) fn new(fields: [u16; 6], nanosecond: u32) -> Option<Self> {
         let [year, month, day, hour, minute, second] = fields;
         let valid = year <= 9999
@@ -22,14 +24,36 @@ impl Moment {
             && minute < 60
             && second < 60
             && nanosecond < 1_000_000_000
-            && NaiveDate::from_ymd_opt(year.into(), month.into(), day.into()).is_some();
-        valid.then_some(Self { fields, nanosecond })
+            && (matches!((month, day), (1..=12, 1..=28))
+                || NaiveDate::from_ymd_opt(year.into(), month.into(), day.into()).is_some());
+        let packed = fields.iter().fold(0, |packed, &field| packed << 8 | u64::from(field));
+        valid.then_some(Self { packed, nanosecond: nanosecond.into() })
     }
 
+    #[inline(always)]
+    pub(super) fn fields(self) -> [u16; 6] {
+        let [.., month, day, hour, minute, second] = self.packed.to_be_bytes();
+        [(self.packed >> 40) as u16, month.into(), day.into(), hour.into(), minute.into(), second.into()]
+    }
+
+    /// The century, the year of the century and the other fields, as two digits each.
+    #[inline(always)]
+    pub(super) fn digit_pairs(self) -> [[u8; 2]; 7] {
+        let [year, month, day, hour, minute, second] = self.fields();
+        let pair = |number: u16| [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8];
+        [pair(year / 100), pair(year % 100), pair(month), pair(day), pair(hour), pair(minute), pair(second)]
+    }
+
+    #[inline]
+    pub(super) fn nanosecond(self) -> u32 {
+        self.nanosecond as u32
+    }
+
+    #[inline]
     pub fn from_clock(clock: NaiveDateTime) -> Option<Self> {
-        let [month, day, hour, minute, second] =
-            [clock.month(), clock.day(), clock.hour(), clock.minute(), clock.second()].map(|field| field as u16);
-        Self::new([clock.year().try_into().ok()?, month, day, hour, minute, second], clock.nanosecond())
+        let (date, time) = (clock.date(), clock.time());
+        let (year, month, day) = (date.year().try_into().ok()?, date.month() as u16, date.day() as u16);
+        Self::new([year, month, day, time.hour() as u16, time.minute() as u16, time.second() as u16], time.nanosecond())
     }
 
     /// What the clocks of `zone` show at an instant.
@@ -38,28 +62,27 @@ impl Moment {
     }
 
     /// Writes `2024-01-02 03:04:05`, and three, six or nine digits of any fraction, as chrono does.
+    #[inline]
     pub fn write_in_full(self, text: &mut [u8; 29]) -> &[u8] {
         *text = *b"0000-00-00 00:00:00.000000000";
-        let [year, month, day, hour, minute, second] = self.fields.map(u32::from);
-        let places = [(0..4, year), (5..7, month), (8..10, day), (11..13, hour), (14..16, minute), (17..19, second)];
-        let mut write = |(place, mut number): (std::ops::Range<usize>, u32)| {
-            for digit in text[place].iter_mut().rev() {
-                (*digit, number) = (b'0' + (number % 10) as u8, number / 10);
-            }
-        };
-        places.into_iter().for_each(&mut write);
+        for (at, pair) in [0, 2, 5, 8, 11, 14, 17].into_iter().zip(self.digit_pairs()) {
+            text[at..at + 2].copy_from_slice(&pair);
+        }
         if self.nanosecond == 0 {
             return &text[..19];
         }
-        write((20..29, self.nanosecond));
+        let mut rest = self.nanosecond;
+        for digit in text[20..].iter_mut().rev() {
+            (*digit, rest) = (b'0' + (rest % 10) as u8, rest / 10);
+        }
         let needless = [1_000, 1_000_000].iter().filter(|&&unit| self.nanosecond.is_multiple_of(unit)).count();
         &text[..29 - 3 * needless]
     }
 
     pub fn clock(self) -> NaiveDateTime {
-        let [year, month, day, hour, minute, second] = self.fields.map(u32::from);
+        let [year, month, day, hour, minute, second] = self.fields().map(u32::from);
         NaiveDate::from_ymd_opt(year as i32, month, day)
-            .and_then(|date| date.and_hms_nano_opt(hour, minute, second, self.nanosecond))
+            .and_then(|date| date.and_hms_nano_opt(hour, minute, second, self.nanosecond()))
             .expect("a moment is checked when it is made")
     }
 }

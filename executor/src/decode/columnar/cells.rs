@@ -1,8 +1,13 @@
 //! The cells of an Arrow array as values.
 
+use std::iter::StepBy;
+use std::ops::Range;
+use std::slice::IterMut;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrowPrimitiveType, StringArray};
+use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Field, TimeUnit};
 use bumpalo::Bump;
 use chrono::{DateTime, NaiveTime};
@@ -13,7 +18,44 @@ use crate::encode::JsonWriter;
 
 /// A value, or what is wrong with it.
 type Cell<'a> = Result<Value<'a>, &'static str>;
-type Getter<'a> = Box<dyn Fn(usize, &'a Bump) -> Cell<'a> + 'a>;
+type Getter<'a> = Box<dyn Get<'a> + 'a>;
+/// Takes a row, and what is wrong with its cell.
+type Flawed<'f> = &'f mut dyn FnMut(usize, &'static str);
+
+/// A function from a row to its cell. As a trait it has a loop of its own, with no dynamic call for each cell.
+trait Get<'a> {
+    fn get(&self, row: usize, arena: &'a Bump) -> Cell<'a>;
+
+    fn fill(
+        &self,
+        nulls: Option<&NullBuffer>,
+        rows: Range<usize>,
+        to: StepBy<IterMut<Value<'a>>>,
+        arena: &'a Bump,
+        flawed: Flawed,
+    ) {
+        for (row, value) in rows.zip(to) {
+            *value = Value::Null;
+            if nulls.is_none_or(|nulls| nulls.is_valid(row)) {
+                match self.get(row, arena) {
+                    Ok(cell) => *value = cell,
+                    Err(problem) => flawed(row, problem),
+                }
+            }
+        }
+    }
+}
+
+impl<'a, F: Fn(usize, &'a Bump) -> Cell<'a>> Get<'a> for F {
+    #[inline(always)]
+    fn get(&self, row: usize, arena: &'a Bump) -> Cell<'a> {
+        self(row, arena)
+    }
+}
+
+fn getter<'a>(get: impl Fn(usize, &'a Bump) -> Cell<'a> + 'a) -> Getter<'a> {
+    Box::new(get)
+}
 
 const WIDE_TIMESTAMP: &str = "consign:timestamp";
 const OUT_OF_RANGE: &str = "holds a date outside the years 0 to 9999";
@@ -27,8 +69,7 @@ pub fn wide_timestamp(field: &Field) -> Field {
 }
 
 pub struct Cells<'a> {
-    /// Set if the array has nulls.
-    nullable: Option<&'a dyn Array>,
+    nulls: Option<&'a NullBuffer>,
     getter: Getter<'a>,
 }
 
@@ -45,12 +86,16 @@ impl<'a> Cells<'a> {
             _ => scalar(array, zone)
                 .ok_or_else(|| format!("column `{}` is of the unsupported type {}", field.name(), array.data_type()))?,
         };
-        Ok(Self { nullable: (array.null_count() > 0).then_some(array), getter })
+        Ok(Self { nulls: array.nulls(), getter })
     }
 
-    #[inline]
-    pub fn get(&self, row: usize, arena: &'a Bump) -> Cell<'a> {
-        if self.nullable.is_some_and(|array| array.is_null(row)) { Ok(Value::Null) } else { (self.getter)(row, arena) }
+    /// Puts the values of these rows at every `step`th place of `table`.
+    pub fn fill(&self, rows: Range<usize>, table: &mut [Value<'a>], step: usize, arena: &'a Bump, flawed: Flawed) {
+        self.getter.fill(self.nulls, rows, table.iter_mut().step_by(step), arena, flawed);
+    }
+
+    fn get(&self, row: usize, arena: &'a Bump) -> Cell<'a> {
+        if self.nulls.is_some_and(|nulls| nulls.is_null(row)) { Ok(Value::Null) } else { self.getter.get(row, arena) }
     }
 }
 
@@ -59,10 +104,10 @@ fn scalar<'a>(array: &'a dyn Array, zone: Zone) -> Option<Getter<'a>> {
         primitive::<T>(array, |number, arena| Ok(Value::long(number, arena)))
     }
     Some(match *array.data_type() {
-        DataType::Null => Box::new(|_, _| Ok(Value::Null)),
+        DataType::Null => getter(|_, _| Ok(Value::Null)),
         DataType::Boolean => {
             let array = array.as_boolean();
-            Box::new(move |row, _| Ok(Value::Boolean(array.value(row))))
+            getter(move |row, _| Ok(Value::Boolean(array.value(row))))
         }
         DataType::Int8 => long::<Int8Type>(array),
         DataType::Int16 => long::<Int16Type>(array),
@@ -83,16 +128,16 @@ fn scalar<'a>(array: &'a dyn Array, zone: Zone) -> Option<Getter<'a>> {
         }
         DataType::Utf8 => {
             let array = array.as_string::<i32>();
-            Box::new(move |row, _| Ok(Value::Text(array.value(row).as_bytes())))
+            getter(move |row, _| Ok(Value::Text(array.value(row).as_bytes())))
         }
         DataType::Binary => {
             let array = array.as_binary::<i32>();
             let all_utf_8 = StringArray::try_from_binary(array.clone()).is_ok();
-            Box::new(move |row, _| if all_utf_8 { Ok(Value::Text(array.value(row))) } else { text(array.value(row)) })
+            getter(move |row, _| if all_utf_8 { Ok(Value::Text(array.value(row))) } else { text(array.value(row)) })
         }
         DataType::FixedSizeBinary(_) => {
             let array = array.as_fixed_size_binary();
-            Box::new(move |row, _| text(array.value(row)))
+            getter(move |row, _| text(array.value(row)))
         }
         DataType::Date32 => primitive::<Date32Type>(array, |days, _| {
             let midnight = DateTime::from_timestamp(i64::from(days) * 86_400, 0);
@@ -119,7 +164,7 @@ fn primitive<'a, T: ArrowPrimitiveType>(
     value: impl Fn(T::Native, &'a Bump) -> Cell<'a> + 'a,
 ) -> Getter<'a> {
     let numbers: &[T::Native] = array.as_primitive::<T>().values();
-    Box::new(move |row, arena| value(numbers[row], arena))
+    getter(move |row, arena| value(numbers[row], arena))
 }
 
 fn text(bytes: &[u8]) -> Cell<'_> {
@@ -155,6 +200,7 @@ fn timestamps<'a, T: ArrowPrimitiveType<Native = i64>, const PER_SECOND: i64>(
 }
 
 /// With no zone it keeps its wall clock.
+#[inline(always)]
 fn timestamp<'a>(seconds: i64, nanosecond: u32, zone: Option<Zone>) -> Cell<'a> {
     let moment = DateTime::from_timestamp(seconds, nanosecond).and_then(|instant| match zone {
         Some(zone) => Moment::of_instant(instant, zone),
@@ -168,7 +214,7 @@ where
     i64: From<T::Native>,
 {
     let array = array.as_primitive::<T>();
-    Box::new(move |row, arena| {
+    getter(move |row, arena| {
         let time: NaiveTime = array.value_as_time(row).ok_or("holds a time that no day has")?;
         Ok(Value::Text(bumpalo::format!(in arena, "{}", time).into_bump_str().as_bytes()))
     })
@@ -183,7 +229,7 @@ fn nested<'a>(array: &'a dyn Array, zone: Zone) -> Result<Getter<'a>, String> {
         DataType::List(_) => {
             let list = array.as_list::<i32>();
             let items = child(list.values())?;
-            Box::new(move |row, arena| {
+            getter(move |row, arena| {
                 container(
                     *b"[]",
                     range(list.value_offsets(), row).map(|item| Ok((None, items.get(item, arena)?))),
@@ -195,7 +241,7 @@ fn nested<'a>(array: &'a dyn Array, zone: Zone) -> Result<Getter<'a>, String> {
         DataType::Map(..) => {
             let map = array.as_map();
             let (keys, values) = (child(map.keys())?, child(map.values())?);
-            Box::new(move |row, arena| {
+            getter(move |row, arena| {
                 let entry = |entry| Ok((Some(keys.get(entry, arena)?), values.get(entry, arena)?));
                 container(*b"{}", range(map.value_offsets(), row).map(entry), &json, arena)
             })
@@ -203,7 +249,7 @@ fn nested<'a>(array: &'a dyn Array, zone: Zone) -> Result<Getter<'a>, String> {
         DataType::Struct(fields) => {
             let members =
                 array.as_struct().columns().iter().map(|member| child(member)).collect::<Result<Vec<_>, _>>()?;
-            Box::new(move |row, arena| {
+            getter(move |row, arena| {
                 let names = fields.iter().map(|field| Some(Value::Text(field.name().as_bytes())));
                 container(
                     *b"{}",
@@ -217,7 +263,7 @@ fn nested<'a>(array: &'a dyn Array, zone: Zone) -> Result<Getter<'a>, String> {
             let union = array.as_union();
             let choices = fields.iter().map(|(id, _)| Ok((id, child(union.child(id))?)));
             let choices = choices.collect::<Result<std::collections::HashMap<_, _>, String>>()?;
-            Box::new(move |row, arena| choices[&union.type_id(row)].get(union.value_offset(row), arena))
+            getter(move |row, arena| choices[&union.type_id(row)].get(union.value_offset(row), arena))
         }
         other => return Err(format!("a column is of the unsupported type {other}")),
     })
@@ -238,7 +284,7 @@ fn container<'a>(
         if let Some(key) = key {
             text.extend(json.key(&key.text().unwrap_or("null".into())));
         }
-        json.value(value, None, &mut text)
+        json.value(&value, None, &mut text)
             .map_err(|_| "holds a nested NaN or infinity, which JSON has no number for")?;
     }
     text.push(closing);

@@ -20,6 +20,9 @@ use crate::error::{Error, Result};
 use crate::read::Seekable;
 use cells::Cells;
 
+/// Cells are turned into values a column at a time, for this many rows.
+const BLOCK_ROWS: usize = 64;
+
 /// Whatever a format library has to say.
 type Damage = Box<dyn std::error::Error + Send + Sync>;
 type Batches = Box<dyn Iterator<Item = std::result::Result<RecordBatch, Damage>>>;
@@ -122,18 +125,21 @@ impl ColumnarReader<'_> {
         let (arena, schema) = (Bump::new(), rows.schema_ref());
         let columns = slots.iter().map(|&slot| Cells::new(rows.column(slot), schema.field(slot), self.zone));
         let columns = columns.collect::<std::result::Result<Vec<_>, _>>()?;
-        let (mut batch, mut fields) = (BatchBuilder::new(binding, &arena), Vec::new());
-        for row in 0..rows.num_rows() {
-            let mut flaw = None;
-            fields.clear();
-            fields.extend(columns.iter().zip(slots).map(|(cells, &slot)| {
-                cells.get(row, &arena).unwrap_or_else(|problem| {
-                    flaw = Some(format!("column `{}` {problem}", schema.field(slot).name()));
-                    Value::Null
-                })
-            }));
-            if let Some(reason) = flaw.or_else(|| batch.add(&fields).err()) {
-                batch.reject(row as u64, reason, describe(&fields).as_bytes());
+        let (mut batch, width) = (BatchBuilder::new(binding, &arena), columns.len().max(1));
+        let (mut table, mut flaws) = (vec![Value::Null; BLOCK_ROWS * width], Vec::new());
+        for first in (0..rows.num_rows()).step_by(BLOCK_ROWS) {
+            let block = first..rows.num_rows().min(first + BLOCK_ROWS);
+            flaws.clear();
+            for (position, cells) in columns.iter().enumerate() {
+                let name = schema.field(slots[position]).name();
+                let mut flawed = |row, problem| flaws.push((row, format!("column `{name}` {problem}")));
+                cells.fill(block.clone(), &mut table[position..], width, &arena, &mut flawed);
+            }
+            for (row, fields) in block.zip(table.chunks(width)) {
+                let flaw = flaws.iter().find(|(flawed, _)| *flawed == row).map(|(_, flaw)| flaw.clone());
+                if let Some(reason) = flaw.or_else(|| batch.add(fields).err()) {
+                    batch.reject(row as u64, reason, describe(&fields[..columns.len()]).as_bytes());
+                }
             }
         }
         Ok(batch.finish())

@@ -164,10 +164,8 @@ impl<'m> DelimitedReader<'m> {
             let groups = groups.get_or_insert_with(|| regex.capture_locations());
             regex.captures_read(groups, line).ok_or("the line does not match `regex`")?;
             let group = |index| groups.get(index).map(|(start, end)| &line[start..end]);
-            let not_null = |field: &&[u8]| self.syntax.null.as_deref() != Some(field);
             fields.clear();
-            fields
-                .extend((1..groups.len()).map(|index| group(index).filter(not_null).map_or(Value::Null, Value::Text)));
+            fields.extend((1..groups.len()).map(|index| group(index).map_or(Value::Null, |it| self.syntax.value(it))));
         }
         Ok(())
     }

@@ -4,7 +4,7 @@
 use bumpalo::Bump;
 use consign_manifest::Escape;
 
-use super::syntax::{LineEnd, Syntax};
+use super::syntax::Syntax;
 use super::unescape::unescape;
 use crate::convert::Value;
 use crate::scan::Hits;
@@ -60,10 +60,11 @@ impl<'a> Splitter<'a> {
         self.flaw = None;
         let mut at = start;
         loop {
+            at = self.simple_fields(at, fields);
             let from = self.skip_blanks(at, self.syntax.trim);
             let quoted = self.text.get(from).is_some_and(|&byte| Some(byte) == self.syntax.quote);
             let (field, end, boundary) = if quoted { self.quoted_field(from)? } else { self.plain_field(from)? };
-            fields.push(if self.syntax.null.as_deref() == Some(field) { Value::Null } else { Value::Text(field) });
+            fields.push(self.syntax.value(field));
             match boundary {
                 Boundary::Field(next) => at = next,
                 Boundary::Line(next) => {
@@ -71,6 +72,22 @@ impl<'a> Splitter<'a> {
                     return Ok(Record { start, end, flaw: self.flaw });
                 }
             }
+        }
+    }
+
+    /// The fast path: takes fields for as long as each has nothing special in it, and ends at a one-byte separator.
+    #[inline(always)]
+    fn simple_fields(&mut self, mut at: usize, fields: &mut Vec<Value<'a>>) -> usize {
+        let (syntax, text) = (self.syntax, self.text);
+        let Some(separator) = syntax.simple_separator else { return at };
+        loop {
+            let end = self.hits.next(at);
+            let field = &text[at..end];
+            if text.get(end) != Some(&separator) || syntax.trim && matches!(field, [b' ', ..] | [.., b' ']) {
+                return at;
+            }
+            fields.push(syntax.value(field));
+            at = end + 1;
         }
     }
 
@@ -96,7 +113,7 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn plain_field(&mut self, start: usize) -> Result<(&'a [u8], usize, Boundary), Halt> {
         let syntax = self.syntax;
         let (mut end, mut escaped) = (start, false);
@@ -160,21 +177,9 @@ impl<'a> Splitter<'a> {
         Ok((inside, end, boundary))
     }
 
+    /// Where a separator and a line end start alike, the longer one counts.
     #[inline(always)]
     fn boundary(&self, at: usize) -> Result<Option<Boundary>, Halt> {
-        let rest = &self.text[at..];
-        if let ([separator], [byte, ..]) = (&self.syntax.separator[..], rest)
-            && separator == byte
-            && !matches!(self.syntax.line_end, LineEnd::Exactly(_))
-        {
-            return Ok(Some(Boundary::Field(at + 1)));
-        }
-        self.any_boundary(at)
-    }
-
-    /// Where a separator and a line end start alike, the longer one counts.
-    #[inline]
-    fn any_boundary(&self, at: usize) -> Result<Option<Boundary>, Halt> {
         let Syntax { separator, line_end, .. } = self.syntax;
         let rest = &self.text[at..];
         let Some(first) = rest.first() else {
@@ -182,7 +187,7 @@ impl<'a> Splitter<'a> {
         };
         let line = line_end.starts(rest);
         if separator.first() == Some(first) && separator.len() > line.unwrap_or(0) {
-            if rest.starts_with(separator) {
+            if separator.len() == 1 || rest.starts_with(separator) {
                 return Ok(Some(Boundary::Field(at + separator.len())));
             } else if self.may_be_separator(rest) {
                 return Err(Halt::Exhausted);
@@ -206,7 +211,7 @@ impl<'a> Splitter<'a> {
 
     #[inline]
     fn skip_blanks(&self, mut at: usize, wanted: bool) -> usize {
-        while matches!(self.text.get(at), Some(b' ' | b'\t')) && wanted && matches!(self.any_boundary(at), Ok(None)) {
+        while matches!(self.text.get(at), Some(b' ' | b'\t')) && wanted && matches!(self.boundary(at), Ok(None)) {
             at += 1;
         }
         at

@@ -1,6 +1,7 @@
 use consign_manifest::{Delimited, Escape, Fields};
 use memchr::{memchr_iter, memmem, memrchr};
 
+use crate::convert::Value;
 use crate::error::{Error, Result};
 use crate::scan::Needles;
 
@@ -8,6 +9,8 @@ use crate::scan::Needles;
 pub struct Syntax {
     /// Empty: a line is one field.
     pub separator: Vec<u8>,
+    /// The separator, if it is one byte that starts nothing else.
+    pub simple_separator: Option<u8>,
     pub line_end: LineEnd,
     pub quote: Option<u8>,
     pub escape: Escape,
@@ -42,6 +45,9 @@ impl Syntax {
         let backslash = (escape != Escape::None).then_some(b'\\');
         Ok(Self {
             needles: Needles::new([separator.first().copied(), line_separator.bytes().next(), quote, backslash]),
+            simple_separator: <[u8; 1]>::try_from(&separator[..]).ok().map(|[byte]| byte).filter(|&byte| {
+                !b"\r\n".contains(&byte) && ![line_separator.bytes().next(), quote].contains(&Some(byte))
+            }),
             separator,
             line_end: match line_separator {
                 "" => LineEnd::Any,
@@ -56,6 +62,11 @@ impl Syntax {
             skip_empty_lines: format.skip_empty_lines,
             null: format.null.clone().map(Vec::from),
         })
+    }
+
+    #[inline(always)]
+    pub fn value<'a>(&self, field: &'a [u8]) -> Value<'a> {
+        if self.null.as_deref() == Some(field) { Value::Null } else { Value::Text(field) }
     }
 }
 
