@@ -159,7 +159,9 @@ impl Site {
             ),
             Endpoint::Sftp(sftp) => merged(json!(sftp), json!({"type": "sftp"})),
             Endpoint::AzureBlob(azure) => merged(
-                json!({"type": "azureblob", "account": azure.account, "container": azure.container, "endpoint": azure.url}),
+                json!({
+                    "type": "azureblob", "account": azure.account, "container": azure.container, "endpoint": azure.url,
+                }),
                 json!(azure.credential),
             ),
             Endpoint::S3(s3) => json!({

@@ -46,7 +46,8 @@ impl Trial {
         let (scratch, server) = FtpServer::with_scratch(Options { renames_never_overwrite, ..Options::default() });
         scratch.put("in/a", "a\n");
         scratch.put("in/deep/b", "b\n");
-        let from = json!({"link": "ftp", "inputFormat": if to.get("duplicateFileOpType").is_some() { "BINARY" } else { "CSV" }});
+        let format = if to.get("duplicateFileOpType").is_some() { "BINARY" } else { "CSV" };
+        let from = json!({"link": "ftp", "inputFormat": format});
         let to = merged(json!({"link": "ftp", "markerFile": "done"}), to.clone());
         let mut job = cdm(from, to);
         job["settings"] = json!({"numExtractors": 1});

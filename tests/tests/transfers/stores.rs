@@ -72,8 +72,8 @@ fn ftp(options: Options) -> Site {
 stores! {
     disk_and_disk: Site::local() => Site::local(),
     disk_and_old_ftp: Site::local() => ftp(Options::old()).active().gbk_names(),
-    ftp_and_ftps: ftp(Options::default()) => ftp(Options::tls()),
-    implicit_ftps_and_sftp: ftp(Options { implicit_tls: true, ..Options::tls() }) => sftp::start(&Arc::new(Scratch::new())),
+    ftp_and_implicit_ftps: ftp(Options::default()) => ftp(Options { implicit_tls: true, ..Options::tls() }),
+    ftps_and_sftp: ftp(Options::tls()) => sftp::start(&Arc::new(Scratch::new())),
 }
 
 #[test]

@@ -28,7 +28,7 @@ pub fn vsftpd(security: Security) -> Site {
              seccomp_sandbox=NO\nanonymous_enable=YES\nftp_username={USER}\nanon_world_readable_only=NO\n\
              write_enable=YES\nanon_upload_enable=YES\nanon_mkdir_write_enable=YES\nanon_other_write_enable=YES\n\
              anon_umask=022\nssl_enable={tls}\nimplicit_ssl={implicit}\nallow_anon_ssl=YES\nrequire_ssl_reuse=YES\n\
-             strict_ssl_read_eof=YES\nssl_ciphers=HIGH\nrsa_cert_file={pem}\n"
+             strict_ssl_read_eof=YES\nssl_ciphers=HIGH\nrsa_cert_file={pem}\npasv_min_port=33000\npasv_max_port=60000\n"
         );
         let mut command = packaged(&fetched("debian"), "usr/sbin/vsftpd");
         command.arg(disk.put("server/vsftpd.conf", config));
@@ -49,7 +49,8 @@ pub fn proftpd(security: Security) -> Site {
         let mut config = format!(
             "DefaultAddress {HOST}\nSocketBindTight on\nPort {port}\nUseIPv6 off\nUseReverseDNS off\nUser {USER}\n\
              Group {USER}\nRootLogin on\nUseFtpUsers off\nPidFile {here}/pid\nScoreboardFile {here}/score\n\
-             DelayEngine off\nDelayTable none\nWtmpLog off\nControlsEngine off\nAuthOrder mod_auth_file.c mod_auth_unix.c\n\
+             DelayEngine off\nDelayTable none\nWtmpLog off\nControlsEngine off\n\
+             AuthOrder mod_auth_file.c mod_auth_unix.c\n\
              AuthUserFile {here}/users\nRequireValidShell off\nAllowOverwrite on\nTransferLog none\n"
         );
         if security != Security::Plain {

@@ -9,6 +9,7 @@ use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 pub use ftp::{Security, proftpd, vsftpd};
 pub use objects::{AzureLogin, azurite, minio};
@@ -25,9 +26,9 @@ struct Process {
 impl Process {
     /// Starts the command that `prepare` makes for a free port, and waits until it listens.
     fn start(disk: &Scratch, prepare: impl Fn(u16) -> Command) -> Self {
-        // Another test may take the port first.
+        // Another process may take the port first.
         for _ in 0..3 {
-            let port = TcpListener::bind((HOST, 0)).unwrap().local_addr().unwrap().port();
+            let port = free_port();
             let log = File::create(disk.put("server/log", "")).unwrap();
             let mut command = prepare(port);
             command.current_dir(disk.path("server")).stdin(Stdio::null()).stdout(log.try_clone().unwrap()).stderr(log);
@@ -47,6 +48,13 @@ impl Drop for Process {
         self.child.kill().ok();
         self.child.wait().ok();
     }
+}
+
+/// Below the ports that the system hands out, one of which a data connection could take while a server starts.
+fn free_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || 20_000 + ((std::process::id() * 101 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16;
+    std::iter::repeat_with(next).find(|port| TcpListener::bind((HOST, *port)).is_ok()).unwrap()
 }
 
 fn fetched(name: &str) -> PathBuf {
