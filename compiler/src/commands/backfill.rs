@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use chrono::NaiveDate;
 use consign_manifest::text::counted;
-use consign_manifest::{Destination, DestinationFiles, Exit, Manifest, Source, WriteMode};
+use consign_manifest::{Destination, Exit, Manifest, Source, WriteMode};
 use consign_storage::path;
 
 use super::compile::{Compilation, name_passwords};
@@ -85,17 +85,12 @@ fn clash(one: &Day, other: &Day, place: &str) -> Failure {
 }
 
 fn check_names(days: &[Day]) -> Result<()> {
-    let mut by_folder = HashMap::<_, Vec<(&Day, &DestinationFiles)>>::new();
-    for (day, writer) in days.iter().filter_map(|day| Some((day, day.job.transfer.file_writer()?))) {
-        let files = &writer.files;
-        let earlier = by_folder.entry(address(&files.link, &files.folder)).or_default();
-        let clashing = earlier.iter().find(|(_, it)| outputs::displaces(files, it) || outputs::displaces(it, files));
-        if let Some((other, _)) = clashing.copied() {
-            return Err(clash(other, day, &files.link.locate(&files.folder)));
-        }
-        earlier.push((day, files));
+    let writing = days.iter().filter_map(|day| Some((day, &day.job.transfer.file_writer()?.files)));
+    let (days, files): (Vec<_>, Vec<_>) = writing.unzip();
+    match outputs::displacements(&files).first() {
+        Some(&(one, other)) => Err(clash(days[one], days[other], &files[one].link.locate(&files[one].folder))),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 /// A copy's names are known only once its source is listed.

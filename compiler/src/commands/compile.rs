@@ -111,6 +111,8 @@ impl Compilation {
         let job = document
             .parse(&mut found)
             .and_then(|root| Dialect::claimed(&root, &mut found)?.load(root, &document, &context, &mut found).pop());
+        // A faulty file that merely lies beside a job does not stop one that names no data source.
+        let sources = sources.filter(|(sources, _)| asked_for.is_some() || sources.was_consulted());
         let mut files: Vec<_> = sources.map(|(_, file)| file).into_iter().collect();
         files.push(FileFindings::settle(document, found, &self.flags.allow, Purpose::Compile));
         stop_on_errors(&files, with_warnings)?;

@@ -58,8 +58,11 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn read<T: Section>(&mut self, node: &mut Node) -> T {
-        let own = matches!(self.dialect, Dialect::Cdm | Dialect::CdmExport);
-        schema::read(node, if own { Strictness::Own } else { Strictness::Vendor }, self.findings)
+        schema::read(node, if self.is_cdm() { Strictness::Own } else { Strictness::Vendor }, self.findings)
+    }
+
+    fn is_cdm(&self) -> bool {
+        matches!(self.dialect, Dialect::Cdm | Dialect::CdmExport)
     }
 
     pub fn is_datax(&self) -> bool {
@@ -95,9 +98,15 @@ impl<'a> Lowering<'a> {
         Reader::Files(Box::new(FileReader { link: place.link, paths, options }))
     }
 
-    pub fn marker(&mut self, key: &Key<String>, until_gone: bool, seconds: u64) -> Option<MarkerWait> {
-        let absolute = values::exact_path("/", key, self.findings)?;
-        let path = if key.value().starts_with('/') { absolute } else { absolute[1..].into() };
+    /// A marker's bare name stands in the job's folder. With folders before it, a vendor job means a whole path.
+    fn is_whole_path(&self, marker: &Key<String>) -> bool {
+        marker.get().is_some_and(|path| if self.is_cdm() { path.starts_with('/') } else { path.contains('/') })
+    }
+
+    pub fn marker(&mut self, place: &Place, key: &Key<String>, until_gone: bool, seconds: u64) -> Option<MarkerWait> {
+        let is_whole = self.is_whole_path(key);
+        let path = values::exact_path(if is_whole { &place.base } else { "/" }, key, self.findings)?;
+        let path = if is_whole { path } else { path[1..].into() };
         Some(MarkerWait { path, until_gone, patience: std::time::Duration::from_secs(seconds) })
     }
 
@@ -105,7 +114,8 @@ impl<'a> Lowering<'a> {
         let Some(folder) = values::exact_path(&place.base, target.folder, self.findings) else {
             return Writer::Unusable;
         };
-        let done_marker = values::exact_path(&folder, target.marker, self.findings);
+        let marker_base = if self.is_whole_path(target.marker) { &place.base } else { &folder };
+        let done_marker = values::exact_path(marker_base, target.marker, self.findings);
         match (&done_marker, &target.layout) {
             (Some(marker), Layout::Single { name }) if *marker == path::join(&folder, name) => {
                 self.conflict(

@@ -50,7 +50,16 @@ impl Dialect {
     /// The dialect of a file that is surely a job. Other tools' files have `steps` and `jobs` too.
     pub fn evident(root: &Node) -> Option<Self> {
         let found = Self::SHAPES.iter().find(|(_, _, signs)| signs.iter().any(|sign| root.at(sign).is_some()));
-        found.map(|(dialect, ..)| *dialect)
+        let is_job_type = root.get("type").and_then(Node::text) == Some("job") && root.get("steps").is_some();
+        let has_cdm_keys = root.get("from").is_some_and(Node::is_map)
+            && root
+                .members()
+                .iter()
+                .all(|member| ["name", "timeZone", "from", "to", "settings"].contains(&&*member.key));
+        found
+            .map(|(dialect, ..)| *dialect)
+            .or(is_job_type.then_some(Self::DataWorks))
+            .or(has_cdm_keys.then_some(Self::Cdm))
     }
 
     /// The dialect of a file that the user says is a job.
@@ -64,10 +73,11 @@ impl Dialect {
         })
     }
 
-    /// Whether a text that does not parse was meant as a job or a data source file.
+    /// Whether a text that does not parse was meant as a job.
     pub fn resembles(text: &str) -> bool {
-        let signs = ["stepType", "\"reader\"", "\"writer\"", "inputDirectory", "outputDirectory", "from-config-values"];
-        signs.iter().any(|sign| text.contains(sign))
+        let quoted = ["job", "steps", "stepType", "reader", "from-config-values"].map(|key| format!("\"{key}\""));
+        quoted.iter().any(|key| text.contains(key))
+            || text.lines().any(|line| line.starts_with("from:") || line.contains("inputDirectory"))
     }
 
     /// Where the job may name its zone.

@@ -9,9 +9,6 @@ use super::snippet::Snippets;
 use crate::rules::{Finding, Findings, Purpose, Rule, Severity};
 use crate::syntax::{Document, Lines};
 
-/// Beyond this many in one file, findings are shown without their source lines.
-const MOST_SNIPPETS: usize = 200;
-
 pub struct FileFindings {
     pub document: Document,
     pub findings: Vec<Finding>,
@@ -62,10 +59,10 @@ pub fn human(files: &[FileFindings], coloured: bool) -> String {
     let mut out = String::new();
     for FileFindings { document, findings } in with_findings(files) {
         let snippets = Snippets::of(document, coloured);
-        for (number, finding) in findings.iter().enumerate() {
+        for finding in findings {
             let label = paint(&format!("{}[{}]", finding.severity, finding.rule.code), finding.severity, coloured);
             out += &format!("{label}: {}\n", printable(&finding.message));
-            out += &if number < MOST_SNIPPETS { snippets.render(finding) } else { snippets.position(finding) };
+            out += &snippets.render(finding);
             if let Some(help) = &finding.help {
                 out += &format!("  help: {}\n", printable(help));
             }

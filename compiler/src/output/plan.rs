@@ -129,6 +129,9 @@ impl Plan<'_> {
             (WriteMode::Append, Layout::Parts { .. }) => rows.add("replace", "nothing: the files are added"),
             _ => rows.add("replace", &format!("nothing: a file there {covered} fails the run")),
         }
+        if let Err(failure) = &self.replaced {
+            rows.add("", &format!("(the destination was not looked at: {})", failure.message));
+        }
         if let Some(marker) = &files.done_marker {
             rows.add("mark", &files.link.locate(marker));
         }
@@ -148,10 +151,7 @@ impl Plan<'_> {
                     if rest.is_empty() { String::new() } else { format!(" and {} more", grouped(rest.len() as u64)) };
                 rows.add("replace", &format!("{any}: as of now {}{more}", shown.join(", ")));
             }
-            Err(failure) => {
-                rows.add("replace", &any);
-                rows.add("", &format!("(not listed: {})", failure.message));
-            }
+            Err(_) => rows.add("replace", &any),
         }
     }
 }

@@ -33,7 +33,7 @@ impl<'a> Snippets<'a> {
         Self { document, lines: Lines::of(&document.text), secrets: secret_spans(&document.text), handler }
     }
 
-    pub fn position(&self, finding: &Finding) -> String {
+    fn position(&self, finding: &Finding) -> String {
         let (line, column) = self.lines.position(finding.span.start);
         format!("  at {}:{line}:{column}\n", printable(&self.document.name()))
     }
@@ -77,7 +77,12 @@ impl<'a> Snippets<'a> {
                 label.end = text.len();
             }
         }
-        text += if end < line.end { "…" } else { "" };
+        if end < line.end {
+            text.push('…');
+        } else if label.start == text.len() {
+            // A mark needs something to stand under.
+            text.push(' ');
+        }
         (Excerpt { name: printable(&self.document.name()).into(), text, position }, label)
     }
 }

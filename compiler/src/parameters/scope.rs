@@ -147,8 +147,13 @@ impl<'a> Scope<'a> {
             return Ok(value.into());
         }
         let Expansion { text, faults, .. } = self.expand_in(value, Context::Value);
-        if let Some((_, fault)) = faults.into_iter().next() {
-            return Err(fault);
+        match faults.into_iter().next() {
+            Some((_, Fault::Unknown(other))) if self.parameters.values.contains_key(&other) => {
+                let reason = format!("its value refers to the parameter `{other}`, and may hold only date expressions");
+                return Err(Fault::Invalid { reference: format!("${{{name}}}"), reason });
+            }
+            Some((_, fault)) => return Err(fault),
+            None => {}
         }
         self.used.insert(name.into(), text.clone());
         Ok(text)

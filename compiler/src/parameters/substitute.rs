@@ -6,6 +6,8 @@ use crate::pattern::java_date::{Direction, JavaPattern};
 use crate::rules::{Findings, dates, keys, parameters};
 use crate::syntax::{Document, Node, Provenance, Span, Value, is_secret_key, parse_json};
 
+const MOST_FAULTS_IN_A_VALUE: usize = 20;
+
 pub fn substitute(root: &mut Node, document: &Document, scope: &mut Scope, findings: &mut Findings) {
     if document.text.contains('$') {
         Substitution { document, scope, findings }.node(root, false);
@@ -30,7 +32,7 @@ impl Substitution<'_, '_> {
                 dates::check_letters(pattern, &parsed, Direction::Writing, node.span, self.findings);
             }
         }
-        for (offset, fault) in &expansion.faults {
+        for (offset, fault) in expansion.faults.iter().take(MOST_FAULTS_IN_A_VALUE) {
             let span = self.span_within(node.span, text, *offset);
             parameters::report(fault, span, self.scope.names(), self.findings);
         }

@@ -61,6 +61,9 @@ impl Walk<'_> {
     pub fn list(&self, source: &SourcePath, wildcard: Option<&Matcher>) -> Result<Option<Listing>> {
         let (mut pattern, mut filter) = (Gate::new(wildcard), Gate::new(self.folder_filter));
         let mut listing = Listing::default();
+        if path::file_name(&source.fixed).starts_with(HIDDEN_PREFIX) {
+            return Ok(Some(listing));
+        }
         if wildcard.is_none() {
             let Some(entry) = self.store.stat(&source.fixed)? else { return Ok(None) };
             if entry.kind != EntryKind::Folder {

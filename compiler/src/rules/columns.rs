@@ -81,7 +81,7 @@ pub fn same_length<T>(name: &str, list: &Key<Vec<T>>, count: Option<usize>, find
         && listed != count
     {
         findings
-            .add(&HEADER_LENGTH, list.span, format!("`{name}` lists {listed}, but the reader gives {count} columns"))
+            .add(&HEADER_LENGTH, list.span, format!("`{name}` has length {listed}, but a record has length {count}"))
             .help("give one entry for each column");
     }
 }

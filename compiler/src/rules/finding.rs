@@ -1,7 +1,11 @@
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::{Rule, allow, keys, outputs, parameters, syntax};
 use crate::syntax::{Lines, Span};
+
+/// The most that are shown for one file.
+const MOST_FINDINGS: usize = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
@@ -55,16 +59,27 @@ impl Findings {
         let mut findings = self.0;
         if purpose == Purpose::Compile {
             // The compiler lists the source, so it need not guess which inputs an output covers.
-            findings.retain(|finding| *finding.rule != outputs::TRUNCATES_INPUT);
+            let guesses = findings.iter_mut().filter(|finding| *finding.rule == outputs::TRUNCATES_INPUT);
+            guesses.for_each(|finding| finding.severity = Severity::Warning);
             let blocks =
                 |finding: &&mut Finding| [&keys::UNSUPPORTED, &parameters::UNKNOWN_PARAMETER].contains(&finding.rule);
             findings.iter_mut().filter(blocks).for_each(|finding| finding.severity = Severity::Error);
         }
+        // That a wrong value would also do nothing is not worth saying.
+        let wrong: BTreeSet<_> =
+            findings.iter().filter(|it| *it.rule == keys::INVALID_VALUE).map(|it| it.span).collect();
+        findings.retain(|finding| *finding.rule != keys::NO_EFFECT || !wrong.contains(&finding.span));
         let lines = (!findings.is_empty() && text.contains("allow")).then(|| Lines::of(text));
         findings.retain(|finding| {
             let by_comment = || lines.as_ref().is_some_and(|lines| allow::by_comment(finding, lines));
             !(finding.may_be_allowed(purpose) && (allowed.contains(&finding.rule) || by_comment()))
         });
+        // The gravest are kept, so that the outcome is that of the whole list.
+        findings.sort_by_key(|finding| (finding.severity, finding.span.start));
+        findings.truncate(MOST_FINDINGS);
+        for finding in &mut findings {
+            finding.help.get_or_insert_with(|| format!("see `consign explain {}`", finding.rule.code));
+        }
         findings.sort_by_key(|finding| (finding.span.start, finding.severity, finding.rule.code));
         findings.dedup();
         findings

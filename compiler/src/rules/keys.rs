@@ -102,7 +102,7 @@ pub fn unknown_key<'a>(member: &Member, known: &Json, owner: &str, findings: &'a
              `maxRetryTimes` is the retries of an Azure download"
         ),
         Some(near) => match known[near].get("default").filter(|default| !default.is_object()) {
-            Some(default) => format!("did you mean `{near}`? Without it, its value is {default}"),
+            Some(default) => format!("did you mean `{near}`? As written, it is {default}"),
             None => format!("did you mean `{near}`?"),
         },
         None if names().count() <= 8 => format!("its keys are `{}`", names().collect::<Vec<_>>().join("`, `")),

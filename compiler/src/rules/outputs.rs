@@ -4,9 +4,8 @@ use consign_manifest::{DestinationFiles, Layout, WriteMode};
 use consign_storage::path;
 
 use super::Findings;
-use crate::job::{FileReader, Transfer, address};
+use crate::job::{FileReader, FileWriter, Transfer, address};
 use crate::pattern::{Matcher, SourcePath};
-use crate::syntax::Span;
 
 rules! {
     TRUNCATES_INPUT = Error "truncates-input" {
@@ -94,14 +93,31 @@ fn sample_name(layout: &Layout) -> String {
     }
 }
 
-/// Whether publishing `one` removes, or fails on, what `other` published in the same folder.
-pub fn displaces(one: &DestinationFiles, other: &DestinationFiles) -> bool {
-    let adds_only = one.mode == WriteMode::Append && matches!(one.layout, Layout::Parts { .. });
-    !adds_only && other.layout != Layout::Tree && one.layout.covers(&sample_name(&other.layout))
+/// For each output whose publishing removes, or fails on, another's files: its position, and that of one such other.
+pub fn displacements(outputs: &[&DestinationFiles]) -> Vec<(usize, usize)> {
+    let named = outputs.iter().zip(0..).filter(|(files, _)| files.layout != Layout::Tree);
+    let mut samples: Vec<_> = named
+        .map(|(files, position)| (address(&files.link, &files.folder), sample_name(&files.layout), position))
+        .collect();
+    samples.sort();
+    let displaced = |(folder, _, position): &(String, String, usize)| {
+        let files = outputs[*position];
+        let start = match &files.layout {
+            Layout::Parts { prefix, .. } if files.mode != WriteMode::Append => prefix,
+            Layout::Single { name } => name,
+            _ => return None,
+        };
+        // The names that a layout covers sort together, from its prefix on.
+        let from = samples.partition_point(|(other_folder, name, _)| (other_folder, name) < (folder, start));
+        let mut covered = samples[from..].iter().take_while(|it| it.0 == *folder && files.layout.covers(&it.1));
+        covered.find(|other| other.2 != *position).map(|other| (*position, other.2))
+    };
+    samples.iter().filter_map(displaced).collect()
 }
 
-pub fn clash(span: Span, mode: WriteMode, other_job: &str, findings: &mut Findings) {
-    let effect = if mode == WriteMode::Truncate { "replace" } else { "fail on" };
+pub fn clash(writer: &FileWriter, other_job: &str, findings: &mut Findings) {
+    let Some(span) = writer.named_at else { return };
+    let effect = if writer.files.mode == WriteMode::Truncate { "replace" } else { "fail on" };
     findings
         .add(&OUTPUT_CLASH, span, format!("this job would {effect} the output of {other_job}"))
         .help("give each job its own folder, or names of which neither starts with the other");

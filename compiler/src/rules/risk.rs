@@ -1,6 +1,7 @@
 //! Lost records, exposed secrets and data sources.
 
 use super::Findings;
+use crate::parameters::reference_at;
 use crate::syntax::{Node, Provenance, Span};
 
 rules! {
@@ -45,7 +46,7 @@ pub fn literal_passwords(parameters: &Node, findings: &mut Findings) {
         let is_literal =
             |node: &&Node| node.provenance == Provenance::Written && node.text().is_some_and(|it| !it.is_empty());
         // DataX's `$name` is left alone when the name is not set.
-        let is_reference = |text: &str| text.starts_with('$') && crate::parameters::reference_at(text) == text;
+        let is_reference = |text: &str| text.starts_with('$') && reference_at(text) == text;
         if let Some(node) = parameters.get(key).filter(is_literal).filter(|node| !node.text().is_some_and(is_reference))
         {
             findings

@@ -17,6 +17,12 @@ rules! {
         wrong: r#""path": "/out", "fileName": "daily/orders""#,
         right: r#""path": "/out/daily", "fileName": "orders""#,
     }
+    ESCAPED_SEPARATOR = Warning "escaped-separator" {
+        summary: "A DataX writer's separator has one backslash too many",
+        why: "DataX writes a backslash and a `t` for it, not a tab, and so does Consign.",
+        wrong: r#""fieldDelimiter": "\\t""#,
+        right: r#""fieldDelimiter": "\t""#,
+    }
     WINDOWS_PATH = Warning "windows-path" {
         summary: "A path starts with a drive letter",
         why: "Here it would be a relative path, inside a folder named `D:`.",
@@ -66,6 +72,17 @@ pub fn separator(key: &Key<Separator>) -> Option<String> {
         rest = &rest[length..];
     }
     Some(out)
+}
+
+/// A separator that is taken letter for letter.
+pub fn literal_separator(key: &Key<Separator>, findings: &mut Findings) -> Option<String> {
+    let Separator(text) = key.get()?;
+    if separator(key).as_ref() != Some(text) {
+        findings
+            .add(&ESCAPED_SEPARATOR, key.span, format!("`{text}` is written as it stands, backslash included"))
+            .help("for a control character, use a single backslash in the JSON");
+    }
+    Some(text.clone())
 }
 
 fn escape_at(text: &str) -> Option<(char, usize)> {

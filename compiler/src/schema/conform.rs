@@ -2,7 +2,7 @@
 
 use serde_json::{Number, Value as Json};
 
-use super::{KEEPS_BLANK, Strictness, aliases, key, strings, type_of};
+use super::{KEEPS_BLANK, Strictness, aliases, strings, type_of};
 use crate::rules::{Findings, Severity, keys, syntax};
 use crate::syntax::{Member, Node, Provenance, Span, Value};
 
@@ -50,8 +50,9 @@ impl Conformer<'_> {
         members.retain_mut(|member| self.member(member, schema, owner));
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let Some(default) = property.get("default") else { continue };
-            match members.iter_mut().find(|member| member.key == *name) {
-                Some(member) if key::plain(&member.node) == *default => member.node.provenance = Provenance::Default,
+            match members.iter_mut().find(|member| member.key == *name && member.node.provenance != Provenance::Absent)
+            {
+                Some(member) if is_default(&member.node, default) => member.node.provenance = Provenance::Default,
                 Some(_) => {}
                 None if strings(&schema["required"]).any(|required| required == name) => {}
                 None => {
@@ -65,15 +66,14 @@ impl Conformer<'_> {
 
     fn rename_aliases(&mut self, members: &mut Vec<Member>, schema: &Json) {
         for (alias, usual) in aliases(schema) {
-            let Some(position) = members.iter().position(|member| member.key == alias) else { continue };
-            members.retain(|member| member.key != usual || !is_blank(&member.node, &Json::Null));
-            if members.iter().any(|member| member.key == usual) {
+            let is_given = |member: &Member, key: &str| member.key == key && !is_blank(&member.node, &Json::Null);
+            let Some(other) = members.extract_if(.., |member| member.key == alias).next() else { continue };
+            if !members.iter().any(|member| is_given(member, usual)) {
+                members.retain(|member| member.key != usual);
+                members.push(Member { key: usual.into(), ..other });
+            } else if is_given(&other, alias) {
                 let message = format!("`{alias}` is another name for `{usual}`, which is the one that counts");
-                if let Some(ignored) = members.extract_if(.., |member| member.key == alias).next() {
-                    self.findings.add(&syntax::DUPLICATE_KEY, ignored.key_span, message).help("remove one of them");
-                }
-            } else if let Some(member) = members.iter_mut().take(position + 1).find(|member| member.key == alias) {
-                member.key = usual.into();
+                self.findings.add(&syntax::DUPLICATE_KEY, other.key_span, message).help("remove one of them");
             }
         }
     }
@@ -98,12 +98,26 @@ impl Conformer<'_> {
         if self.strictness == Strictness::Own && property[KEEPS_BLANK] == "all" {
             syntax::unquoted_null(key, node, self.findings);
         }
-        let required = strings(&schema["required"]).any(|required| required == key);
-        if required {
+        if strings(&schema["required"]).any(|required| required == key) {
             keys::explain(self.findings.add(&keys::MISSING_KEY, node.span, format!("`{key}` is blank")), property);
             node.discard();
+        } else {
+            (node.value, node.provenance) = (Value::Null, Provenance::Absent);
         }
-        required
+        true
+    }
+}
+
+/// An object is at its default if all its members are.
+fn is_default(node: &Node, default: &Json) -> bool {
+    match (&node.value, default) {
+        (Value::Map(members), Json::Object(_)) => {
+            members.iter().all(|member| matches!(member.node.provenance, Provenance::Absent | Provenance::Default))
+        }
+        (Value::Text(text), Json::String(default)) => text.eq_ignore_ascii_case(default),
+        (Value::Number(number), Json::Number(default)) => number == default,
+        (Value::Boolean(boolean), Json::Bool(default)) => boolean == default,
+        _ => false,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Schemas for editors: they take every spelling that `check` takes, and their descriptions are the hover text.
 
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Value as Json, json};
 
 use super::validate::expected;
 use super::{ALIASES, KEEPS_BLANK, aliases, strings, type_of};
@@ -22,12 +22,10 @@ pub fn document(mut schema: Json, title: &str) -> Json {
     schema
 }
 
-/// Applies `then` to an object whose members have these values, in any letter case.
-pub fn when(conditions: &[(&str, &str)], then: Json) -> Json {
-    let test = |&(key, value): &(&str, &str)| (key.to_owned(), json!({"type": "string", "pattern": any_case([value])}));
-    let tests: Map<_, _> = conditions.iter().map(test).collect();
-    let required: Vec<_> = tests.keys().collect();
-    json!({"if": {"type": "object", "properties": tests, "required": required}, "then": then})
+/// Applies `then` to an object whose member `key` is `value`, in any letter case.
+pub fn when(key: &str, value: &str, then: Json) -> Json {
+    let test = json!({"type": "string", "pattern": any_case([value])});
+    json!({"if": {"type": "object", "properties": {key: test}, "required": [key]}, "then": then})
 }
 
 /// A pattern for any of the words in any letter case. JSON Schema has no flag for that.

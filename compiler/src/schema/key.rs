@@ -55,6 +55,15 @@ impl<T> Key<T> {
         self.is_set().then_some(self.span)
     }
 
+    /// Where to say that it is missing: at its blank value, else at its owner.
+    pub fn blank_or(&self, owner: Span) -> Span {
+        if self.is_blank() { self.span } else { owner }
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.provenance == Provenance::Absent && self.span != Span::default()
+    }
+
     /// This key if it is set, else the other.
     pub fn or<'a>(&'a self, other: &'a Self) -> &'a Self {
         if self.is_set() { self } else { other }
@@ -101,9 +110,11 @@ pub(super) fn located(node: &Node) -> Json {
     ])
 }
 
-/// A tree as ordinary JSON.
+/// A tree as ordinary JSON, without its blank members.
 pub(super) fn plain(node: &Node) -> Json {
-    to_json(node, plain)
+    let Value::Map(members) = &node.value else { return to_json(node, plain) };
+    let given = members.iter().filter(|member| member.node.provenance != Provenance::Absent);
+    given.map(|member| (member.key.as_str(), plain(&member.node))).collect()
 }
 
 fn to_json(node: &Node, child: fn(&Node) -> Json) -> Json {

@@ -34,6 +34,12 @@ pub(super) fn validate(root: &mut Node, schema: &Json, validator: &Validator, ti
 }
 
 fn report(node: &Node, schema: &Json, name: &str, is_secret: bool, findings: &mut Findings) {
+    if is_secret && type_of(schema) == "object" {
+        findings
+            .add(&keys::INVALID_VALUE, node.span, format!("{name} must say where the secret is, not hold it"))
+            .help("write `{env: NAME}` or `{file: PATH}`");
+        return;
+    }
     let found = match &node.value {
         _ if is_secret => String::new(),
         Value::Text(text) => format!(", not `{text}`"),
@@ -45,7 +51,7 @@ fn report(node: &Node, schema: &Json, name: &str, is_secret: bool, findings: &mu
     let finding = findings.add(&keys::INVALID_VALUE, node.span, format!("{name} must be {}{found}", expected(schema)));
     match node.text().and_then(|text| keys::nearest(text, strings(&schema["enum"]))) {
         Some(value) => finding.help(format!("did you mean `{value}`?")),
-        None if is_secret && type_of(schema) == "object" => finding.help("write `{env: NAME}` or `{file: PATH}`"),
+
         None => keys::explain(finding, schema),
     };
 }

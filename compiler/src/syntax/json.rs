@@ -45,7 +45,9 @@ fn mask(text: &str, findings: &mut Findings) -> Option<String> {
         let (length, filler) = match (byte, masked.get(at + 1)) {
             (b'"' | b'\'', _) => (string_length(text, at, findings)?, None),
             (b'#', _) | (b'/', Some(b'/')) => (line(&text[at..]), Some(b' ')),
-            (b'/', Some(b'*')) => text[at + 2..].find("*/").map_or((2, None), |end| (end + 4, Some(b' '))),
+            (b'/', Some(b'*')) => {
+                text[at + 2..].find("*/").map_or((text.len() - at, None), |end| (end + 4, Some(b' ')))
+            }
             (b'$', _) => {
                 let length = reference_at(&text[at..]).len();
                 let is_key = text[at + length..].trim_start().starts_with(':');

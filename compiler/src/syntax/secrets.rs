@@ -20,7 +20,7 @@ static SECRETS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     // A quoted value runs on to the next separator, in case it holds a quote that was not escaped.
     let quoted = r#""(?:[^"\\\r\n]|\\.)*"?[^,}\r\n]*|'[^'\r\n]*'?[^,}\r\n]*"#;
     let patterns = [
-        format!(r#"{key}["']?[ \t]*[:：][ \t\r\n]*({quoted}|[^ \t\r\n{{"'][^\r\n]*)"#),
+        format!(r#"{key}["']?[ \t]*[:：][ \t\r\n]*({quoted}|\{{[^}}]*|[^ \t\r\n][^\r\n]*)"#),
         format!(r#"{key}["'][ \t]*({quoted})"#),
         format!(r#"{key}=([^&;"\r\n]+)"#),
         // The inputs of a CDM export, with their members in either order.
@@ -40,7 +40,10 @@ pub fn secret_spans(text: &str) -> Vec<Span> {
         return Vec::new();
     }
     let found = SECRETS.iter().flat_map(|pattern| pattern.captures_iter(text)).filter_map(|groups| groups.get(1));
-    // In YAML, a reference may stand on the line below its key.
-    let secrets = found.filter(|value| !["env:", "file:"].iter().any(|word| value.as_str().starts_with(word)));
+    let is_reference = |value: &str| {
+        let key = value.split(':').next().unwrap_or_default().trim_matches(['{', '"', ' ', '\r', '\n']);
+        matches!(key, "env" | "file") && value.matches(':').count() == 1
+    };
+    let secrets = found.filter(|value| !is_reference(value.as_str()));
     secrets.map(|value| Span { start: value.start(), end: value.end() }).collect()
 }

@@ -33,6 +33,7 @@ pub enum Value {
 /// How a value came to be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize)]
 pub enum Provenance {
+    /// Left out, or blank.
     #[default]
     Absent,
     /// The key's default, whether or not the job spells it out.

@@ -20,7 +20,9 @@ pub fn parse(text: &str, findings: &mut Findings) -> Option<Node> {
         return None;
     }
     let pass = |shape: Option<&Node>| {
-        Reader { text, cursor: &Cell::new(0), shape, depth: 0 }.deserialize(serde_yaml::Deserializer::from_str(text))
+        let allowance = &Cell::new(4 * text.len() + (1 << 20));
+        Reader { text, cursor: &Cell::new(0), allowance, shape, depth: 0 }
+            .deserialize(serde_yaml::Deserializer::from_str(text))
     };
     match pass(None).and_then(|shape| pass(Some(&shape))) {
         Ok(mut root) => {
@@ -62,6 +64,7 @@ fn report(text: &str, error: &serde_yaml::Error, findings: &mut Findings) {
     match text[start..].chars().next() {
         Some('\t') => finding.help("indent with spaces, not tabs"),
         Some('*' | '%' | '@' | '|' | ',' | '{' | '[') => finding.help("put the value in quotes"),
+        _ if text[..start].ends_with(['*', '|']) || cause.contains("anchor") => finding.help("put the value in quotes"),
         _ if cause.contains("escape") => finding.help("a backslash is literal in 'single quotes'"),
         _ => finding,
     };
@@ -85,6 +88,8 @@ struct Reader<'a> {
     text: &'a str,
     /// The end of the last scalar.
     cursor: &'a Cell<usize>,
+    /// How many more values and bytes there may be, since aliases can multiply them.
+    allowance: &'a Cell<usize>,
     /// What the first pass found here.
     shape: Option<&'a Node>,
     depth: usize,
@@ -92,11 +97,18 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn child<E: de::Error>(self, shape: Option<&'a Node>) -> Result<Self, E> {
+        self.spend(1)?;
         if self.depth >= MAX_DEPTH {
             Err(E::custom(TOO_DEEP))
         } else {
             Ok(Self { shape, depth: self.depth + 1, ..self })
         }
+    }
+
+    fn spend<E: de::Error>(self, amount: usize) -> Result<(), E> {
+        let left = self.allowance.get().checked_sub(amount).ok_or_else(|| E::custom("its aliases repeat too much"))?;
+        self.allowance.set(left);
+        Ok(())
     }
 
     /// Where the next token starts: past spaces, comments and any of `punctuation`.
@@ -173,6 +185,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
     }
 
     fn visit_borrowed_str<E: de::Error>(self, value: &'de str) -> Result<Node, E> {
+        self.spend(value.len())?;
         let start = value.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
         let end = start.saturating_add(value.len());
         let (Some(before), Some(after)) = (self.text.get(..start), self.text.get(end..)) else {
@@ -187,6 +200,7 @@ impl<'de> Visitor<'de> for Reader<'_> {
 
     /// A scalar with escapes or line breaks is not borrowed: it is the next token, as far as its first line goes.
     fn visit_str<E: de::Error>(self, value: &str) -> Result<Node, E> {
+        self.spend(value.len())?;
         if self.shape.is_none() {
             return self.unspelled();
         }

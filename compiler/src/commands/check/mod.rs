@@ -1,7 +1,6 @@
 mod discover;
 mod inspect;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -11,7 +10,7 @@ use consign_manifest::Exit;
 use self::inspect::{Inspected, Inspector, Kind};
 use super::job_flags::{JobFlags, working_directory};
 use crate::failure::{Failure, Result};
-use crate::job::address;
+
 use crate::output::console;
 use crate::output::findings::{self, FileFindings, Tally};
 use crate::rules::{Purpose, Severity, outputs};
@@ -98,26 +97,14 @@ impl Check {
     }
 }
 
-/// Reports, on each job that would displace another's output, the first such other job.
 fn compare_outputs(files: &mut [Inspected]) {
-    let mut by_folder = HashMap::<_, Vec<_>>::new();
-    for (position, file) in files.iter().enumerate() {
-        for writer in &file.writers {
-            by_folder.entry(address(&writer.files.link, &writer.files.folder)).or_default().push((position, writer));
-        }
-    }
-    let mut clashes = Vec::new();
-    for writers in by_folder.values() {
-        for (number, (position, writer)) in writers.iter().enumerate() {
-            let mut others = writers.iter().enumerate().filter(|(other, _)| *other != number).map(|(_, other)| other);
-            if let Some((other, _)) = others.find(|(_, other)| outputs::displaces(&writer.files, &other.files)) {
-                clashes.extend(
-                    writer.named_at.map(|span| (*position, span, writer.files.mode, files[*other].document.name())),
-                );
-            }
-        }
-    }
-    for (position, span, mode, other) in clashes {
-        outputs::clash(span, mode, &other, &mut files[position].findings);
+    let writers_of = |(position, file): (usize, &mut Inspected)| {
+        std::mem::take(&mut file.writers).into_iter().map(move |writer| (position, writer))
+    };
+    let writers: Vec<_> = files.iter_mut().enumerate().flat_map(writers_of).collect();
+    let destinations: Vec<_> = writers.iter().map(|(_, writer)| &writer.files).collect();
+    for (one, other) in outputs::displacements(&destinations) {
+        let ((position, writer), other) = (&writers[one], files[writers[other].0].document.name());
+        outputs::clash(writer, &other, &mut files[*position].findings);
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value as Json;
 
 use super::JobKeys;
 use crate::dialect::Context;
-use crate::rules::{Findings, Purpose, keys};
+use crate::rules::{Findings, Purpose, keys, syntax};
 use crate::schema;
 use crate::syntax::{Member, Node, Span, Value};
 
@@ -61,7 +61,7 @@ fn reshape(job: &Node, findings: &mut Findings) -> Option<Node> {
                 keys::no_effect(&idle, "in Consign, because CDM does not publish the units of its rates", findings);
             }
             ("transformConfig", _) if is_on(&member.node) => {
-                drop(keys::unsupported("field converters", member.key_span, findings))
+                keys::unsupported("field converters", member.key_span, findings);
             }
             _ => {}
         }
@@ -101,12 +101,14 @@ fn side(job: &Node, name: &str, findings: &mut Findings) -> Node {
             _ if !is_on(&member.node) || IDLE_KEYS.contains(&key) || DEPENDENT_KEYS.contains(&key) => {}
             "columnList" if name == "from" => members.extend(column_list(member, findings)),
             _ if UNSUPPORTED_KEYS.contains(&key) => {
-                drop(keys::unsupported(&format!("`{key}`"), member.node.span, findings))
+                keys::unsupported(&format!("`{key}`"), member.node.span, findings);
             }
             _ => members.push(member),
         }
     }
-    Node::new(values.span, Value::Map(members))
+    let mut node = Node::new(values.span, Value::Map(members));
+    syntax::duplicate_keys(&mut node, false, findings);
+    node
 }
 
 /// Each `{name, value}` of a `*-config-values`, with the group that its name starts with. Blank ones are unset.
@@ -117,7 +119,7 @@ fn inputs(values: &Node, findings: &mut Findings) -> Vec<(String, Member)> {
     for extra in extras.filter(|extra| is_on(extra) && extra.text() != Some("e30=")) {
         keys::unsupported("`extended-configs`, which may hold field converters", extra.span, findings);
     }
-    let mut found: Vec<(String, Member)> = Vec::new();
+    let mut found = Vec::new();
     for input in configs.iter().filter_map(|config| config.get("inputs")).flat_map(Node::items) {
         let Some((name, text)) = input.get("name").and_then(|name| Some((name, name.text()?))) else {
             keys::missing("name", "this input", input.span, findings);
@@ -125,9 +127,6 @@ fn inputs(values: &Node, findings: &mut Findings) -> Vec<(String, Member)> {
         };
         let Some(node) = input.get("value").filter(|node| node.text() != Some("")) else { continue };
         let (group, key) = text.split_once('.').unwrap_or(("", text));
-        if found.extract_if(.., |(other, member)| other == group && member.key == key).count() > 0 {
-            findings.add(&crate::rules::syntax::DUPLICATE_KEY, name.span, format!("`{text}` is given twice"));
-        }
         found.push((group.into(), Member { key: key.into(), key_span: name.span, node: node.clone() }));
     }
     found

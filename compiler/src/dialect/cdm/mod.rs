@@ -70,8 +70,8 @@ pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
     }
     let settings = job.settings.value();
     let reader = job.from.get().map_or(Reader::Unusable, |from| {
-        let (paths, options) = from.selection.lower(lowering);
         let place = place(&from.link, lowering);
+        let (paths, options) = from.selection.lower(&place, lowering);
         lowering.file_reader(place, &paths, options)
     });
     let from = job.from.value().parsing;

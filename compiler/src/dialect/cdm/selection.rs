@@ -2,7 +2,7 @@
 
 use consign_manifest::Packing;
 
-use crate::dialect::lowering::Lowering;
+use crate::dialect::lowering::{Lowering, Place};
 use crate::job::{MarkerWait, Selection};
 use crate::rules::{dates, keys, patterns};
 use crate::schema::{Key, Separator, choices, sections};
@@ -82,10 +82,10 @@ choices! {
 
 impl SelectionKeys {
     /// The paths, and what is taken from them.
-    pub fn lower(&self, lowering: &mut Lowering) -> (Vec<Key<String>>, Selection) {
+    pub fn lower(&self, place: &Place, lowering: &mut Lowering) -> (Vec<Key<String>>, Selection) {
         let extension = |text: &String| format!(".{}", text.trim().trim_start_matches(['*', '.']));
         let mut options = Selection {
-            marker: self.marker(lowering),
+            marker: self.marker(place, lowering),
             packing: self.packing(lowering),
             packed_suffix: self.compressed_file_suffix.get().map(extension).filter(|suffix| suffix != "."),
             md5_suffix: self.md5_file_suffix.get().map(|suffix| match suffix.trim() {
@@ -132,7 +132,7 @@ impl SelectionKeys {
         })
     }
 
-    fn marker(&self, lowering: &mut Lowering) -> Option<MarkerWait> {
+    fn marker(&self, place: &Place, lowering: &mut Lowering) -> Option<MarkerWait> {
         if self.use_marker_file.is(false) {
             keys::no_effect(
                 &[("markerFile", self.marker_file.place())],
@@ -148,7 +148,12 @@ impl SelectionKeys {
             let idle = [("waitTime", self.wait_time.place()), ("markerFileType", self.marker_file_type.place())];
             keys::no_effect(&idle, "without `markerFile`", lowering.findings);
         }
-        lowering.marker(&self.marker_file, self.marker_file_type.is(MarkerType::MarkDoing), self.wait_time.value())
+        lowering.marker(
+            place,
+            &self.marker_file,
+            self.marker_file_type.is(MarkerType::MarkDoing),
+            self.wait_time.value(),
+        )
     }
 
     fn filter_names(&self, options: &mut Selection, lowering: &mut Lowering) {

@@ -107,18 +107,18 @@ impl ToKeys {
         if to.output_format.get().is_some_and(|&format| (format == Format::Binary) != is_copy)
             && !from.input_format.is_open()
         {
-            let help = "a copy is BINARY_FILE on both sides; records are so on neither";
+            let help = "use BINARY_FILE on both sides for a copy, and on neither for records";
             lowering.conflict(to.output_format.span, "`outputFormat` does not fit `inputFormat`", help);
         }
         let output = if is_copy { None } else { Some(to.output(from, lowering)) };
-        if !key.is_set() && !is_copy {
+        if !key.is_set() && !to.output_directory.is_blank() && !is_copy {
             return (Writer::StandardOutput, output);
         }
         if !to.output_directory.is_set() {
             keys::missing(
                 "outputDirectory",
                 if is_copy { "a binary copy" } else { "`to`" },
-                key.span,
+                to.output_directory.blank_or(key.span),
                 lowering.findings,
             )
             .help("name the folder to write to; only a job with no `to` prints its records");

@@ -7,7 +7,7 @@ use serde_json::Value as Json;
 
 use crate::rules::{Findings, keys, values};
 use crate::schema::{self, Key, Section, Strictness, choices, editor, sections};
-use crate::syntax::{Node, Span};
+use crate::syntax::{Node, Span, Value, is_secret_key};
 
 pub struct Kind {
     pub name: &'static str,
@@ -162,6 +162,12 @@ pub fn lower(node: &mut Node, folder: &str, findings: &mut Findings) -> Option<L
         node.clone()
     };
     let kind = schema::read::<Typed>(&mut type_alone, Strictness::Own, findings).r#type.into_inner()?;
+    // A literal secret in braces parses as a map, whose keys must not be quoted in a message.
+    for (_, secret) in node.children_mut().filter(|(key, value)| key.is_some_and(is_secret_key) && value.is_map()) {
+        if secret.get("env").or(secret.get("file")).is_none() {
+            secret.value = Value::Text("literal".into());
+        }
+    }
     let mut reader = Reader { span: node.span, folder, findings };
     let (endpoint, common) = match kind {
         Type::Local => {

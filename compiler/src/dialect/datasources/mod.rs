@@ -4,6 +4,7 @@ mod kinds;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use consign_manifest::{Endpoint, Link};
 use serde_json::{Value as Json, json};
@@ -11,7 +12,7 @@ use serde_json::{Value as Json, json};
 use self::kinds::KINDS;
 use crate::rules::{Findings, keys, risk};
 use crate::schema::{self, Anything, Key, Strictness, editor, sections};
-use crate::syntax::{Document, Node, Span, Value};
+use crate::syntax::{Document, Member, Node, Span, Value};
 
 /// The name that the file has beside a job.
 pub const FILE_NAME: &str = "datasources.yaml";
@@ -29,9 +30,10 @@ sections! {
 }
 
 pub struct DataSources {
-    path: PathBuf,
+    file: String,
     /// Unset if the file cannot be parsed. A definition that is invalid has a name and no link.
     links: Option<BTreeMap<String, Option<Link>>>,
+    consulted: AtomicBool,
 }
 
 impl DataSources {
@@ -51,21 +53,26 @@ impl DataSources {
         let links = document.parse(findings).and_then(|mut root| {
             schema::read::<FileKeys>(&mut root, Strictness::Own, findings);
             let Value::Map(members) = &mut root.at_mut("/datasources")?.value else { return None };
-            let define = |member: &mut crate::syntax::Member| {
+            let define = |member: &mut Member| {
                 let link = kinds::lower(&mut member.node, &folder, findings);
                 (member.key.clone(), link.map(|link| Link { name: Some(member.key.clone()), ..link }))
             };
             Some(members.iter_mut().map(define).collect())
         });
-        Self { path: document.path.clone(), links }
+        Self { file: document.name(), links, consulted: AtomicBool::new(false) }
+    }
+
+    pub fn was_consulted(&self) -> bool {
+        self.consulted.load(Ordering::Relaxed)
     }
 
     /// The link of this name, or a report at `span` of why a step of this type cannot use it.
     pub fn find(&self, name: &str, span: Span, step_type: Option<&str>, findings: &mut Findings) -> Option<Link> {
+        self.consulted.store(true, Ordering::Relaxed);
         let link = match self.get(name) {
             Ok(link) => link?,
             Err(help) => {
-                let message = format!("`{name}` is not a data source in {}", self.path.display());
+                let message = format!("`{name}` is not a data source in {}", self.file);
                 findings.add(&risk::UNKNOWN_DATASOURCE, span, message).help(help);
                 return None;
             }
@@ -101,7 +108,7 @@ pub fn schema() -> Json {
     let narrow = |kind: &kinds::Kind| {
         let mut keys = (kind.schema)();
         keys["title"] = kind.name.into();
-        editor::when(&[("type", kind.name)], keys)
+        editor::when("type", kind.name, keys)
     };
     let mut source = editor::of::<kinds::Typed>();
     source["additionalProperties"] = true.into();

@@ -14,7 +14,7 @@ sections! {
     pub struct ReaderKeys {
         /// The files or folders to read. `*` and `?` match within a name, and `**` at any depth.
         path: Key<Vec<Key<String>>>,
-        /// A file to wait for before listing. A relative path starts in each source folder.
+        /// A file to wait for before listing. A bare name is looked for in each source folder.
         mark_done_file_name: Key<String>,
         /// How many minutes to wait for `markDoneFileName`.
         #[schemars(extend("default" = 60))]
@@ -72,8 +72,10 @@ pub fn read(node: &mut Node, lowering: &mut Lowering) -> Reading {
     }
     let columnar = keys.format.file_format.place().filter(|_| keys.format.is_columnar());
     keys::not_portable(columnar, "DataWorks reads neither Parquet nor ORC over FTP", lowering.findings);
-    let marker = lowering.marker(&keys.mark_done_file_name, false, keys.max_retry_time.value().saturating_mul(60));
     let place = keys.connection.place("ftp", lowering);
+    let marker =
+        lowering.marker(&place, &keys.mark_done_file_name, false, keys.max_retry_time.value().saturating_mul(60));
+
     keys.format.lower(place, keys.path.items(), Selection { marker, ..Selection::default() }, lowering)
 }
 

@@ -23,6 +23,7 @@ const READERS: [ReaderPlugin; 4] = [
     Plugin { name: "stream", schema: editor::of::<stream::ReaderKeys>, lower: stream::read },
 ];
 
+/// In the order of `READERS`.
 const WRITERS: [WriterPlugin; 4] = [
     Plugin { name: "ftp", schema: editor::of::<ftp::WriterKeys>, lower: ftp::write },
     Plugin { name: "azureblob", schema: editor::of::<objects::WriterKeys>, lower: objects::write_azure },
@@ -124,7 +125,7 @@ pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
             None => usize::from(sides[0].is_some()),
         };
         if !keys.step_type.is_set() {
-            keys::missing("stepType", "this step", key.span, lowering.findings)
+            keys::missing("stepType", "this step", keys.step_type.blank_or(key.span), lowering.findings)
                 .help("it names the plugin, such as `ftp`");
         }
         if sides[side].is_some() {
@@ -162,8 +163,14 @@ pub fn schema() -> Json {
     let mut schema = editor::of::<JobKeys>();
     let step = &mut schema["properties"]["steps"]["items"];
     step["properties"]["stepType"]["examples"] = READERS.iter().map(|plugin| plugin.name).collect();
-    let readers = vendor::plugin_schemas(&READERS, "stepType", Some("reader"));
-    step["allOf"] = readers.into_iter().chain(vendor::plugin_schemas(&WRITERS, "stepType", Some("writer"))).collect();
+    let narrow = |(reader, writer): (&ReaderPlugin, &WriterPlugin)| {
+        let (reads, writes) = (reader.reference("reader"), writer.reference("writer"));
+        let keys = |parameters: &Json| vendor::narrow("stepType", reader.name, parameters.clone());
+        let either = json!({"if": {"required": ["category"]}, "else": keys(&json!({"anyOf": [reads, writes]}))});
+        [editor::when("category", "reader", keys(&reads)), editor::when("category", "writer", keys(&writes)), either]
+    };
+    step["allOf"] = READERS.iter().zip(&WRITERS).flat_map(narrow).collect();
+    schema["definitions"] = vendor::definitions(&READERS, &WRITERS);
     schema["properties"]["configuration"] = version_one::configuration_schema();
     schema["required"] = json!([]);
     schema["anyOf"] = json!([{"required": ["steps"]}, {"required": ["configuration"]}]);

@@ -114,7 +114,7 @@ impl Objects {
         if paths.is_set() {
             keys::no_effect(&[(other_name, other.place())], "with this `fileFormat`", lowering.findings);
         } else {
-            keys::missing(name, "this `fileFormat`", other.place().unwrap_or(span), lowering.findings)
+            keys::missing(name, "this `fileFormat`", other.place().unwrap_or(paths.blank_or(span)), lowering.findings)
                 .help("`path` names Parquet and ORC files, and `object` names all others");
         }
         self.format.lower(place, paths.items(), options, lowering)
@@ -150,7 +150,7 @@ fn write(node: &mut Node, step_type: &str, content: &Content, lowering: &mut Low
         None if keys.path.is_set() => (keys.path.clone(), keys.file_name.clone()),
         None => {
             if !keys.object.is_set() {
-                keys::missing("object", "the writer", node.span, lowering.findings)
+                keys::missing("object", "the writer", keys.object.blank_or(node.span), lowering.findings)
                     .help("each object's name starts with it");
             }
             (Key::default(), Key::open(node.span))

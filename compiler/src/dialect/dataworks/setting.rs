@@ -63,6 +63,8 @@ impl Setting {
         self.common.value().apply(lowering);
         let keys = self.speed.value();
         let concurrent = keys.concurrent.get().map(|&count| count as usize);
+        let too_many = keys.concurrent.place().filter(|_| concurrent > Some(32));
+        keys::not_portable(too_many, "DataWorks allows a `concurrent` of at most 32", lowering.findings);
         let speed = Speed {
             concurrency: concurrent.unwrap_or(DEFAULT_CONCURRENCY),
             bytes_per_second: keys.rate(lowering),

@@ -52,7 +52,7 @@ pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
 
 pub(super) fn configuration_schema() -> Json {
     let mut schema = editor::of::<JobKeys>()["properties"]["configuration"].take();
-    offer_plugins(&mut schema["properties"]["reader"], &READERS, "plugin");
-    offer_plugins(&mut schema["properties"]["writer"], &WRITERS, "plugin");
+    offer_plugins(&mut schema["properties"]["reader"], "plugin", &READERS, "reader");
+    offer_plugins(&mut schema["properties"]["writer"], "plugin", &WRITERS, "writer");
     schema
 }

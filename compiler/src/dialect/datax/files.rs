@@ -32,7 +32,7 @@ sections! {
     struct Inputs {
         /// The files or folders to read. `*` and `?` match within a name, and `**` at any depth.
         path: Key<Vec<Key<String>>>,
-        /// A file to wait for before listing. A relative path starts in each source folder.
+        /// A file to wait for before listing. A bare name is looked for in each source folder.
         mark_done_file_name: Key<String>,
         /// How many minutes to wait for `markDoneFileName`.
         #[schemars(extend("default" = 60))]
@@ -139,7 +139,8 @@ pub fn write_ftp(node: &mut Node, content: &Content, lowering: &mut Lowering) ->
 impl Inputs {
     fn lower(&self, place: Place, options: Selection, lowering: &mut Lowering) -> Reading {
         keys::not_portable(self.mark_done_file_name.place(), "DataX does not wait for a marker", lowering.findings);
-        let marker = lowering.marker(&self.mark_done_file_name, false, self.max_retry_time.value().saturating_mul(60));
+        let marker =
+            lowering.marker(&place, &self.mark_done_file_name, false, self.max_retry_time.value().saturating_mul(60));
         self.format.lower(place, self.path.items(), Selection { marker, ..options }, lowering)
     }
 }
@@ -159,7 +160,8 @@ impl Server {
         let is_sftp = self.protocol.is(Protocol::Sftp);
         let uses_key = is_sftp && self.use_key.is(true);
         if !self.password.is_set() && !uses_key {
-            keys::missing("password", "the connection", span, lowering.findings);
+            keys::missing("password", "the connection", self.password.blank_or(span), lowering.findings)
+                .help("write `${name}`, and pass the value with `-p name=...`");
         }
         let (host, username) = (values::host(&self.host, lowering.findings), self.username.value());
         let port = self.port.get().copied().unwrap_or(if is_sftp { 22 } else { 21 });

@@ -9,7 +9,8 @@ use serde_json::{Value as Json, json};
 use self::speed::{Core, SpeedKeys};
 use super::lowering::Lowering;
 use super::vendor::{
-    Common, ErrorLimitKeys, Pipeline, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, offer_plugins, stream,
+    Common, ErrorLimitKeys, Pipeline, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, definitions,
+    offer_plugins, stream,
 };
 use crate::job::Transfer;
 use crate::rules::keys;
@@ -127,12 +128,13 @@ pub fn schema() -> Json {
     let mut schema = editor::of::<FileKeys>();
     let content = &mut schema["properties"]["job"]["properties"]["content"];
     let mut entry = content["items"].take();
-    offer_plugins(&mut entry["properties"]["reader"], &READERS, "name");
-    offer_plugins(&mut entry["properties"]["writer"], &WRITERS, "name");
+    offer_plugins(&mut entry["properties"]["reader"], "name", &READERS, "reader");
+    offer_plugins(&mut entry["properties"]["writer"], "name", &WRITERS, "writer");
     let reference = json!({"$ref": "#/definitions/content"});
     content["type"] = json!(["array", "object"]);
     content["if"] = json!({"type": "object"});
     (content["items"], content["then"]) = (reference.clone(), reference);
-    schema["definitions"] = json!({"content": entry});
+    schema["definitions"] = definitions(&READERS, &WRITERS);
+    schema["definitions"]["content"] = entry;
     editor::document(schema, "DataX job")
 }
