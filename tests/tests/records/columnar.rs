@@ -114,3 +114,12 @@ fn a_damaged_file_is_bad_data_and_never_a_panic() {
         }
     }
 }
+
+/// The file is `pyarrow.orc.write_table` of these four times.
+#[test]
+fn fractions_before_1970_from_the_cpp_writer_do_not_wrap_around() {
+    assert_eq!(
+        converted(include_bytes!("before-1970.orc"), &job("ORC", json!({}))),
+        "1969-12-31 23:59:58.500\n1969-12-31 23:59:59.500\n1900-01-01 01:02:03.123456\n9999-12-31 01:02:03.000004\n"
+    );
+}

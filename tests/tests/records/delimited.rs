@@ -14,7 +14,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         "id,city\n1,东京",
         "\u{feff}id,city\r\n1,东京\r\n",
         "id,city\r1,东京\r",
-        "\n,\n ID ,City\n\n 1 ,东京\n\n",
+        "\n,\n ID ,City\n\n 1 ,东京\n  \n\n",
         "sep=,\r\n\"id\",\"city\"\r\n\"1\",\"东京\"\r\n\x1a",
     ];
     for content in saved.map(str::as_bytes).into_iter().chain([&utf_16[..]]) {
@@ -36,6 +36,7 @@ fn a_misfit_names_its_likely_cause() {
 #[test]
 fn a_misfit_that_still_reads_is_warned_of() {
     given("a;b\n").run(&datax(json!({}), json!({})), &[]).succeeds().says("separator may be `;`");
+    given("a,b\n,\n").run(&cdm(json!({}), json!({})), &[]).succeeds().says("line 2: a row with no values");
     given("北京,上海\n").run(&datax(json!({"encoding": "GBK"}), json!({})), &[]).succeeds().says("looks like UTF-8");
     given("Sales\nid,n\n1,2\n").run(&datax(json!({"skipHeader": true}), json!({})), &[]).succeeds().says("title");
 }

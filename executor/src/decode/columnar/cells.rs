@@ -68,6 +68,10 @@ pub fn wide_timestamp(field: &Field) -> Field {
         .with_metadata([(WIDE_TIMESTAMP.into(), String::new())].into())
 }
 
+pub fn is_wide_timestamp(field: &Field) -> bool {
+    field.metadata().contains_key(WIDE_TIMESTAMP)
+}
+
 pub struct Cells<'a> {
     nulls: Option<&'a NullBuffer>,
     getter: Getter<'a>,
@@ -76,7 +80,7 @@ pub struct Cells<'a> {
 impl<'a> Cells<'a> {
     pub fn new(array: &'a dyn Array, field: &Field, zone: Zone) -> Result<Self, String> {
         let getter = match array.data_type() {
-            DataType::Decimal128(..) if field.metadata().contains_key(WIDE_TIMESTAMP) => {
+            DataType::Decimal128(..) if is_wide_timestamp(field) => {
                 primitive::<Decimal128Type>(array, |nanoseconds, _| {
                     let seconds = nanoseconds.div_euclid(1_000_000_000).try_into().map_err(|_| OUT_OF_RANGE)?;
                     timestamp(seconds, nanoseconds.rem_euclid(1_000_000_000) as u32, None)

@@ -2,6 +2,7 @@
 
 mod cells;
 mod orc;
+mod orc_time;
 mod parquet;
 
 use std::cell::Cell;

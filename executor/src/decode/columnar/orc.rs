@@ -1,13 +1,18 @@
 use std::io::{self, BufReader};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use arrow_schema::{DataType, Field, Schema};
+use arrow_array::RecordBatch;
+use arrow_array::cast::AsArray;
+use arrow_array::types::Decimal128Type;
+use arrow_schema::{DataType, FieldRef, Schema};
 use orc_rust::ArrowReaderBuilder;
 use orc_rust::projection::ProjectionMask;
 use orc_rust::reader::ChunkReader;
 use orc_rust::schema::TimestampPrecision;
 
-use super::cells::wide_timestamp;
-use super::{Batches, Damage, Table};
+use super::cells::{is_wide_timestamp, wide_timestamp};
+use super::{Batches, Damage, Table, orc_time};
 use crate::read::{Cursor, Seekable};
 
 pub fn open(file: &Seekable) -> Result<Box<dyn Table>, Damage> {
@@ -30,27 +35,37 @@ impl Table for ArrowReaderBuilder<Seekable> {
     }
 
     fn read(self: Box<Self>, columns: &[usize], batch_rows: usize) -> Result<Batches, Damage> {
-        let root = self.file_metadata().root_data_type();
-        let projection =
-            ProjectionMask::roots(root, columns.iter().map(|&at| root.children()[at].data_type().column_index()));
+        let (root, statistics) = (self.file_metadata().root_data_type(), self.file_metadata().column_file_statistics());
+        let ids: Vec<_> = columns.iter().map(|&at| root.children()[at].data_type().column_index()).collect();
+        let spans: Vec<_> = ids.iter().map(|&id| statistics.get(id).and_then(orc_time::span_before_1970)).collect();
+        let projection = ProjectionMask::roots(root, ids);
         // Nanoseconds would end in the year 2262.
         let builder = self.with_projection(projection).with_timestamp_precision(TimestampPrecision::Microsecond);
-        let widen = |field: &Field| match field.data_type() {
-            DataType::Timestamp(_, None) => wide_timestamp(field),
+        let widen = |field: &FieldRef| match field.data_type() {
+            DataType::Timestamp(_, None) => wide_timestamp(field).into(),
             _ => field.clone(),
         };
-        let fields: Vec<_> = builder.schema().fields().iter().map(|field| widen(field)).collect();
-        let schema = std::sync::Arc::new(Schema::new(fields));
+        let schema = Arc::new(Schema::new(builder.schema().fields().iter().map(widen).collect::<Vec<_>>()));
         let batches = builder.with_schema(schema.clone()).with_batch_size(batch_rows).build();
-        // The library's batches drop the fields' metadata.
-        Ok(Box::new(batches.map(move |batch| {
-            let batch = batch?;
-            let fields = batch.schema_ref().fields().iter().zip(schema.fields());
-            let fields: Vec<_> =
-                fields.map(|(got, asked)| Field::clone(got).with_metadata(asked.metadata().clone())).collect();
-            Ok(arrow_array::RecordBatch::try_new(Schema::new(fields).into(), batch.columns().to_vec())?)
-        })))
+        Ok(Box::new(batches.map(move |batch| restore(&batch?, &schema, &spans))))
     }
+}
+
+/// Marks the wide timestamps again, since the library's batches drop the fields' metadata, and repairs them.
+fn restore(batch: &RecordBatch, asked: &Schema, spans: &[Option<RangeInclusive<i128>>]) -> Result<RecordBatch, Damage> {
+    let (mut fields, mut columns) = (batch.schema_ref().fields().to_vec(), batch.columns().to_vec());
+    for (slot, field) in asked.fields().iter().enumerate().filter(|(_, field)| is_wide_timestamp(field)) {
+        fields[slot] = wide_timestamp(&fields[slot]).into();
+        if let Some(span) = &spans[slot] {
+            let unclear =
+                || format!("column `{}` has nanoseconds before 1970, which cannot be read for sure", field.name());
+            let times = columns[slot].as_primitive::<Decimal128Type>();
+            let times =
+                times.try_unary::<_, Decimal128Type, _>(|time| orc_time::repair(time, span).ok_or_else(unclear))?;
+            columns[slot] = Arc::new(times.with_data_type(field.data_type().clone()));
+        }
+    }
+    Ok(RecordBatch::try_new(Schema::new(fields).into(), columns)?)
 }
 
 impl ChunkReader for Seekable {

@@ -16,6 +16,7 @@ use regex::bytes::{CaptureLocations, Regex};
 use super::{Context, MAX_RECORD_BYTES, Sink, bad_line, names};
 use crate::convert::{Batch, BatchBuilder, Binding, Key, Value};
 use crate::error::{Error, Result};
+use crate::observe::console;
 use crate::read::text::{self, Charset};
 use head::Body;
 pub use head::other_separator;
@@ -44,6 +45,8 @@ struct Split {
     lines: u64,
     /// What ends the run at that point.
     damage: Option<&'static str>,
+    /// The line of the first record that is nothing but separators.
+    empty_row: Option<u64>,
 }
 
 impl<'m> DelimitedReader<'m> {
@@ -77,6 +80,7 @@ impl<'m> DelimitedReader<'m> {
 
         // The start of a record that did not end in its piece, and its length when it was last tried.
         let (mut unfinished, mut tried) = (Piece::default(), 0);
+        let mut warned = false;
         context.workers.in_order(
             |submit| {
                 let mut piece = first;
@@ -96,6 +100,10 @@ impl<'m> DelimitedReader<'m> {
                         return Ok(());
                     }
                     done = split(std::mem::take(&mut unfinished));
+                }
+                if let Some(row) = done.empty_row.filter(|_| !std::mem::replace(&mut warned, true)) {
+                    let kept = "a row with no values, as spreadsheets leave them. Such rows are kept as records";
+                    console::warn(format!("{label}, line {}: {kept}", line + row));
                 }
                 sink(label, line, done.batch)?;
                 line += done.lines;
@@ -118,7 +126,7 @@ impl<'m> DelimitedReader<'m> {
         let all_utf_8 = simdutf8::basic::from_utf8(text).is_ok();
         let mut splitter = Splitter::new(&self.syntax, text, piece.last, &arena);
         let (mut batch, mut fields, mut groups) = (BatchBuilder::new(binding, &arena), Vec::new(), None);
-        let (mut lines, mut counted_to) = (0, 0);
+        let (mut lines, mut counted_to, mut empty_row) = (0, 0, None);
         let mut line_at = |offset| {
             lines += self.syntax.line_end.count(&text[std::mem::replace(&mut counted_to, offset)..offset]);
             lines
@@ -135,12 +143,17 @@ impl<'m> DelimitedReader<'m> {
                     Some(header) if header.len() != fields.len() => Err(other_width(header, &fields)),
                     _ => batch.add(&fields),
                 });
-            if let Err(reason) = outcome {
-                batch.reject(line_at(record.start), reason, &text[record.start..record.end]);
+            let line = &text[record.start..record.end];
+            match outcome {
+                Ok(()) if empty_row.is_none() && is_empty_row(&fields) => empty_row = Some(line_at(record.start)),
+                Ok(()) => {}
+                // A line of spaces is an empty line to anyone who looks at it.
+                Err(_) if self.syntax.skip_empty_lines && fields.len() == 1 && line.trim_ascii().is_empty() => {}
+                Err(reason) => batch.reject(line_at(record.start), reason, line),
             }
         };
         let (batch, lines) = (batch.finish(), line_at(length));
-        Split { piece, batch, length, lines, damage }
+        Split { piece, batch, length, lines, damage, empty_row }
     }
 
     /// Checks a record that has been split, and applies the regular expression if there is one.
@@ -187,6 +200,11 @@ fn bind<'a>(context: Context<'a>, header: Option<&[String]>) -> Result<Binding<'
         };
         Ok(order.get(index).copied().unwrap_or(index))
     })
+}
+
+#[inline]
+fn is_empty_row(fields: &[Value]) -> bool {
+    fields.len() > 1 && fields.iter().all(|field| matches!(field, Value::Text([])))
 }
 
 #[cold]
