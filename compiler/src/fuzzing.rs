@@ -14,7 +14,7 @@ use crate::syntax::Document;
 
 fn with_value(value: &str) -> Parameters {
     let values = [("p".into(), Some(value.into())), ("declared".into(), None)].into();
-    Parameters { values, time: LogicalTime::Scheduled("2024-03-31 02:30:00".into()), zone: None }
+    Parameters { values, time: LogicalTime::parse("2024-03-31 02:30:00").expect("this is a time"), zone: None }
 }
 
 /// Expands a text as a job's value, as a secret, and as a parameter's value.

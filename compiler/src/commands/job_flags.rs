@@ -9,7 +9,7 @@ use consign_manifest::Exit;
 use consign_manifest::value::Zone;
 
 use crate::failure::{Failure, Result};
-use crate::parameters::{LogicalTime, Parameters, parse_date, parse_time};
+use crate::parameters::{LogicalTime, Parameters, parse_date};
 use crate::rules::{self, Purpose, Rule};
 
 const LONGEST_BACKFILL_DAYS: i64 = 3660;
@@ -38,8 +38,8 @@ pub struct JobFlags {
     #[arg(long, value_name = "YYYYMMDD", value_parser = Dates::parse)]
     pub bizdate: Option<Dates>,
     /// The logical time, as 'YYYY-MM-DD HH:MM:SS' [default: now]
-    #[arg(long, value_name = "TIME", value_parser = scheduled_time)]
-    scheduled_at: Option<String>,
+    #[arg(long, value_name = "TIME", value_parser = LogicalTime::parse)]
+    scheduled_at: Option<LogicalTime>,
     /// An offset or a zone name [default: the job's, else +08:00]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     timezone: Option<Zone>,
@@ -72,10 +72,6 @@ impl Dates {
     }
 }
 
-fn scheduled_time(text: &str) -> Result<String, &'static str> {
-    parse_time(text, Zone::default()).map(|_| text.into()).ok_or("write it as '2024-03-02 01:30:00'")
-}
-
 fn usage(message: impl Into<String>) -> Failure {
     Failure::new(Exit::Usage, message)
 }
@@ -93,7 +89,7 @@ impl JobFlags {
     pub fn parameters_on(&self, bizdate: Option<NaiveDate>, purpose: Purpose) -> Result<Parameters> {
         let values = self.values(purpose)?;
         let by_parameter = values.get("bizdate").and_then(|value| parse_date(value.as_ref()?));
-        let scheduled = self.scheduled_at.as_ref().and_then(|text| parse_time(text, self.timezone.unwrap_or_default()));
+        let scheduled = self.scheduled_at.as_ref().map(|time| time.in_zone(self.timezone.unwrap_or_default()));
         let by_schedule = scheduled.and_then(|time| time.date_naive().pred_opt());
         let others = [("-p bizdate", by_parameter), ("--scheduled-at", by_schedule)];
         if let Some((flag, _)) = others.iter().find(|(_, date)| bizdate.is_some() && date.is_some() && *date != bizdate)
@@ -103,9 +99,9 @@ impl JobFlags {
             );
         }
         let time = match (&self.scheduled_at, bizdate.or(by_parameter)) {
-            (Some(text), _) => LogicalTime::Scheduled(text.clone()),
+            (Some(time), _) => time.clone(),
             (None, Some(date)) => LogicalTime::BusinessDate(date),
-            (None, None) => LogicalTime::Now(Utc::now()),
+            (None, None) => LogicalTime::Instant(Utc::now()),
         };
         Ok(Parameters { values, time, zone: self.timezone })
     }

@@ -40,8 +40,8 @@ impl Plan<'_> {
             NaiveTime::MIN => String::new(),
             _ => format!(" · logical time {}", clock.format("%Y-%m-%d %H:%M:%S")),
         };
-        let mut rows =
-            Rows(format!("{} · business date {business_date}{time} · {}\n", printable(&manifest.name), manifest.zone));
+        let (name, zone) = (printable(&manifest.name), manifest.zone);
+        let mut rows = Rows(format!("{name} · business date {business_date}{time} · {zone}\n"));
         if !manifest.parameters.is_empty() {
             let pairs: Vec<_> = manifest.parameters.iter().map(|(name, value)| format!("{name}={value}")).collect();
             rows.add("with", &pairs.join(", "));

@@ -7,7 +7,7 @@ mod substitute;
 
 use std::collections::BTreeMap;
 
-use chrono::{DateTime, FixedOffset, NaiveDate, NaiveTime, TimeDelta, Utc};
+use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, Utc};
 use consign_manifest::value::{DateForm, DateReader, Zone};
 pub use scope::{Fault, Scope, reference_at};
 pub use substitute::substitute;
@@ -24,18 +24,25 @@ pub struct Parameters {
 
 #[derive(Clone)]
 pub enum LogicalTime {
-    /// As it was typed, because its meaning depends on the job's zone.
-    Scheduled(String),
+    /// What the clocks show in the job's zone.
+    Clock(NaiveDateTime),
     BusinessDate(NaiveDate),
-    Now(DateTime<Utc>),
+    Instant(DateTime<Utc>),
 }
 
 impl LogicalTime {
-    fn in_zone(&self, zone: Zone) -> DateTime<FixedOffset> {
+    /// A time as it is typed. One that has an offset means the same instant in any zone.
+    pub fn parse(text: &str) -> Result<Self, &'static str> {
+        let [here, there] = [Zone::default(), Zone::Fixed(Utc.fix())].map(|zone| parse_time(text, zone));
+        let (here, there) = here.zip(there).ok_or("write it as '2024-03-02 01:30:00'")?;
+        Ok(if here == there { Self::Instant(here.to_utc()) } else { Self::Clock(here.naive_local()) })
+    }
+
+    pub fn in_zone(&self, zone: Zone) -> DateTime<FixedOffset> {
         match self {
-            Self::Scheduled(text) => parse_time(text, zone).expect("the command line was checked"),
+            Self::Clock(clock) => zone.instant(*clock),
             Self::BusinessDate(date) => zone.instant((*date + TimeDelta::days(1)).and_time(NaiveTime::MIN)),
-            Self::Now(now) => zone.at(*now),
+            Self::Instant(instant) => zone.at(*instant),
         }
     }
 }

@@ -23,6 +23,12 @@ rules! {
         wrong: r#""fieldDelimiter": "\\t""#,
         right: r#""fieldDelimiter": "\t""#,
     }
+    PADDED_NAME = Warning "padded-name" {
+        summary: "A path or a file name starts or ends with a space",
+        why: "The space is part of the name, and is hard to see in a listing.",
+        wrong: r#""fileName": "orders ""#,
+        right: r#""fileName": "orders""#,
+    }
     WINDOWS_PATH = Warning "windows-path" {
         summary: "A path starts with a drive letter",
         why: "Here it would be a relative path, inside a folder named `D:`.",
@@ -144,6 +150,7 @@ fn checked<T>(key: &Key<String>, findings: &mut Findings, resolve: impl FnOnce(&
             .add(&WINDOWS_PATH, key.span, format!("`{path}` is a Windows path"))
             .help("give the path on this system");
     }
+    check_padding(key, findings);
     resolve(path).or_else(|| {
         findings.add(&INVALID_PATH, key.span, format!("`{path}` climbs out of its root")).help("write it without `..`");
         None
@@ -158,10 +165,17 @@ pub fn file_name(key: &Key<String>, findings: &mut Findings) -> String {
         _ if name.contains(char::is_control) => Some("holds a control character"),
         _ => name.starts_with(HIDDEN_PREFIX).then_some("starts with `.consign`, which is kept for staging"),
     });
+    check_padding(key, findings);
     if let Some(fault) = fault {
         findings.add(&INVALID_PATH, key.span, format!("the name `{}` {fault}", key.value()));
     }
     key.value()
+}
+
+fn check_padding(key: &Key<String>, findings: &mut Findings) {
+    if let Some(name) = key.get().filter(|name| name.trim() != *name) {
+        findings.add(&PADDED_NAME, key.span, format!("`{name}` starts or ends with a space")).help("remove the space");
+    }
 }
 
 /// A file on this machine, such as a key. `~/` is the home folder.

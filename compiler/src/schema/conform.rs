@@ -15,15 +15,12 @@ impl Conformer<'_> {
     /// `owner` is what messages call the node.
     pub fn conform(&mut self, node: &mut Node, schema: &Json, owner: &str) {
         let expected = type_of(schema);
+        let takes_any_text = matches!(expected, "string" | "") && schema.get("enum").is_none();
         if expected == "array" && matches!(node.value, Value::Text(_) | Value::Map(_)) {
             node.value = Value::List(vec![node.clone()]);
         }
         match &mut node.value {
-            Value::Text(_) if node.provenance == Provenance::Open => {
-                if !matches!(expected, "string" | "") || schema.get("enum").is_some() {
-                    node.discard();
-                }
-            }
+            Value::Text(_) if node.provenance == Provenance::Open && !takes_any_text => node.discard(),
             Value::Text(text) => {
                 if let Some(value) = spelled(text.trim(), schema) {
                     node.value = value;

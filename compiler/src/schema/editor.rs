@@ -92,6 +92,10 @@ fn widen_object(schema: &mut Json, strict: &Json) {
     for (alias, usual) in aliases(strict) {
         schema["properties"][alias] = widen(properties[usual].clone(), true);
         schema["properties"][alias]["description"] = format!("Another name for `{usual}`.").into();
+        if is_required(usual) {
+            schema["required"] = strings(&strict["required"]).filter(|key| *key != usual).collect();
+            schema["anyOf"] = json!([{"required": [usual]}, {"required": [alias]}]);
+        }
     }
     schema["additionalProperties"] = false.into();
 }

@@ -4,7 +4,7 @@ use jsonc_parser::ast;
 use jsonc_parser::common::{Range, Ranged};
 use jsonc_parser::{CollectOptions, ParseOptions};
 
-use super::{MAX_DEPTH, Member, Node, Span, Value, report_too_deep};
+use super::{MAX_DEPTH, Member, Node, Span, Value, pasting_hint, report_empty, report_too_deep};
 use crate::parameters::reference_at;
 use crate::rules::Findings;
 use crate::rules::syntax::{MISSING_COMMA, SYNTAX_ERROR};
@@ -14,18 +14,14 @@ pub fn parse(text: &str, findings: &mut Findings) -> Option<Node> {
     match jsonc_parser::parse_to_ast(&masked, &CollectOptions::default(), &ParseOptions::default()) {
         Ok(parsed) => {
             if parsed.value.is_none() {
-                findings.add(&SYNTAX_ERROR, Span::default(), "the file is empty");
+                report_empty(findings);
             }
             parsed.value.map(|value| Converter { text, masked: &masked, findings }.node(value))
         }
         Err(error) => {
             let span = span_of(error.range());
             let message = format!("this is not JSON: {}", error.kind().to_string().to_lowercase());
-            let finding = findings.add(&SYNTAX_ERROR, span, message);
-            let line = text[text.floor_char_boundary(span.start)..].lines().next().unwrap_or_default();
-            if line.contains(['“', '”', '‘', '’', '，', '：']) {
-                finding.help("replace the typographic or full-width punctuation with plain `\"`, `,` and `:`");
-            }
+            findings.add(&SYNTAX_ERROR, span, message).help = pasting_hint(text, span.start).map(String::from);
             None
         }
     }

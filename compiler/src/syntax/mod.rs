@@ -80,6 +80,25 @@ impl Document {
     }
 }
 
+/// What a web page or a word processor may have left at a syntax error, or on the line above it.
+fn pasting_hint(text: &str, offset: usize) -> Option<&'static str> {
+    let lines = Lines::of(text);
+    let number = lines.number(offset);
+    let near = &text[lines.span(number.saturating_sub(1).max(1)).start..lines.span(number).end];
+    if near.contains("```") {
+        Some("remove the Markdown fence around the job")
+    } else if near.contains(['\u{a0}', '\u{3000}', '\u{200b}']) {
+        Some("a no-break, full-width or zero-width space is near here; replace it with a plain one")
+    } else {
+        let is_typographic = near.contains(['“', '”', '‘', '’', '，', '：']);
+        is_typographic.then_some("replace any typographic or full-width punctuation with plain `\"`, `,` and `:`")
+    }
+}
+
+fn report_empty(findings: &mut Findings) {
+    findings.add(&syntax::SYNTAX_ERROR, Span::default(), "the file is empty");
+}
+
 fn report_too_deep(start: usize, findings: &mut Findings) {
     let message = format!("the file is nested deeper than {MAX_DEPTH} levels");
     findings.add(&syntax::FILE_LIMIT, Span { start, end: start }, message);

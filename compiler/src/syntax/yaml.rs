@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
-use super::{MAX_DEPTH, Member, Node, Span, Value, report_too_deep};
+use super::{MAX_DEPTH, Member, Node, Span, Value, pasting_hint, report_empty, report_too_deep};
 use crate::rules::Findings;
 use crate::rules::syntax::SYNTAX_ERROR;
 
@@ -25,6 +25,10 @@ pub fn parse(text: &str, findings: &mut Findings) -> Option<Node> {
             .deserialize(serde_yaml::Deserializer::from_str(text))
     };
     match pass(None).and_then(|shape| pass(Some(&shape))) {
+        Ok(Node { value: Value::Null, .. }) => {
+            report_empty(findings);
+            None
+        }
         Ok(mut root) => {
             merge_keys(&mut root);
             Some(root)
@@ -60,14 +64,15 @@ fn report(text: &str, error: &serde_yaml::Error, findings: &mut Findings) {
         cause if cause.contains("invalid type") => "keys must be plain text, and `!tags` are not supported",
         cause => cause,
     };
-    let finding = findings.add(&SYNTAX_ERROR, Span { start, end: start }, format!("this is not YAML: {cause}"));
-    match text[start..].chars().next() {
-        Some('\t') => finding.help("indent with spaces, not tabs"),
-        Some('*' | '%' | '@' | '|' | ',' | '{' | '[') => finding.help("put the value in quotes"),
-        _ if text[..start].ends_with(['*', '|']) || cause.contains("anchor") => finding.help("put the value in quotes"),
-        _ if cause.contains("escape") => finding.help("a backslash is literal in 'single quotes'"),
-        _ => finding,
+    let hint = match text[start..].chars().next() {
+        Some('\t') => Some("indent with spaces, not tabs"),
+        Some('*' | '%' | '@' | '|' | ',' | '{' | '[') => Some("put the value in quotes"),
+        _ if text[..start].ends_with(['*', '|']) || cause.contains("anchor") => Some("put the value in quotes"),
+        _ if cause.contains("escape") => Some("a backslash is literal in 'single quotes'"),
+        _ => pasting_hint(text, start),
     };
+    findings.add(&SYNTAX_ERROR, Span { start, end: start }, format!("this is not YAML: {cause}")).help =
+        hint.map(String::from);
 }
 
 /// Applies `<<: *anchor`.

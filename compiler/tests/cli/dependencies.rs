@@ -3,7 +3,7 @@
 use crate::sandbox::{command, outcome, repository};
 
 fn linked_by(package: &str, among: &[&str]) -> Vec<String> {
-    let flags = ["tree", "--offline", "--edges", "normal", "--prefix", "none", "--package", package];
+    let flags = ["tree", "--locked", "--edges", "normal", "--prefix", "none", "--package", package];
     let tree = outcome(command(env!("CARGO"), &repository()).args(flags)).exits(0).out;
     let names: Vec<_> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
     assert!(names.contains(&"consign-manifest"), "{tree}");

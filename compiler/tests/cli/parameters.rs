@@ -41,6 +41,7 @@ fn the_zone_is_the_flags_then_the_jobs_and_never_the_hosts() {
     let mut job = echo(&["x"]);
     let time = |job: &_, flags: &[&str]| Sandbox::new().manifest(job, flags)["logicalTime"].clone();
     assert_eq!(time(&job, &["-p", "bizdate=20240301"]), "2024-03-02T00:00:00+08:00");
+    assert_eq!(time(&job, &["--scheduled-at", "2024-03-01T16:00:00Z"]), "2024-03-02T00:00:00+08:00");
     job["common"] = json!({"column": {"timeZone": "GMT+9"}});
     assert_eq!(time(&job, &["--bizdate", "20240301"]), "2024-03-02T00:00:00+09:00");
     assert_eq!(time(&job, &["--bizdate", "20240301", "--timezone", "-05:00"]), "2024-03-02T00:00:00-05:00");

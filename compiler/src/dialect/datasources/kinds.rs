@@ -126,7 +126,8 @@ sections! {
         common: Common,
     }
 
-    #[schemars(title = "an S3 data source", extend("required" = ["endpoint", "bucket", "accessKeyId", "secretAccessKey"]))]
+    #[schemars(title = "an S3 data source")]
+    #[schemars(extend("required" = ["endpoint", "bucket", "accessKeyId", "secretAccessKey"]))]
     struct S3 {
         /// The service's URL, without the bucket.
         endpoint: Key<String>,
