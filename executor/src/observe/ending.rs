@@ -11,9 +11,12 @@ use consign_manifest::{Exit, Report, Status};
 use super::{Phase, Tally, console};
 use crate::error::{Error, Result};
 use crate::parallel::lock;
+use crate::scratch::Scratch;
 
 /// As a shell reports a program that SIGPIPE ended.
 const OUTPUT_CLOSED: u8 = 141;
+
+const RERUN: &str = " Run the same manifest again to go on from here.";
 
 /// A run that succeeded.
 pub struct Done {
@@ -59,7 +62,7 @@ impl Ending {
             }
             Err(error) => {
                 let closed = matches!(error, Error::OutputClosed);
-                self.fail(error.to_string(), closed);
+                self.fail(error.to_string(), (!closed).then(|| advice(&error)));
                 if closed { OUTPUT_CLOSED } else { error.exit() as u8 }
             }
         }
@@ -68,22 +71,22 @@ impl Ending {
     pub(super) fn interrupt(&self, signal: &str, code: i32) {
         let ended = lock(&self.ended);
         if !*ended {
-            self.fail(format!("stopped by {signal}"), false);
+            self.fail(format!("stopped by {signal}"), Some(RERUN));
             consign_storage::abort_uploads();
+            Scratch::remove_all();
             std::process::exit(code);
         }
     }
 
-    fn fail(&self, message: String, quietly: bool) {
-        let consequence = match self.tally.phase() {
-            Phase::Staging => "Nothing was published.",
-            Phase::Printing => "The records printed so far are not the whole output.",
-            Phase::Publishing => {
-                "Publishing had begun, and no done marker stands over it. Run the same manifest again to finish."
-            }
-        };
-        if !quietly {
-            console::error(&message, consequence);
+    /// With no `advice`, nothing is printed.
+    fn fail(&self, message: String, advice: Option<&str>) {
+        if let Some(advice) = advice {
+            let consequence = match self.tally.phase() {
+                Phase::Staging => format!("Nothing was published.{advice}"),
+                Phase::Printing => "The records printed so far are not the whole output.".into(),
+                Phase::Publishing => format!("Publishing had begun, so old and new files may both be there.{RERUN}"),
+            };
+            console::error(&message, &consequence);
         }
         let unwritten = self.write_report(&Report { error: Some(message.clone()), ..self.tally.report() }).err();
         if let Some(error) = unwritten.map(|error| error.to_string()).filter(|error| *error != message) {
@@ -97,6 +100,15 @@ impl Ending {
         let failed =
             |error| Error::Failed(Exit::Storage, format!("cannot write the report to {}: {error}", path.display()));
         fs::write(path, json).map_err(failed)
+    }
+}
+
+/// The executor's own errors say what to do, but a store's cannot know.
+fn advice(error: &Error) -> &'static str {
+    match error {
+        Error::Storage(error) if error.exit() == Exit::NotReady => " Compile the job again.",
+        Error::Storage(error) if error.exit() == Exit::Storage => RERUN,
+        _ => "",
     }
 }
 

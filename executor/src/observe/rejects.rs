@@ -32,12 +32,26 @@ struct State {
 }
 
 impl RejectLog {
-    pub fn create(path: Option<&Path>) -> Result<Self> {
+    /// An earlier run's file is left as it is until `begin`: a run that only publishes has nothing to replace it with.
+    pub fn open(path: Option<&Path>) -> Result<Self> {
         let file = match path {
-            Some(path) => Some((path.into(), File::create(path).map_err(|error| unwritable(path, &error))?)),
+            Some(path) => Some((
+                path.into(),
+                File::options().create(true).append(true).open(path).map_err(|error| unwritable(path, &error))?,
+            )),
             None => None,
         };
         Ok(Self(Mutex::new(State { file, shown: 0, logged: HashMap::new() })))
+    }
+
+    /// Empties the file, before the first record is read.
+    pub fn begin(&self) -> Result<()> {
+        match &*lock(&self.0) {
+            State { file: Some((path, file)), logged, .. } if logged.is_empty() && path.is_file() => {
+                file.set_len(0).map_err(|error| unwritable(path, &error))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Logs the rejects that follow the first `before` of a part, each with the record's text.

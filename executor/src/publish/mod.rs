@@ -88,8 +88,10 @@ impl<'a> Publisher<'a> {
             marker = None;
             console::warn("there is no input, so the earlier output stays and no done marker is written".into());
         }
-        let is_kept = |target: &str, bytes| existing.keeps(self.destination.mode, target, bytes);
-        let moves: Vec<_> = files.iter().filter(|file| !is_kept(&file.target, file.bytes)).cloned().collect();
+        // A `.md5` file follows its output, and stays only if that does.
+        let outputs = files.chunks(if self.destination.md5_files { 2 } else { 1 });
+        let outputs = outputs.filter(|files| !existing.keeps(self.destination.mode, &files[0].target, files[0].bytes));
+        let moves: Vec<_> = outputs.flatten().cloned().collect();
         let report = Report {
             status: Status::Succeeded,
             outputs: self.outputs(&moves),

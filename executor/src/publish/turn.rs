@@ -52,7 +52,7 @@ pub fn take(
             match store.rename(&claim, &publisher.path(&names::commit(&transfer))) {
                 Err(error) if error.kind() == Kind::NotFound => publisher.tally.enter(Phase::Staging),
                 renamed => {
-                    renamed.inspect_err(|_| withdraw(publisher, &claim))?;
+                    renamed.map_err(|error| withdraw(publisher, &claim, error))?;
                     store.sync_folder(&publisher.destination.folder)?;
                     return commit.carry_out(publisher).map(|()| Some(commit.report));
                 }
@@ -136,11 +136,13 @@ fn evict_claims(publisher: &Publisher, existing: &Existing, own: &str) -> Result
 }
 
 /// After a failed rename. If the claim is still there, nothing has begun.
-fn withdraw(publisher: &Publisher, claim: &str) {
+fn withdraw(publisher: &Publisher, claim: &str, error: consign_storage::Error) -> Error {
     let store = publisher.store.once();
-    if matches!(store.stat(claim), Ok(Some(_))) && store.remove(claim).is_ok() {
-        publisher.tally.enter(Phase::Staging);
+    if !matches!(store.stat(claim), Ok(Some(_))) || store.remove(claim).is_err() {
+        return error.into();
     }
+    publisher.tally.enter(Phase::Staging);
+    Error::Failed(Exit::Storage, format!("{error}. If the server forbids renaming, set `writeToTempFile: false`"))
 }
 
 fn overlaps(publisher: &Publisher, commit: &Commit) -> bool {

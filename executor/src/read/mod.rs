@@ -11,8 +11,8 @@ use std::io::{self, Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use consign_manifest::{Exit, Input, Marker, Packing, text::grouped};
-use consign_storage::Store;
+use consign_manifest::{Exit, Input, Marker, Packing};
+use consign_storage::{Kind, Store};
 
 use crate::error::{Error, Result};
 use checksum::Md5Reader;
@@ -126,22 +126,10 @@ impl SourceStore {
 
     /// A file that was replaced after it was compiled often looks damaged first.
     fn explain(&self, input: &Input, error: Error) -> Error {
-        if error.exit() != Exit::BadData {
-            return error;
+        match (error.exit() == Exit::BadData).then(|| self.store.once().verify(&input.path, &input.pin)) {
+            Some(Err(change)) if change.kind() == Kind::Changed => change.into(),
+            _ => error,
         }
-        let (then, path) = (&input.pin, &input.path);
-        let change = match self.store.once().stat(path).map(|entry| entry.map(|entry| entry.pin)) {
-            Ok(None) => "it is gone".into(),
-            Ok(Some(now)) if now.size != then.size => {
-                format!("{} bytes then, {} now", grouped(then.size), grouped(now.size))
-            }
-            Ok(Some(now)) => match then.modified.zip(now.modified) {
-                Some((then, now)) if then != now => format!("modified {then} then, {now} now"),
-                _ => return error,
-            },
-            Err(_) => return error,
-        };
-        Error::Failed(Exit::NotReady, format!("{path} changed since it was compiled: {change}"))
     }
 }
 

@@ -1,4 +1,4 @@
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::{Arc, OnceLock};
 
 use consign_storage::RandomAccess;
@@ -36,8 +36,8 @@ impl Seekable {
         self.fill(offset, &mut bytes).map(|()| bytes)
     }
 
-    pub fn reader(&self, position: u64, buffer_bytes: usize) -> BufReader<Cursor> {
-        BufReader::with_capacity(buffer_bytes, Cursor { file: self.clone(), position })
+    pub fn reader(&self, position: u64, block_bytes: usize) -> Cursor {
+        Cursor { file: self.clone(), position, block_bytes, block: Vec::new(), block_start: 0 }
     }
 
     fn fill(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
@@ -59,17 +59,27 @@ impl Seekable {
     }
 }
 
+/// Reads a block at a time. Unlike a `BufReader` it keeps the block across a seek, of which a zip makes several for
+/// each member.
 pub struct Cursor {
     file: Seekable,
     position: u64,
+    block_bytes: usize,
+    block: Vec<u8>,
+    block_start: u64,
 }
 
 impl Read for Cursor {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.file.size().saturating_sub(self.position).min(buffer.len() as u64);
-        self.file.fill(self.position, &mut buffer[..count as usize])?;
-        self.position += count;
-        Ok(count as usize)
+        if !(self.block_start..self.block_start + self.block.len() as u64).contains(&self.position) {
+            let length = self.file.size().saturating_sub(self.position).min(self.block_bytes as u64);
+            self.block.resize(length as usize, 0);
+            self.block_start = self.position;
+            self.file.fill(self.position, &mut self.block).inspect_err(|_| self.block.clear())?;
+        }
+        let count = (&self.block[(self.position - self.block_start) as usize..]).read(buffer)?;
+        self.position += count as u64;
+        Ok(count)
     }
 }
 

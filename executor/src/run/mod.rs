@@ -40,7 +40,7 @@ pub fn run(manifest: &Manifest, options: &Options, tally: &Tally) -> Result<Done
         transfer: manifest.transfer_id(),
         options,
         tally,
-        rejects: RejectLog::create(options.rejects.as_deref())?,
+        rejects: RejectLog::open(options.rejects.as_deref())?,
         meter: Arc::new(Meter { throttle: Throttle::new(rate, Shard::count(options.shard)), ..Meter::default() }),
         stopping: AtomicBool::new(false),
     };

@@ -29,6 +29,11 @@ pub fn run(run: &Run, destination: &DestinationFiles) -> Result<Done> {
         if let Some(report) = publisher.finish_unfinished()? {
             return Ok(Done { verb: "published", report });
         }
+        if !run.options.commit {
+            run.rejects.begin()?;
+        } else if run.options.rejects.is_some() {
+            console::warn("a commit reads no records, so it lists no rejects; give --rejects to each shard".into());
+        }
         let attempt = Attempt { run, publisher: &publisher, staging: Staging::new(&publisher)?, lanes };
         if let Some(done) = attempt.complete(&parts)? {
             return Ok(done);
@@ -156,7 +161,9 @@ impl Attempt<'_> {
                 stage_part(part).inspect_err(|_| run.stopping.store(true, Ordering::Relaxed))
             })
         })?;
-        Ok(std::mem::take(&mut lock(&receipts)))
+        let receipts = std::mem::take(&mut *lock(&receipts));
+        assert_eq!(receipts.len(), parts.len(), "a part is only ever stopped by another's failure");
+        Ok(receipts)
     }
 
     fn conclude(&self, source: Option<&SourceStore>, receipts: Receipts) -> Result<Option<Done>> {

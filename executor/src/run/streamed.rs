@@ -14,6 +14,7 @@ pub fn run(run: &Run) -> Result<Done> {
     let preview = run.options.preview;
     let done = || Done { verb: if preview.is_some() { "previewed" } else { "done" }, report: run.tally.report() };
     let Work::Records(records) = &run.manifest.work else { return preview_copy(run).map(|()| done()) };
+    run.rejects.begin()?;
     let source = run.open_source()?;
     let pipeline = Pipeline::new(run, records, source.as_ref(), 1)?;
     let discarded = run.manifest.destination == Destination::Discard && preview.is_none();

@@ -108,3 +108,12 @@ fn md5_sums_are_checked_and_written() {
         [("a.dat".into(), b"abc".into()), ("a.dat.md5".into(), format!("{sum}  a.dat\n").into())].into()
     );
 }
+
+#[test]
+fn a_sum_file_is_replaced_with_its_output_though_its_size_is_the_same() {
+    let (scratch, job) = (given("a"), copy(json!({}), json!({"recordMD5Result": true, "duplicateFileOpType": "SKIP"})));
+    scratch.run(&job, &[]).succeeds();
+    scratch.put("in/a.dat", "abc");
+    scratch.run(&job, &[]).succeeds();
+    assert_eq!(scratch.read("out/a.dat.md5"), "900150983cd24fb0d6963f7d28e17f72  a.dat\n");
+}

@@ -9,6 +9,7 @@ fn longs(limit: Value) -> Value {
 #[test]
 fn each_reject_is_listed_with_its_line() {
     let scratch = given(format!("1,\"a\r\nb\"\r\n\r\nx\r\n{}\"y\"z\r\n", "2\r\n".repeat(200_000)));
+    scratch.put("rejects.jsonl", "from an earlier run");
     scratch.run(&longs(json!({"record": 2})), &["--rejects", "rejects.jsonl"]).succeeds().says("a.dat, line 4");
     let rejects: Vec<Value> = scratch.read("rejects.jsonl").lines().map(|line| line.parse().unwrap()).collect();
     let found: Vec<_> =

@@ -1,4 +1,4 @@
-use std::io::{self, BufReader};
+use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -69,7 +69,7 @@ fn restore(batch: &RecordBatch, asked: &Schema, spans: &[Option<RangeInclusive<i
 }
 
 impl ChunkReader for Seekable {
-    type T = BufReader<Cursor>;
+    type T = Cursor;
 
     fn len(&self) -> u64 {
         self.size()

@@ -1,4 +1,3 @@
-use std::io::BufReader;
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -137,7 +136,7 @@ impl Length for Seekable {
 }
 
 impl ChunkReader for Seekable {
-    type T = BufReader<Cursor>;
+    type T = Cursor;
 
     /// Only page headers are read this way.
     fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {

@@ -4,7 +4,7 @@ use std::sync::{Mutex, PoisonError};
 
 use consign_manifest::{Endpoint, Pin};
 
-use super::{temp_file_fault, version};
+use super::temp_file_fault;
 use crate::backend::{Fault, Outcome, Session};
 use crate::pool::Purpose;
 use crate::{Error, Result, Store};
@@ -57,7 +57,7 @@ impl RandomAccess {
             self.store.run(Purpose::Download, |session| self.read_range(session, offset, buffer))
         };
         // A file that shrank or vanished fails in many ways, and that is the cause to name.
-        outcome.map_err(|fault| match self.verify_on(&self.store.once()) {
+        outcome.map_err(|fault| match self.store.once().verify(&self.path, &self.pin) {
             Err(error) if error.kind() == crate::Kind::Changed => error,
             _ => self.store.error("read", &self.path, fault),
         })
@@ -65,12 +65,7 @@ impl RandomAccess {
 
     /// Checks that the file is still the pinned version.
     pub fn verify(&self) -> Result<()> {
-        self.verify_on(&self.store)
-    }
-
-    fn verify_on(&self, store: &Store) -> Result<()> {
-        let checked = store.run(Purpose::Download, |session| version::check(session, &self.path, &self.pin, None));
-        checked.map_err(|fault| store.error("read", &self.path, fault))
+        self.store.verify(&self.path, &self.pin)
     }
 
     fn read_range(&self, session: &mut dyn Session, offset: u64, mut buffer: &mut [u8]) -> Outcome<()> {

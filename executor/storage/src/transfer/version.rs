@@ -5,6 +5,16 @@ use consign_manifest::Pin;
 use consign_manifest::text::{counted, grouped};
 
 use crate::backend::{Class, Fault, Outcome, Session};
+use crate::pool::Purpose;
+use crate::{Result, Store};
+
+impl Store {
+    /// Fails with [`Kind::Changed`](crate::Kind::Changed) unless `path` is still the pinned version.
+    pub fn verify(&self, path: &str, pin: &Pin) -> Result<()> {
+        let checked = self.run(Purpose::Download, |session| check(session, path, pin, None));
+        checked.map_err(|fault| self.error("read", path, fault))
+    }
+}
 
 /// `known_size` saves a question where the size has just been seen.
 pub(super) fn check(session: &mut dyn Session, path: &str, pin: &Pin, known_size: Option<u64>) -> Outcome<()> {
