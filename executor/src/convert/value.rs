@@ -29,16 +29,6 @@ impl<'a> Value<'a> {
         Self::Long(arena.alloc_slice_copy(itoa::Buffer::new().format(number).as_bytes()))
     }
 
-    /// The fewest digits that give the same number again.
-    #[inline(always)]
-    pub fn float(number: impl zmij::Float, arena: &'a Bump) -> Self {
-        Self::Double(match zmij::Buffer::new().format(number) {
-            "inf" => b"Infinity",
-            "-inf" => b"-Infinity",
-            digits => arena.alloc_slice_copy(digits.as_bytes()),
-        })
-    }
-
     /// The value as text, with nothing left out. Null has none.
     pub fn text(self) -> Option<Cow<'a, str>> {
         Some(match self {

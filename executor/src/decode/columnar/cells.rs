@@ -121,9 +121,9 @@ fn scalar<'a>(array: &'a dyn Array, zone: Zone) -> Option<Getter<'a>> {
         DataType::UInt16 => long::<UInt16Type>(array),
         DataType::UInt32 => long::<UInt32Type>(array),
         DataType::UInt64 => long::<UInt64Type>(array),
-        DataType::Float16 => primitive::<Float16Type>(array, |number, arena| Ok(Value::float(number.to_f32(), arena))),
-        DataType::Float32 => primitive::<Float32Type>(array, |number, arena| Ok(Value::float(number, arena))),
-        DataType::Float64 => primitive::<Float64Type>(array, |number, arena| Ok(Value::float(number, arena))),
+        DataType::Float16 => primitive::<Float16Type>(array, |number, arena| Ok(float(number.to_f32(), arena))),
+        DataType::Float32 => primitive::<Float32Type>(array, |number, arena| Ok(float(number, arena))),
+        DataType::Float64 => primitive::<Float64Type>(array, |number, arena| Ok(float(number, arena))),
         DataType::Decimal128(_, scale) => primitive::<Decimal128Type>(array, move |number, arena| {
             Ok(decimal(itoa::Buffer::new().format(number), scale, arena))
         }),
@@ -169,6 +169,16 @@ fn primitive<'a, T: ArrowPrimitiveType>(
 ) -> Getter<'a> {
     let numbers: &[T::Native] = array.as_primitive::<T>().values();
     getter(move |row, arena| value(numbers[row], arena))
+}
+
+/// The fewest digits that give the same number again.
+#[inline(always)]
+fn float(number: impl zmij::Float, arena: &Bump) -> Value<'_> {
+    Value::Double(match zmij::Buffer::new().format(number) {
+        "inf" => b"Infinity",
+        "-inf" => b"-Infinity",
+        digits => arena.alloc_slice_copy(digits.as_bytes()),
+    })
 }
 
 fn text(bytes: &[u8]) -> Cell<'_> {

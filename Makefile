@@ -1,0 +1,67 @@
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+DIST = consign-$(VERSION)-$(shell rustc --print host-tuple)
+BINARIES := -p consign -p consign-exec
+FUZZ_SECONDS := 180
+
+.PHONY: build release demo test test-servers test-engines test-install lint bench fuzz dist
+
+build:
+	cargo build --locked --workspace --all-targets
+
+release:
+	cargo build --locked --release $(BINARIES)
+
+demo:
+	cargo build --locked $(BINARIES)
+	rm -rf target/demo && cp -r fixtures/examples/dataworks-ftp target/demo
+	cd target/demo && ../debug/consign compile orders.json --bizdate 20240301 -o plan.json
+	cd target/demo && ../debug/consign execute plan.json
+	cd target/demo && tail -n +1 data/warehouse/20240301/*
+
+test: build
+	cargo test --locked --workspace
+
+# Adds vsftpd, ProFTPD, OpenSSH, Azurite, MinIO, lzop and two editors' language servers, all under target/.
+test-servers: build
+	tests/fetch-servers
+	cargo test --locked --workspace --features consign-tests/servers --test '*'
+	tests/editor/run
+
+test-engines: build target/venv/engines/installed
+	target/venv/engines/bin/mypy drivers
+	target/venv/engines/bin/pytest -q tests/engines
+
+test-install: dist
+	tests/install target/dist/$(DIST).tar.gz
+
+lint: target/venv/bench/installed
+	cargo fmt --all --check
+	rustfmt --edition 2024 --check fuzz/targets/*.rs
+	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+	cargo clippy --locked -p consign-exec --no-default-features -- -D warnings
+	target/venv/bench/bin/ruff check
+	target/venv/bench/bin/ruff format --check
+	target/venv/bench/bin/mypy tests/bench drivers
+
+# `make bench GROUPS="tables ftp"` runs only those.
+bench: release target/venv/bench/installed
+	tests/fetch-servers debian
+	target/venv/bench/bin/python tests/bench/bench.py $(GROUPS)
+
+fuzz:
+	fuzz/run $(FUZZ_SECONDS) $(TARGETS)
+
+dist: release
+	rm -rf target/dist && mkdir -p target/dist/$(DIST)/bin target/dist/$(DIST)/completions
+	cp target/release/consign target/release/consign-exec target/dist/$(DIST)/bin
+	cp -r README.md docs drivers schemas fixtures/examples target/dist/$(DIST)
+	target/release/consign completions bash > target/dist/$(DIST)/completions/consign.bash
+	target/release/consign completions fish > target/dist/$(DIST)/completions/consign.fish
+	target/release/consign completions zsh > target/dist/$(DIST)/completions/_consign
+	tar -C target/dist --exclude __pycache__ -czf target/dist/$(DIST).tar.gz $(DIST)
+	@echo target/dist/$(DIST).tar.gz
+
+target/venv/%/installed: tests/%/requirements.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@

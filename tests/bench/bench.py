@@ -1,0 +1,222 @@
+"""Measures Consign against the fastest tool for each job, and prints Markdown tables."""
+
+import argparse
+import hashlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import data
+import jobs
+import polars as pl
+import servers
+from measure import Bench, Command, Contest
+
+ROOT = Path(__file__).resolve().parents[2]
+CONSIGN, EXECUTOR = ROOT / "target/release/consign", ROOT / "target/release/consign-exec"
+TOOLS = ROOT / "target/servers/debian"
+PEER = [sys.executable, str(Path(__file__).with_name("peer.py"))]
+
+
+def outputs(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.is_file())
+
+
+def same_bytes(folder: Path) -> object:
+    digest = hashlib.sha1()
+    for path in outputs(folder):
+        with path.open("rb") as file:
+            while block := file.read(1 << 24):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def same_rows(folder: Path) -> object:
+    """For JSON lines, plain or TA's."""
+    rows = pl.scan_ndjson(outputs(folder))
+    if "properties" in rows.collect_schema():
+        rows = rows.unnest("properties").rename({"#account_id": "name", "#time": "at"})
+    columns = rows.select(*jobs.TYPES).with_columns(pl.col("at").str.head(19))
+    return columns.collect().with_row_index().hash_rows().sum()
+
+
+def run(bench: Bench, name: str, job: jobs.Job) -> Command:
+    path = bench.folder / f"{name}.{'yaml' if 'from' in job else 'json'}"
+    path.write_text(json.dumps(job))
+    return [CONSIGN, "run", path]
+
+
+def execute(bench: Bench, name: str, job: jobs.Job) -> Command:
+    manifest = bench.folder / f"{name}.manifest"
+    bench.run([CONSIGN, "compile", run(bench, name, job)[2], "-o", manifest])
+    return [EXECUTOR, manifest]
+
+
+def data_source(bench: Bench, **fields: object) -> None:
+    (bench.folder / "datasources.yaml").write_text(
+        json.dumps({"datasources": {"server": {"host": "127.0.0.1", **fields}}})
+    )
+
+
+def tables(bench: Bench) -> Iterator[Contest]:
+    def against_polars(name: str, job: jobs.Job, task: str, source: str, target: float | None) -> Contest:
+        theirs = [*PEER, task, source, "out/rows"]
+        return Contest(
+            name, run(bench, "job", job), "Polars", theirs, target, same_rows if task == "json" else same_bytes
+        )
+
+    source = "orders.csv"
+    data.orders(bench.folder / source, data.NOTES)
+    yield against_polars("Typed CSV to text", jobs.to_text(source), "text", source, 1.5)
+    yield against_polars(
+        "Typed CSV to JSON lines", jobs.typed(source, {"outputFormat": "JSON_FILE"}), "json", source, 1.5
+    )
+    yield against_polars("Typed CSV to TA-JSON", jobs.to_ta_json(source), "json", source, 1.5)
+    bench.run([*PEER, "parquet", source, "orders.parquet"])
+    job = jobs.cdm("orders.parquet", inputFormat="PARQUET_FILE")
+    yield against_polars("Parquet to CSV", job, "csv", "orders.parquet", 1.0)
+
+
+def shapes(bench: Bench) -> Iterator[Contest]:
+    def against_polars(name: str, job: jobs.Job, task: str) -> Contest:
+        return Contest(name, run(bench, "job", job), "Polars", [*PEER, task, "shape.csv", "out/rows"], None, same_bytes)
+
+    source = bench.folder / "shape.csv"
+    data.wide(source)
+    columns = [{"index": n, "type": "string" if n % 2 else "long"} for n in range(data.WIDE_COLUMNS)]
+    yield against_polars("200 columns to text", jobs.to_text(source.name, column=columns), "wide")
+    data.orders(source, data.QUOTED_NOTES)
+    yield against_polars("Heavily quoted CSV to CSV", jobs.typed(source.name, {}), "csv")
+    data.gbk_orders(source)
+    yield against_polars("GBK CSV to UTF-8 text", jobs.to_text(source.name, encoding="GBK"), "gbk")
+
+
+def ftp(bench: Bench) -> Iterator[Contest]:
+    folder = bench.folder
+    with servers.vsftpd(TOOLS, folder) as port:
+        data_source(bench, type="ftp", port=port, username="anonymous")
+
+        def lftp(script: str) -> list[str]:
+            return [
+                str(TOOLS / "usr/bin/lftp"),
+                "--norc",
+                "-c",
+                f"set ftp:ssl-allow no; open 127.0.0.1:{port}; {script}",
+            ]
+
+        data.orders(folder / "orders.csv", data.NOTES)
+        data.gzip_parts(folder / "orders.csv", folder / "parts", 8)
+        target = {"fieldSeparator": "\t"}
+        job = jobs.typed(f"{folder}/parts", target, link="server", fromCompression="GZIP")
+        steps = [
+            lftp("mirror -P 4 parts out/parts"),
+            [*PEER, "text", "out/parts/*.gz", "out/rows"],
+            ["rm", "-r", "out/parts"],
+        ]
+        theirs = ["sh", "-c", " && ".join(map(shlex.join, steps))]
+        yield Contest(
+            "8 gzip files on FTP to text", run(bench, "job", job), "lftp, then Polars", theirs, 1.5, same_bytes
+        )
+
+        data.random_files(folder / "large", 1, 1 << 30)
+        ours = run(bench, "job", jobs.copy(f"{folder}/large", "server"))
+        yield Contest("1 GiB over FTP", ours, "lftp", lftp("get large/0.bin -o out/"), 1 / 1.1, same_bytes)
+
+        data.random_files(folder / "small", 2000, 4096)
+        ours = execute(bench, "job", jobs.copy(f"{folder}/small", "server"))
+        yield Contest(
+            "2,000 files of 4 KiB over FTP", ours, "lftp", lftp("mirror -P 4 small out"), 1 / 1.25, same_bytes
+        )
+
+
+def sftp(bench: Bench) -> Iterator[Contest]:
+    folder = bench.folder
+    data.random_files(folder / "large", 1, 1 << 30)
+    with servers.openssh(TOOLS, folder) as (port, user, host_key):
+        data_source(bench, type="sftp", port=port, username=user, hostKey=host_key, privateKey={"file": "id"})
+        options = ["-q", "-F", "none", "-i", "id", "-o", "UserKnownHostsFile=known_hosts", "-P", str(port)]
+        client = [str(TOOLS / "usr/bin/sftp"), "-S", str(TOOLS / "usr/bin/ssh"), *options]
+        ours = run(bench, "job", jobs.copy(f"{folder}/large", "server"))
+        yield Contest(
+            "1 GiB over SFTP", ours, "sftp", [*client, f"{user}@127.0.0.1:large/0.bin", "out/"], 1 / 1.1, same_bytes
+        )
+
+
+def start_up(bench: Bench) -> Iterator[Contest]:
+    folder = bench.folder
+    (folder / "jobs").mkdir()
+    files = [f"jobs/{number}.json" for number in range(1000)]
+    for number, file in enumerate(files):
+        job = jobs.datax({"path": [f"/in/{number}/*.csv"]}, {"path": f"/out/{number}", "fieldDelimiter": "|"})
+        (folder / file).write_text(json.dumps(job, indent=2))
+    theirs: Command = [
+        Path(sys.executable).with_name("check-jsonschema"),
+        "--schemafile",
+        ROOT / "schemas/datax.json",
+        *files,
+    ]
+    yield Contest("`check` on 1,000 jobs", [CONSIGN, "check", "jobs"], "check-jsonschema", theirs, 10, outputs)
+    data.orders(folder / "ten.csv", data.NOTES, rows=10)
+    ours = run(bench, "job", jobs.to_text("ten.csv"))
+    python = [str(Path(sys.executable).resolve()), "-c", "pass"]
+    yield Contest("`run` on 10 rows", ours, "`python3 -c pass`", python, 0.5, lambda _: None)
+
+
+def scaling(bench: Bench) -> Iterator[str]:
+    """Consign alone, on an input and on ten times as much."""
+
+    def row(name: str, make: Callable[[int], Command]) -> str:
+        usages = [bench.run(make(times), memory=True) for times in (1, 10)]
+        return f"| {name} | " + " | ".join(f"{it.seconds:.2f} s, {it.peak_mib:.0f} MiB" for it in usages) + " |"
+
+    def text(times: int) -> Command:
+        data.orders(bench.folder / "rows.csv", data.NOTES, rows=times * data.ROWS)
+        return execute(bench, "job", jobs.to_text("rows.csv"))
+
+    def binary(times: int) -> Command:
+        (bench.folder / "rows.csv").unlink(missing_ok=True)
+        (bench.folder / "sparse").touch()
+        os.truncate(bench.folder / "sparse", times << 30)
+        return execute(bench, "job", jobs.copy(f"{bench.folder}/sparse", "server"))
+
+    def listing(times: int) -> Command:
+        data.random_files(bench.folder / "many", times * 10_000, 4)
+        return [CONSIGN, "compile", run(bench, "job", jobs.to_text("many"))[2], "-o", "out/manifest.json"]
+
+    yield row("Executor: typed CSV to text, 5 million rows", text)
+    with servers.vsftpd(TOOLS, bench.folder) as port:
+        data_source(bench, type="ftp", port=port, username="anonymous")
+        yield row("Executor: 1 GiB over FTP", binary)
+    yield row("`compile`: 10,000 files", listing)
+
+
+def main() -> None:
+    contests = {group.__name__: group for group in (tables, shapes, ftp, sftp, start_up)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", default=[*contests, "scaling"], help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--tmpfs", default="/dev/shm", help="needs 11 GiB for `scaling`, else 4")
+    options = parser.parse_args()
+    os.environ["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, [*TOOLS.glob("usr/lib/*-gnu"), *TOOLS.glob("lib/*-gnu")]))
+    version = subprocess.run([CONSIGN, "--version"], check=True, capture_output=True, text=True).stdout.strip()
+    print(f"{version}, Polars {pl.__version__}, {pl.thread_pool_size()} threads, median of {options.rounds} rounds\n")
+    print("| Job | Consign | Peer | Times as fast | Target |\n|---|---|---|---|---|")
+    for group in options.groups:
+        bench = Bench(Path(tempfile.mkdtemp(prefix="consign-bench-", dir=options.tmpfs)), TOOLS, options.rounds)
+        try:
+            if group == "scaling":
+                print("\n| Job | As named | Ten times the input |\n|---|---|---|")
+            for row in scaling(bench) if group == "scaling" else map(bench.compare, contests[group](bench)):
+                print(row, flush=True)
+        finally:
+            shutil.rmtree(bench.folder)
+
+
+if __name__ == "__main__":
+    main()

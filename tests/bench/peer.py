@@ -1,0 +1,47 @@
+"""The same conversions in Polars' streaming engine: peer.py TASK INPUT OUTPUT."""
+
+import sys
+from pathlib import Path
+
+import polars as pl
+
+DATE = "%Y-%m-%d %H:%M:%S"
+SCHEMA = pl.Schema(
+    {
+        "id": pl.Int64,
+        "name": pl.String,
+        "amount": pl.Float64,
+        "paid": pl.Boolean,
+        "at": pl.Datetime(),
+        "note": pl.String,
+    }
+)
+
+
+def scan(source: str | bytes) -> pl.LazyFrame:
+    return pl.scan_csv(source, has_header=False, schema=SCHEMA)
+
+
+def to_text(rows: pl.LazyFrame, target: str) -> None:
+    rows.sink_csv(target, include_header=False, separator="\t", quote_style="never", datetime_format=DATE)
+
+
+def main(task: str, source: str, target: str) -> None:
+    if task == "text":
+        to_text(scan(source), target)
+    elif task == "gbk":
+        # Polars scans only UTF-8.
+        to_text(scan(Path(source).read_text(encoding="gbk").encode()), target)
+    elif task == "wide":
+        to_text(pl.scan_csv(source, has_header=False), target)
+    elif task == "json":
+        scan(source).sink_ndjson(target)
+    elif task == "csv":
+        rows = pl.scan_parquet(source) if source.endswith(".parquet") else scan(source)
+        rows.sink_csv(target, include_header=False, datetime_format=DATE)
+    else:
+        scan(source).sink_parquet(target)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
