@@ -6,16 +6,8 @@ from pathlib import Path
 import polars as pl
 
 DATE = "%Y-%m-%d %H:%M:%S"
-SCHEMA = pl.Schema(
-    {
-        "id": pl.Int64,
-        "name": pl.String,
-        "amount": pl.Float64,
-        "paid": pl.Boolean,
-        "at": pl.Datetime(),
-        "note": pl.String,
-    }
-)
+TYPES = [pl.Int64(), pl.String(), pl.Float64(), pl.Boolean(), pl.Datetime(), pl.String()]
+SCHEMA = pl.Schema(zip(["id", "name", "amount", "paid", "at", "note"], TYPES, strict=True))
 
 
 def scan(source: str | bytes) -> pl.LazyFrame:
