@@ -1,4 +1,4 @@
-use consign_manifest::value::{DateForm, ValueType};
+use consign_manifest::value::ValueType;
 
 use super::lowering::Lowering;
 use crate::pattern::java_date::Direction;
@@ -7,9 +7,10 @@ use crate::schema::{Key, choices};
 
 choices! {
     #[serde(rename_all = "lowercase")]
-    #[schemars(extend("x-aliases" = {"int": "long", "bool": "boolean", "bytes": "string"}))]
+    #[schemars(extend("x-aliases" = {"int": "long", "bool": "boolean"}))]
     pub enum ColumnType {
         String,
+        Bytes,
         Long,
         Double,
         Boolean,
@@ -23,10 +24,11 @@ pub fn value_type(column_type: &Key<ColumnType>, format: &Key<String>, lowering:
         Some(ColumnType::Date) if !format.is_set() => return ValueType::Date(lowering.date_forms.clone()),
         Some(ColumnType::Date) => {
             let pattern = dates::pattern(format, Direction::Reading, lowering.findings);
-            return pattern.map_or(ValueType::String, |pattern| ValueType::Date(vec![DateForm::Pattern(pattern)]));
+            return pattern.map_or(ValueType::String, |pattern| ValueType::Date(lowering.forms_of(pattern)));
         }
         None => return ValueType::String,
         Some(ColumnType::String) => ValueType::String,
+        Some(ColumnType::Bytes) => ValueType::Bytes,
         Some(ColumnType::Long) => ValueType::Long,
         Some(ColumnType::Double) => ValueType::Double,
         Some(ColumnType::Boolean) => ValueType::Boolean,

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use chrono::Datelike;
 use consign_manifest::value::{DateForm, Zone};
 use consign_manifest::{DestinationFiles, Layout, Link, WriteMode};
 use consign_storage::path;
 
 use super::{Context, Dialect};
 use crate::job::{FileReader, FileWriter, MarkerWait, Reader, Selection, Writer};
+use crate::parameters::Scope;
 use crate::rules::{Findings, Purpose, keys, risk, values};
 use crate::schema::{self, Key, Section, Strictness};
 use crate::syntax::{Node, Span};
@@ -18,6 +20,8 @@ pub struct Lowering<'a> {
     pub dialect: Dialect,
     pub name: String,
     pub zone: Zone,
+    /// That of the logical time.
+    year: i32,
     /// How a date is read when its column has no format.
     pub date_forms: Vec<DateForm>,
     /// How a date is written when the writer has no format.
@@ -52,9 +56,30 @@ impl Place {
 }
 
 impl<'a> Lowering<'a> {
-    pub fn new(dialect: Dialect, name: String, zone: Zone, context: &'a Context, findings: &'a mut Findings) -> Self {
+    pub fn new(
+        dialect: Dialect,
+        name: String,
+        scope: &Scope,
+        context: &'a Context,
+        findings: &'a mut Findings,
+    ) -> Self {
         let date_forms = vec![DateForm::YearFirst];
-        Self { dialect, name, zone, date_forms, date_format: None, passwords: BTreeMap::new(), findings, context }
+        let (zone, year) = (scope.zone, scope.time.year());
+        Self { dialect, name, zone, year, date_forms, date_format: None, passwords: BTreeMap::new(), findings, context }
+    }
+
+    /// The forms that Java reads with a pattern: a fraction of any length, and a short year written out too. Two
+    /// digits mean a year from 80 before the logical time to 19 after it.
+    pub fn forms_of(&self, pattern: String) -> Vec<DateForm> {
+        let any_fraction = pattern.contains(".%3f").then(|| pattern.replace(".%3f", "%.f"));
+        let forms = |pattern: String| match pattern.split("%%").any(|part| part.contains("%y")) {
+            true => {
+                let in_full: Vec<_> = pattern.split("%%").map(|part| part.replace("%y", "%Y")).collect();
+                vec![DateForm::ShortYear { pattern, first_year: self.year - 80 }, DateForm::Pattern(in_full.join("%%"))]
+            }
+            false => vec![DateForm::Pattern(pattern)],
+        };
+        [pattern].into_iter().chain(any_fraction).flat_map(forms).collect()
     }
 
     pub fn read<T: Section>(&mut self, node: &mut Node) -> T {

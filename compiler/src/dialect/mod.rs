@@ -106,7 +106,7 @@ impl Dialect {
         substitute(&mut root, document, &mut scope, findings);
 
         let stem = document.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        let mut lowering = Lowering::new(self, stem, scope.zone, context, findings);
+        let mut lowering = Lowering::new(self, stem, &scope, context, findings);
         let transfer = match self {
             Self::DataWorks => dataworks::lower(&mut root, &mut lowering),
             Self::DataWorksOne => dataworks::lower_version_one(&mut root, &mut lowering),

@@ -6,7 +6,7 @@ use std::fmt;
 use chrono::Utc;
 use consign_manifest::text::counted;
 use consign_manifest::{Exit, Input, Marker, Packing, Pin};
-use consign_storage::{EntryKind, Store};
+use consign_storage::{EntryKind, Oddity, Store};
 
 use super::marker::Found;
 use super::walk::{Listed, Walk};
@@ -138,7 +138,12 @@ impl Chooser<'_> {
             Some(folder) if wait.path.starts_with('/') => folder.is_empty(),
             folder => folder.is_some_and(|folder| folder.ends_with('/')),
         });
-        if is_marker || self.done_marker.as_ref().is_some_and(|done| *done == address(&self.reader.link, &file.path)) {
+        let is_done = self.done_marker.as_ref().is_some_and(|done| *done == address(&self.reader.link, &file.path));
+        if is_done && !is_marker && file.entry.pin.size > 0 {
+            let message = format!("the done marker would replace the job's own input {}", self.locate(&file.path));
+            return Err(Failure::new(Exit::Invalid, message).advise("Give the marker another name."));
+        }
+        if is_marker || is_done {
             return Ok(Err(Reason::Marker));
         }
         if is_sum {
@@ -148,6 +153,13 @@ impl Chooser<'_> {
             return Ok(Err(Reason::FileFilter));
         }
         if let EntryKind::Other(oddity) = file.entry.kind {
+            if oddity == Oddity::ForeignName {
+                let message = format!("{} is {oddity}", self.locate(&file.path));
+                return Err(Failure::new(Exit::Storage, message).advise("Rename it, or leave it out with a filter."));
+            }
+            if self.sources().any(|source| source.wildcard.is_none() && source.fixed == file.path) {
+                return Err(Failure::new(Exit::NotReady, format!("{} is {oddity}", self.locate(&file.path))));
+            }
             if self.left_out.0.get(&Reason::NotAFile).is_none_or(|&count| count < 5) {
                 console::warn(&format!("{} is {oddity}, and is not read", self.locate(&file.path)));
             }

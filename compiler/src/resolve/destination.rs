@@ -63,8 +63,10 @@ pub(super) fn check_inputs_survive(source: &SourceFiles, files: &DestinationFile
     for input in &source.inputs {
         let folder = folders.entry(path::parent(&input.path)).or_insert_with_key(|it| real_address(&source.link, it));
         let real = format!("{folder}/{}", path::file_name(&input.path));
-        let Some(below) = real.strip_prefix(&destination) else { continue };
-        if written.contains(below) || (!below.contains('/') && files.layout.covers(below)) {
+        let is_link = matches!(source.link.endpoint, Endpoint::Local(_)) && std::path::Path::new(&real).is_symlink();
+        let linked = is_link.then(|| real_address(&source.link, &input.path));
+        let mut below = [Some(&real), linked.as_ref()].into_iter().filter_map(|real| real?.strip_prefix(&destination));
+        if below.any(|below| written.contains(below) || (!below.contains('/') && files.layout.covers(below))) {
             let message = format!("the output would replace the job's own input {}", source.link.locate(&input.path));
             return Err(Failure::new(Exit::Invalid, message).advise("Write to another folder, or under another name."));
         }

@@ -7,9 +7,11 @@ use chrono::{DateTime, Utc};
 use consign_manifest::{Exit, Marker};
 use consign_storage::{EntryKind, Store, path};
 
+use super::walk::{Listed, Walk};
 use crate::failure::{Failure, Result};
 use crate::job::{FileReader, MarkerWait};
 use crate::output::console::Waiting;
+use crate::pattern::{Matcher, SourcePath};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -69,7 +71,28 @@ fn marker_paths(store: &Store, reader: &FileReader, wait: &MarkerWait) -> Result
                 Some(entry) => entry.kind != EntryKind::Folder,
                 None => path::file_name(&source.fixed).contains('.'),
             };
-        paths.insert(path::join(if is_file { path::parent(&source.fixed) } else { &source.fixed }, &wait.path));
+        let at_top = path::join(if is_file { path::parent(&source.fixed) } else { &source.fixed }, &wait.path);
+        // One done marker above the folders that a wildcard matches speaks for them all.
+        let is_settled = source.wildcard.is_none() || !wait.until_gone && store.stat(&at_top)?.is_some();
+        let folders = if is_settled { BTreeSet::new() } else { matched_folders(store, reader, source)? };
+        if wait.until_gone || folders.is_empty() {
+            paths.insert(at_top);
+        }
+        paths.extend(folders.iter().map(|folder| path::join(folder, &wait.path)));
     }
     Ok(paths)
+}
+
+/// The folders that a wildcard matches, or in which it matches a file.
+fn matched_folders(store: &Store, reader: &FileReader, source: &SourcePath) -> Result<BTreeSet<String>> {
+    let wildcard = source.wildcard.as_deref().filter(|wildcard| !wildcard.contains("**"));
+    let Some((wildcard, Ok(matcher))) = wildcard.map(|it| (it, Matcher::wildcards([it]))) else { return Ok([].into()) };
+    let walk =
+        Walk { store, folder_filter: reader.options.folder_filter.as_ref(), max_depth: reader.options.max_depth };
+    let folder = |file: &Listed| {
+        let names: Vec<_> = file.relative().split('/').collect();
+        let names = &names[..wildcard.split('/').count().min(names.len() - 1)];
+        names.iter().fold(source.fixed.clone(), |folder, name| path::join(&folder, name))
+    };
+    Ok(walk.list(source, Some(&matcher))?.unwrap_or_default().files.iter().map(folder).collect())
 }

@@ -1,9 +1,10 @@
 //! Lists what one source path names, entering only the folders that can hold a match.
 
-use consign_manifest::{Exit, HIDDEN_PREFIX};
+use consign_manifest::{Endpoint, Exit, HIDDEN_PREFIX};
 use consign_storage::{Entry, EntryKind, Store, path};
 
 use crate::failure::{Failure, Result};
+use crate::output::console;
 use crate::pattern::{Matcher, SourcePath};
 
 const MAX_DEPTH: usize = 100;
@@ -70,6 +71,11 @@ impl Walk<'_> {
                 let relative_start = source.fixed.len() - path::file_name(&source.fixed).len();
                 let files = if filter.opens_at("") { &mut listing.files } else { &mut listing.filtered };
                 files.push(Listed { path: source.fixed.clone(), relative_start, entry });
+                let is_flat = matches!(self.store.link().endpoint, Endpoint::AzureBlob(_) | Endpoint::S3(_));
+                if is_flat && self.store.list(&source.fixed)?.is_some_and(|below| !below.is_empty()) {
+                    let message = format!("{} is both an object and a folder", self.store.link().locate(&source.fixed));
+                    return Err(Failure::new(Exit::Invalid, message).advise("End the path in `/*` for the folder."));
+                }
                 return Ok(Some(listing));
             }
         }
@@ -84,7 +90,16 @@ impl Walk<'_> {
                 let message = format!("{} was listed, and is gone now", self.store.link().locate(&folder));
                 return Err(Failure::new(Exit::NotReady, message).advise("Try again when the source has settled."));
             };
-            for entry in entries.into_iter().filter(|entry| !entry.name.starts_with(HIDDEN_PREFIX)) {
+            for entry in entries {
+                if let Some(rest) = entry.name.strip_prefix(HIDDEN_PREFIX) {
+                    if !rest.starts_with('-') {
+                        let place = self.store.link().locate(&path::join(&folder, &entry.name));
+                        console::warn(&format!(
+                            "{place} is not read: names that start with {HIDDEN_PREFIX} are reserved"
+                        ));
+                    }
+                    continue;
+                }
                 let listed = Listed { path: path::join(&folder, &entry.name), relative_start, entry };
                 let relative = listed.relative();
                 let matched = matched || pattern.opens_at(relative);

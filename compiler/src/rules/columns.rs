@@ -56,7 +56,7 @@ pub fn one_source(column: Span, sources: &[(&str, bool)], findings: &mut Finding
 pub fn constant(key: &Key<Verbatim>, value_type: &ValueType, findings: &mut Findings) {
     let Some(Verbatim(text)) = key.known().filter(|text| !value_type.accepts(&text.0)) else { return };
     let (name, help) = match value_type {
-        ValueType::String => return,
+        ValueType::String | ValueType::Bytes => return,
         ValueType::Long => ("long", "a long is a whole number"),
         ValueType::Double => ("double", "write it as 1234.5, with no group separators"),
         ValueType::Boolean => ("boolean", "write true, false, 1 or 0"),

@@ -39,8 +39,8 @@ rules! {
         right: r#"{"encoding": "GBK"}"#,
     }
     UNQUOTED_NULL = Warning "unquoted-null" {
-        summary: "A bare `null` stands where the text \"null\" may be meant",
-        why: "Without quotes, `null` means that the key is not set.",
+        summary: "YAML reads no value where a text may be meant",
+        why: "Without quotes, `null`, `~`, `|` and `#` all mean that the key is not set.",
         wrong: "nullValue: null",
         right: r#"nullValue: "null""#,
     }
@@ -68,10 +68,12 @@ pub fn duplicate_keys(node: &mut Node, is_yaml: bool, findings: &mut Findings) {
     members.reverse();
 }
 
-pub fn unquoted_null(key: &str, node: &Node, findings: &mut Findings) {
-    if node.span.end - node.span.start == "null".len() {
+/// For a key whose text is taken as it is, and which YAML has left with none.
+pub fn unquoted_null(key: &str, node: &Node, has_default: bool, findings: &mut Findings) {
+    let is_quoted = !matches!(node.value, Value::Null) && node.span.end - node.span.start == r#""""#.len();
+    if !is_quoted && (has_default || node.span.end > node.span.start) {
         findings
-            .add(&UNQUOTED_NULL, node.span, format!("a bare `null` leaves `{key}` unset"))
-            .help("write \"null\" in quotes for that text, or remove the key");
+            .add(&UNQUOTED_NULL, node.span, format!("YAML reads no value here, which leaves `{key}` unset"))
+            .help("put the text in quotes, or remove the key");
     }
 }

@@ -92,8 +92,13 @@ impl Conformer<'_> {
             }
             return true;
         }
-        if self.strictness == Strictness::Own && property[KEEPS_BLANK] == "all" {
-            syntax::unquoted_null(key, node, self.findings);
+        if self.strictness == Strictness::Own && property.get(KEEPS_BLANK).is_some() {
+            syntax::unquoted_null(
+                key,
+                node,
+                property["default"].as_str().is_some_and(|it| !it.is_empty()),
+                self.findings,
+            );
         }
         if strings(&schema["required"]).any(|required| required == key) {
             keys::explain(self.findings.add(&keys::MISSING_KEY, node.span, format!("`{key}` is blank")), property);

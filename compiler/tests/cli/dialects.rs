@@ -56,7 +56,8 @@ fn java_patterns_become_strftime() {
     ] {
         let reader = json!({"column": [{"index": 0, "type": "date", "format": java}]});
         let records = records(dataworks(reader, json!({"dateFormat": java})));
-        assert_eq!(records["columns"]["listed"][0]["type"], json!({"date": [{"pattern": reading}]}));
+        let form = &records["columns"]["listed"][0]["type"]["date"][0];
+        assert_eq!(form.get("shortYear").unwrap_or(form)["pattern"], reading);
         assert_eq!(records["output"]["format"]["delimited"]["dateFormat"], writing);
     }
 }

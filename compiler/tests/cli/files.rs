@@ -193,3 +193,41 @@ fn a_scheduled_run_keeps_its_id_when_a_late_file_arrives() {
     assert_ne!(first["runId"], compile(&["--bizdate", "20240302"])["runId"]);
     assert_ne!(compile(&[])["runId"], compile(&[])["runId"]);
 }
+
+#[test]
+fn a_marker_is_looked_for_in_each_folder_that_a_wildcard_matches() {
+    let sandbox = Sandbox::with(&["in/d1/a", "in/d1/flag", "in/d2/b"]);
+    let job =
+        |kind| from(json!({"inputDirectory": "/in/d*", "markerFile": "flag", "markerFileType": kind, "waitTime": 0}));
+    sandbox.compile(job("MARK_DOING"), &[]).exits(3).says("/in/d1/flag");
+    sandbox.compile(job("MARK_DONE"), &[]).exits(3).says("/in/d2/flag");
+    sandbox.put("in/flag", "");
+    assert_eq!(sandbox.inputs(job("MARK_DONE"), "path"), ["/in/d1/a", "/in/d2/b"]);
+}
+
+#[test]
+fn what_cannot_be_read_matters_only_if_it_is_asked_for() {
+    use std::os::unix::ffi::OsStrExt;
+    let sandbox = Sandbox::with(&["in/a.csv", "in/.consignment.csv"]);
+    std::fs::write(sandbox.path("in").join(std::ffi::OsStr::from_bytes(b"\xb6\xa9.txt")), "").unwrap();
+    symlink("nowhere", sandbox.path("in/b")).unwrap();
+    sandbox.compile(from(json!({"inputDirectory": "/in/*.csv"})), &[]).exits(0).says(".consignment.csv is not read");
+    sandbox.compile(from(json!({"inputDirectory": "/in/*.txt"})), &[]).exits(5).says("not UTF-8");
+    sandbox.compile(from(json!({"inputDirectory": "/in/a.csv|/in/b"})), &[]).exits(3).says("a broken link");
+}
+
+#[test]
+fn neither_the_marker_nor_a_link_lets_a_job_destroy_its_input() {
+    let sandbox = Sandbox::new();
+    sandbox.put("out/job.csv", "1");
+    sandbox.put("in/a", "2");
+    sandbox
+        .compile(cdm(json!({}), json!({"outputDirectory": "/in", "markerFile": "a"})), &[])
+        .exits(1)
+        .says("own input");
+    symlink("../out/job.csv", sandbox.path("in/link")).unwrap();
+    sandbox
+        .compile(cdm(json!({}), json!({"fileName": "job", "writeMode": "truncate"})), &[])
+        .exits(1)
+        .says("own input");
+}

@@ -124,6 +124,8 @@ manifest_types! {
         Replace { start: usize, length: usize, text: String },
         Pad { left: bool, length: usize, text: String },
         Digest { algorithm: DigestAlgorithm, uppercase: bool },
+        /// Null stays null.
+        Base64,
         /// Drops the records that match.
         Filter { test: FilterTest, operand: String },
     }

@@ -25,7 +25,7 @@ enum Target {
 impl Cast {
     pub fn new(value_type: &ValueType, zone: Zone) -> Result<Self> {
         let target = match value_type {
-            ValueType::String => Target::String,
+            ValueType::String | ValueType::Bytes => Target::String,
             ValueType::Long => Target::Long,
             ValueType::Double => Target::Double,
             ValueType::Boolean => Target::Boolean,

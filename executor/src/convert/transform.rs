@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bumpalo::Bump;
 use consign_manifest::value::{DateForm, DateReader, Zone};
 use consign_manifest::{Action, DigestAlgorithm, FilterTest, Transform};
@@ -52,7 +53,7 @@ impl Transformer {
             (Action::Filter { test, operand }, text) => {
                 return Ok(if self.matches(*test, operand, *value, text)? { Fate::Filtered } else { Fate::Kept });
             }
-            (Action::Substring { .. } | Action::Replace { .. }, None) => return Ok(Fate::Kept),
+            (Action::Substring { .. } | Action::Replace { .. } | Action::Base64, None) => return Ok(Fate::Kept),
             (Action::Substring { start, length }, Some(text)) => arena.alloc_str(span(text, *start, *length)?[1]),
             (Action::Replace { start, length, text: middle }, Some(text)) => {
                 let [before, _, after] = span(text, *start, *length)?;
@@ -66,6 +67,7 @@ impl Transformer {
                 let (before, after) = if *left { (padding, kept) } else { (kept, padding) };
                 bumpalo::format!(in arena, "{}{}", before, after).into_bump_str()
             }
+            (Action::Base64, Some(text)) => arena.alloc_str(&BASE64_STANDARD.encode(text)),
             (Action::Digest { algorithm, uppercase }, text) => {
                 let mut digest = match algorithm {
                     DigestAlgorithm::Md5 => bumpalo::format!(in arena, "{:x}", Md5::digest(text.unwrap_or_default())),

@@ -1,7 +1,7 @@
 //! ThinkingData's JSON lines.
 
 use bumpalo::Bump;
-use consign_manifest::value::{DateWriter, ValueType, Zone};
+use consign_manifest::value::{DateForm, DateReader, DateWriter, ValueType, Zone};
 use consign_manifest::{TaField, TaJson, TaOrigin};
 
 use super::date_writer;
@@ -17,6 +17,7 @@ pub struct TaWriter {
     properties: Vec<Member>,
     /// Each group as a bit for every header member in it, and its names.
     required: Vec<(u64, String)>,
+    times: DateReader,
 }
 
 struct Member {
@@ -27,6 +28,7 @@ struct Member {
     cast: Option<Cast>,
     /// A date that is wanted as a string is still written in the member's format.
     keeps_dates: bool,
+    is_time: bool,
     dates: DateWriter,
 }
 
@@ -42,6 +44,7 @@ impl TaWriter {
                 key: [b",".as_slice(), &values.key(&field.name)].concat(),
                 from: field.from.clone(),
                 cast: field.value_type.as_ref().map(|value_type| Cast::new(value_type, zone)).transpose()?,
+                is_time: field.name == "#time",
                 keeps_dates: field.value_type == Some(ValueType::String),
                 dates: date_writer(&field.date_format, zone)?,
             })
@@ -56,6 +59,7 @@ impl TaWriter {
             header: format.header.iter().map(member).collect::<Result<_>>()?,
             properties: format.properties.iter().map(member).collect::<Result<_>>()?,
             required: format.required.iter().map(|names| (bits(names), names.join(" or "))).collect(),
+            times: DateReader::new(&[DateForm::YearFirst], zone).map_err(Error::bad_manifest)?,
             values,
         })
     }
@@ -73,6 +77,9 @@ impl TaWriter {
             let value = member.value(row, arena, &mut typed)?;
             if !matches!(value, Value::Null | Value::Text([])) {
                 present |= 1 << position;
+                if member.is_time && !matches!(value, Value::Date(_) | Value::Day(_)) && !self.is_time(value) {
+                    return Err(format!("`#time` is {}, which is no time; give it the type `date`", value.excerpt()));
+                }
                 self.write_member(member, &member.key, value, out)?;
             }
         }
@@ -89,6 +96,11 @@ impl TaWriter {
         }
         out.extend_from_slice(b"}}");
         Ok(())
+    }
+
+    /// Whether a `#time` that was never a date still reads as one.
+    fn is_time(&self, value: &Value) -> bool {
+        matches!(value, Value::Text(text) if self.times.read(text).is_some())
     }
 
     #[inline(always)]

@@ -34,9 +34,19 @@ impl Commit {
 
     pub fn carry_out(&self, publisher: &Publisher) -> Result<()> {
         let record = publisher.path(&names::commit(&self.transfer));
-        self.swap_files(publisher, |file| self.move_in(publisher, file, &record))?;
-        clearing::clear(publisher, &self.transfer)?;
-        Ok(publisher.store.remove(&record)?)
+        let steps = || {
+            self.swap_files(publisher, |file| self.move_in(publisher, file, &record))?;
+            clearing::clear(publisher, &self.transfer)?;
+            Ok(publisher.store.remove(&record)?)
+        };
+        steps().map_err(|error| match error {
+            Error::Storage(error) => {
+                let record = publisher.destination.link.locate(&record);
+                let way_out = format!("Every run here must first finish {record}; if none ever can, remove that file");
+                Error::Failed(error.exit(), format!("{error}. {way_out}"))
+            }
+            error => error,
+        })
     }
 
     /// The order that keeps a done marker from ever standing over a mix of old and new files.
@@ -70,24 +80,31 @@ impl Commit {
         console::detail(format!("publishing {target}"));
         let mut moved = store.rename(&staged, &target);
         if moved.as_ref().is_err_and(|error| error.kind() == Kind::Exists) {
-            // The name is fixed, so a second run that comes this far cannot move the new file aside too.
-            let aside = store.rename(&target, &format!("{staged}.old"));
-            moved = store.rename(&staged, &target).map_err(|error| match aside {
-                Err(cause) if error.kind() == Kind::Exists && cause.kind() != Kind::Exists => cause,
-                _ => error,
-            });
+            let aside = format!("{staged}.old");
+            let set_aside = store.rename(&target, &aside);
+            moved = match (store.rename(&staged, &target), set_aside) {
+                // Another run that is finishing this commit came first, so what was set aside is the new file.
+                (Err(error), Ok(())) if error.kind() == Kind::NotFound && store.stat(&target)?.is_none() => {
+                    store.rename(&aside, &target)
+                }
+                (Err(error), Err(cause)) if error.kind() == Kind::Exists && cause.kind() != Kind::Exists => Err(cause),
+                (moved, _) => moved,
+            };
         }
         match moved {
             Err(error) if error.kind() == Kind::NotFound => {}
             moved => return Ok(moved?),
         }
-        if store.stat(&target)?.is_some_and(|entry| entry.pin.size == file.bytes) {
+        // With the record gone, another run has finished it, and a later transfer may have replaced the file.
+        if store.stat(&target)?.is_some_and(|entry| entry.pin.size == file.bytes) || store.stat(record)?.is_none() {
             return Ok(());
         }
         // Nobody can ever finish this commit, and while it stands nobody else can publish.
         store.remove(record)?;
-        let message =
-            format!("{target} is neither staged nor published: something else removed it. Run the transfer again");
+        let message = format!(
+            "{target} is neither staged nor published. Either its staged file was deleted, or a consumer has taken it. \
+             A rerun sends every file again"
+        );
         Err(Error::Failed(Exit::Storage, message))
     }
 }

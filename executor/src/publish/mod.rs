@@ -17,7 +17,7 @@ mod upload;
 use consign_manifest::{DestinationFiles, FileReport, Report, Status, TransferId};
 use consign_storage::{Secrets, Store, path};
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::observe::{Phase, Tally, console};
 use commit::Commit;
 pub use existing::Existing;
@@ -67,17 +67,30 @@ impl<'a> Publisher<'a> {
         plan::check_distinct(files)?;
         let targets: Vec<_> = files.iter().map(|file| file.target.as_str()).collect();
         let decide = |existing: &Existing| self.decide(files, &targets, existing, report);
-        if self.destination.in_place {
+        let published = if self.destination.in_place {
             let commit = decide(&Existing::look(self, &targets)?)?;
             self.tally.enter(Phase::Publishing);
-            return in_place::publish(self, staging, commit).map(Some);
-        }
-        let published = turn::take(self, staging, &targets, decide)?;
+            Some(in_place::publish(self, staging, commit)?)
+        } else {
+            self.try_marker()?;
+            turn::take(self, staging, &targets, decide)?
+        };
         if published.is_some() {
             clearing::clear_abandoned(self)
                 .unwrap_or_else(|error| console::detail(format!("old staging stays: {error}")));
         }
         Ok(published)
+    }
+
+    /// Once a commit is recorded, a marker that cannot be written would keep it from ever being finished.
+    fn try_marker(&self) -> Result<()> {
+        let folder = self.destination.done_marker.as_deref().map(path::parent);
+        let Some(folder) = folder.filter(|folder| *folder != self.destination.folder) else { return Ok(()) };
+        let trial = path::join(folder, &names::trial(&self.transfer.to_string()));
+        let tried = self.store.create_folders(folder).and_then(|()| self.store.put(&trial, b""));
+        tried
+            .map_err(|error| Error::Failed(error.exit(), format!("the done marker's folder takes no file: {error}")))?;
+        Ok(self.store.remove(&trial)?)
     }
 
     fn decide(&self, files: &[StagedFile], targets: &[&str], existing: &Existing, report: &Report) -> Result<Commit> {

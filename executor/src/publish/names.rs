@@ -24,6 +24,11 @@ pub fn commit(transfer: &str) -> String {
     format!("{HIDDEN_PREFIX}-{transfer}.commit")
 }
 
+/// An empty file that shows whether the marker's folder can be written to.
+pub fn trial(transfer: &str) -> String {
+    format!("{HIDDEN_PREFIX}-{transfer}.trial")
+}
+
 pub fn classify(name: &str) -> Option<Hidden<'_>> {
     let rest = name.strip_prefix(HIDDEN_PREFIX)?.strip_prefix('-')?;
     let (transfer, ending) = rest.split_once('.').unwrap_or((rest, ""));

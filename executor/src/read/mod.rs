@@ -2,6 +2,7 @@
 
 mod archive;
 mod checksum;
+mod gzip;
 pub mod lzo;
 mod seekable;
 pub mod text;
@@ -85,11 +86,11 @@ impl SourceStore {
         let mut whole = |bytes: &mut dyn Read| visit(Member { label, path: None, bytes });
         match input.packing {
             None | Some(Packing::Zip) => whole(&mut packed),
-            Some(Packing::Gzip) => whole(&mut flate2::read::MultiGzDecoder::new(&mut packed)),
+            Some(Packing::Gzip) => whole(&mut gzip::Decoder::new(&mut packed)),
             Some(Packing::Bzip2) => whole(&mut bzip2::read::MultiBzDecoder::new(&mut packed)),
             Some(Packing::Lzo) => whole(&mut lzo::Decoder::lzop(&mut packed)),
             Some(Packing::LzoDeflate) => whole(&mut lzo::Decoder::hadoop(&mut packed)),
-            Some(Packing::TarGz) => archive::tar(label, flate2::read::MultiGzDecoder::new(&mut packed), visit),
+            Some(Packing::TarGz) => archive::tar(label, gzip::Decoder::new(&mut packed), visit),
         }?;
         packed.verify(label)
     }

@@ -1,6 +1,6 @@
 //! Makes one part of a binary copy.
 
-use consign_manifest::FileReport;
+use consign_manifest::{Destination, FileReport, Source};
 
 use super::Run;
 use super::parts::Part;
@@ -14,6 +14,12 @@ pub fn copy_part(run: &Run, source: &SourceStore, staging: &Staging, part: &Part
     let (mut files, mut whole) = (Vec::new(), None);
     source.read(input, &mut |member| {
         let target = member.path.map_or(Ok(base.into()), |path| member_target(member.label, base, path))?;
+        if member.path.is_some() && is_input(run, &target) {
+            return Err(Error::bad_data(
+                member.label,
+                "this member would replace one of the job's inputs. Unpack elsewhere",
+            ));
+        }
         let mut upload = StagedUpload::start(staging, target)?;
         read::copy(member.label, member.bytes, &mut upload, |_| run.go_on())?;
         match member.path {
@@ -37,4 +43,13 @@ fn member_target(label: &str, folder: &str, path: &str) -> Result<String> {
             "this member's path leads outside the destination, or to a reserved name. Have the archive packed again",
         )
     })
+}
+
+/// The compiler has checked every target but those of members, which it cannot see.
+fn is_input(run: &Run, target: &str) -> bool {
+    let (Source::Files(from), Destination::Files(to)) = (&run.manifest.source, &run.manifest.destination) else {
+        return false;
+    };
+    let path = consign_storage::path::join(&to.folder, target);
+    from.link.endpoint == to.link.endpoint && from.inputs.binary_search_by(|input| input.path.cmp(&path)).is_ok()
 }

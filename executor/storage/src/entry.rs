@@ -31,6 +31,8 @@ pub enum Oddity {
     OutsideRoot,
     /// A socket, pipe or device.
     Special,
+    /// A local file whose name is not UTF-8. The entry has U+FFFD in its place.
+    ForeignName,
 }
 
 impl Entry {
@@ -43,7 +45,11 @@ impl Entry {
     }
 
     pub(crate) fn odd(name: &str, oddity: Oddity) -> Self {
-        Self { kind: EntryKind::Other(oddity), is_link: oddity != Oddity::Special, ..Self::folder(name) }
+        Self {
+            kind: EntryKind::Other(oddity),
+            is_link: !matches!(oddity, Oddity::Special | Oddity::ForeignName),
+            ..Self::folder(name)
+        }
     }
 
     /// The entry of a link called `name`, given what it leads to.
@@ -63,6 +69,7 @@ impl fmt::Display for Oddity {
             Self::Loop => "a link back to a folder above it",
             Self::OutsideRoot => "a link that leads out of the data source's root",
             Self::Special => "a socket, pipe or device",
+            Self::ForeignName => "a file whose name is not UTF-8",
         })
     }
 }

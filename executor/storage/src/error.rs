@@ -28,6 +28,8 @@ pub enum Kind {
     Exists,
     /// An upload broke off. [`Store::retrying`](crate::Store::retrying) redoes the work that wrote it.
     Restart,
+    /// The link broke after the last byte of an upload that [must not be repeated](crate::Store::at_most_once).
+    Unconfirmed,
     /// The store refused, or the retries are used up.
     Failed,
 }
@@ -51,7 +53,7 @@ impl Error {
             Kind::Secret | Kind::Invalid => Exit::Invalid,
             Kind::NotFound | Kind::Changed => Exit::NotReady,
             Kind::Exists => Exit::Conflict,
-            Kind::Restart | Kind::Failed => Exit::Storage,
+            Kind::Restart | Kind::Unconfirmed | Kind::Failed => Exit::Storage,
         }
     }
 

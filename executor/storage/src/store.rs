@@ -13,12 +13,13 @@ use crate::{AsStorageError, Entry, EntryKind, Error, Kind, Oddity, Result, Secre
 pub struct Store {
     pub(crate) connector: Arc<Connector>,
     retry: Retry,
+    pub(crate) at_most_once: bool,
 }
 
 impl Store {
     /// Reads the link's secrets now, and connects at the first use.
     pub fn open(link: &Link, secrets: &Secrets) -> Result<Self> {
-        Ok(Self { connector: Arc::new(Connector::new(link, secrets)?), retry: link.retry.clone() })
+        Ok(Self { connector: Arc::new(Connector::new(link, secrets)?), retry: link.retry.clone(), at_most_once: false })
     }
 
     pub fn link(&self) -> &Link {
@@ -27,7 +28,12 @@ impl Store {
 
     /// The same store without retries, for best-effort clean-up and optional looks.
     pub fn once(&self) -> Self {
-        Self { connector: self.connector.clone(), retry: Retry { times: 0, ..self.retry } }
+        Self { retry: Retry { times: 0, ..self.retry }, ..self.clone() }
+    }
+
+    /// The same store, for uploads that someone may act on at once. One that may have arrived is not sent again.
+    pub fn at_most_once(&self) -> Self {
+        Self { at_most_once: true, ..self.clone() }
     }
 
     /// One level of `folder`, sorted by name, dotfiles included. `None` if there is no such folder.
@@ -158,6 +164,7 @@ impl Store {
         let kind = match fault.class {
             Class::Changed => return Error::new(Kind::Changed, format!("{place} {fault}")),
             Class::Dropped => Kind::Restart,
+            Class::Unconfirmed => Kind::Unconfirmed,
             Class::Missing => Kind::NotFound,
             Class::Exists => Kind::Exists,
             Class::Refused | Class::GaveUp => Kind::Failed,

@@ -117,3 +117,21 @@ fn a_sum_file_is_replaced_with_its_output_though_its_size_is_the_same() {
     scratch.run(&job, &[]).succeeds();
     assert_eq!(scratch.read("out/a.dat.md5"), "900150983cd24fb0d6963f7d28e17f72  a.dat\n");
 }
+
+#[test]
+fn padding_after_a_gzip_is_no_damage_but_other_bytes_are() {
+    assert_eq!(
+        converted([gzip("h\n1\n"), vec![0; 512], gzip("2\n"), b"\r\n".into()].concat(), &records("GZIP")),
+        "1\n2\n"
+    );
+    refused([gzip("h\n1\n"), b"2\n".into()].concat(), &records("GZIP"));
+}
+
+#[test]
+fn a_member_may_not_replace_its_own_archive() {
+    let scratch = given(zip(&[("a.dat", "x")]));
+    scratch
+        .run(&copy(json!({"fromCompression": "ZIP"}), json!({"outputDirectory": "/in"})), &[])
+        .exits(BAD_DATA)
+        .says("inputs");
+}

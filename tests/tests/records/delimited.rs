@@ -125,3 +125,11 @@ fn a_regular_expression_gives_the_fields() {
     assert_eq!(converted("a=1\r\nb=\r\n", &job), "a,1\nb,-\n");
     refused("a=1 and more\n", &job).says("does not match");
 }
+
+#[test]
+fn skipping_a_header_never_drops_a_record_quietly() {
+    let job = datax(json!({"skipHeader": true, "csvReaderConfig": {"useComments": true}}), json!({}));
+    assert_eq!(converted("#id,v\n1,a\n", &job), "1|a\n");
+    given("\nid\n1\n").run(&job, &[]).succeeds().says("`id` is skipped");
+    assert_eq!(converted("sep=5\n", &datax(json!({}), json!({}))), "sep=5\n");
+}

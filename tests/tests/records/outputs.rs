@@ -73,3 +73,14 @@ fn ta_json_has_its_header_on_top_and_no_nulls() {
     refused("u1,,1\n", &job).says("#time");
     refused("u1,2024-01-02,NaN\n", &job).says("NaN");
 }
+
+#[test]
+fn a_ta_time_of_no_type_must_still_be_a_time() {
+    let job = ta_json(json!([
+        {"index": 0, "colTargetName": "#account_id"},
+        {"index": 0, "colTargetName": "#time"},
+        {"index": 0, "colTargetName": "#event_name"},
+    ]));
+    assert!(converted("2024-01-02 03:04:05,,\n", &job).contains(r##""#time":"2024-01-02 03:04:05""##));
+    refused("junk,,\n", &job).says("no time");
+}

@@ -51,3 +51,18 @@ fn random_columns_stay_in_their_ranges_and_repeat_on_a_rerun() {
     scratch.execute(&[]).succeeds();
     assert_eq!(scratch.text("out"), first);
 }
+
+#[test]
+fn a_pattern_reads_what_java_reads_with_it() {
+    let column = json!([{"index": 0, "type": "date", "format": "dd/MM/yy HH:mm:ss.SSS"}]);
+    let scratch = given("15/06/43 00:00:00.0\n15/06/44 00:00:00.250\n15/06/2065 00:00:00.5\n");
+    let job = datax(json!({"column": column}), json!({"dateFormat": "yyyy.SSS"}));
+    scratch.run(&job, &["--bizdate", "20240301"]).succeeds();
+    assert_eq!(scratch.text("out"), "2043.000\n1944.250\n2065.500\n");
+}
+
+#[test]
+fn bytes_can_be_written_as_base64() {
+    let job = datax(json!({"column": columns(&["bytes", "string"])}), json!({"byteEncoding": "base64"}));
+    assert_eq!(converted("东,东\n", &job), "5Lic|东\n");
+}

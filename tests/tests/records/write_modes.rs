@@ -116,3 +116,16 @@ fn runs_at_once_leave_exactly_one_runs_output() {
         assert_eq!((names(&scratch).len(), scratch.staging("out")), (7, vec![]));
     }
 }
+
+#[test]
+fn a_step_that_can_never_succeed_is_found_before_it_blocks_the_folder() {
+    let scratch = given("1\n");
+    scratch.put("flags", "a file, not a folder");
+    scratch
+        .run(&dataworks(json!({}), json!({"markDoneFileName": "/flags/done"})), &[])
+        .exits(5)
+        .says("Nothing was published");
+    scratch.run(&dataworks(json!({}), json!({"fileName": "o".repeat(250)})), &[]).exits(CONFLICT).says("too long");
+    scratch.run(&dataworks(json!({}), json!({})), &[]).succeeds();
+    assert_eq!(scratch.text("out"), "1\n");
+}

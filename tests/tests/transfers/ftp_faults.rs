@@ -173,3 +173,39 @@ fn verbose_shows_the_dialogue_without_the_password() {
         .says("< 230 Welcome.")
         .says("> RETR /in/a.csv");
 }
+
+#[test]
+fn an_upload_in_place_is_repeated_only_if_it_cannot_have_been_taken() {
+    let to = json!({"link": "ftp", "outputDirectory": "/drop", "writeToTempFile": false});
+    let job = cdm(json!({"inputFormat": "BINARY"}), to);
+    let (scratch, server) = serve(Options::default());
+    server.on("STOR", 1, Action::ObeyAndHangUp);
+    scratch.run(&job, &[]).succeeds();
+    assert!(scratch.text("drop") == rows(','));
+
+    let (scratch, server) = serve(Options::default());
+    let partner = scratch.clone();
+    server.script(move |command| {
+        std::fs::remove_file(partner.path("drop/a.csv")).ok();
+        if command.verb == "STOR" { Action::ObeyAndHangUp } else { Action::Obey }
+    });
+    scratch.run(&job, &[]).exits(5).says("may have arrived");
+    assert_eq!(server.heard("STOR"), ["/drop/a.csv"]);
+}
+
+#[test]
+fn a_run_that_sets_aside_the_new_file_puts_it_back() {
+    let (scratch, server) = serve(Options { renames_never_overwrite: true, ..Options::default() });
+    let other_run = scratch.clone();
+    // Just before the old file is set aside, another run moves the new one in.
+    server.script(move |command| {
+        let staged =
+            other_run.files("out").into_iter().find(|(name, bytes)| name.contains('/') && bytes.len() > 100_000);
+        if let (true, Some((staged, _))) = (command.verb == "RNFR" && command.argument == "/out/o_old", staged) {
+            std::fs::rename(other_run.path(&format!("out/{staged}")), other_run.path("out/o_old")).unwrap();
+        }
+        Action::Obey
+    });
+    scratch.run(&ftp_job(json!({}), json!({"fileName": "o_old", "singleFileOutput": true})), &[]).succeeds();
+    assert!(scratch.text("out") == rows('|'));
+}

@@ -1,6 +1,6 @@
 //! ThinkingData's `ta-json-writer`.
 
-use consign_manifest::value::{DateForm, ValueType};
+use consign_manifest::value::ValueType;
 use consign_manifest::{Layout, Output, OutputFormat, TaField, TaJson, TaOrigin};
 
 use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Target};
@@ -138,7 +138,8 @@ impl ColumnKeys {
             FieldType::Date => {
                 // Text that is already in the output's format is a date too. Its findings come once, below.
                 let own = dates::pattern(&self.date_format, Direction::Reading, &mut Findings::default());
-                ValueType::Date(lowering.date_forms.iter().cloned().chain(own.map(DateForm::Pattern)).collect())
+                let own = own.map(|pattern| lowering.forms_of(pattern)).unwrap_or_default();
+                ValueType::Date([lowering.date_forms.clone(), own].concat())
             }
         });
         let date_format = dates::pattern(&self.date_format, Direction::Writing, lowering.findings).unwrap_or_else(

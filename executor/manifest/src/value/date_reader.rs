@@ -11,19 +11,29 @@ pub struct DateReader {
     /// The likeliest layout, tried before the forms.
     layout: Option<FixedLayout>,
     /// Unset stands for the year-first forms.
-    patterns: Vec<Option<Vec<Item<'static>>>>,
+    patterns: Vec<Option<Pattern>>,
     zone: Zone,
+}
+
+#[derive(Clone, Debug)]
+struct Pattern {
+    items: Vec<Item<'static>>,
+    /// The earliest year that two digits can mean.
+    first_year: i32,
 }
 
 impl DateReader {
     pub fn new(forms: &[DateForm], zone: Zone) -> Result<Self, String> {
         let compile = |form: &DateForm| match form {
             DateForm::YearFirst => Ok(None),
-            DateForm::Pattern(pattern) => parse_pattern(pattern).map(Some),
+            DateForm::Pattern(pattern) => parse_pattern(pattern).map(|items| Some(Pattern { items, first_year: 1970 })),
+            &DateForm::ShortYear { ref pattern, first_year } => {
+                parse_pattern(pattern).map(|items| Some(Pattern { items, first_year }))
+            }
         };
         let patterns: Vec<_> = forms.iter().map(compile).collect::<Result<_, _>>()?;
         let layout = match patterns.first() {
-            Some(Some(items)) => FixedLayout::of(items),
+            Some(Some(pattern)) => FixedLayout::of(&pattern.items),
             Some(None) => FixedLayout::of(&parse_pattern("%Y-%m-%d %H:%M:%S")?),
             None => None,
         };
@@ -43,7 +53,7 @@ impl DateReader {
 
     fn read_generally(&self, text: &[u8]) -> Option<Moment> {
         let (moment, offset) = self.patterns.iter().find_map(|pattern| match pattern {
-            Some(items) => by_pattern(str::from_utf8(text).ok()?, items),
+            Some(pattern) => by_pattern(str::from_utf8(text).ok()?, pattern),
             None => year_first(text),
         })?;
         let Some(offset) = offset else { return Some(moment) };
@@ -53,13 +63,17 @@ impl DateReader {
 
 type Reading = (Moment, Option<FixedOffset>);
 
-fn by_pattern(text: &str, items: &[Item]) -> Option<Reading> {
+fn by_pattern(text: &str, Pattern { items, first_year }: &Pattern) -> Option<Reading> {
     let mut parsed = Parsed::new();
     chrono::format::parse(&mut parsed, text, items.iter()).ok()?;
     // chrono would take the `24` of `24-01-02` for the year 24.
     let full_year = items.iter().any(|item| matches!(item, Item::Numeric(Numeric::Year, _)));
     if full_year && parsed.year().is_some_and(|year| year < 1000 && !text.contains(&format!("{year:04}"))) {
         return None;
+    }
+    if let Some(short) = parsed.year_mod_100().filter(|_| parsed.year().is_none()) {
+        let first = i64::from(*first_year);
+        parsed.set_year(first + (i64::from(short) - first).rem_euclid(100)).ok()?;
     }
     let offset = parsed.offset().map(|_| parsed.to_fixed_offset()).transpose().ok()?;
     Some((Moment::from_clock(complete(parsed)?)?, offset))
@@ -68,9 +82,7 @@ fn by_pattern(text: &str, items: &[Item]) -> Option<Reading> {
 /// Fills in what the pattern lacks. A setter leaves a field alone if it has a value.
 fn complete(mut parsed: Parsed) -> Option<NaiveDateTime> {
     if parsed.to_naive_date().is_err() {
-        if parsed.year_mod_100().is_none() {
-            parsed.set_year(1970).ok();
-        }
+        parsed.set_year(1970).ok();
         if parsed.ordinal().is_none() {
             parsed.set_month(1).ok();
             parsed.set_day(1).ok();

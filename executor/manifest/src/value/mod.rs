@@ -20,6 +20,8 @@ use crate::manifest_types;
 manifest_types! {
     pub enum ValueType {
         String,
+        /// The UTF-8 bytes of a text.
+        Bytes,
         Long,
         Double,
         Boolean,
@@ -32,6 +34,12 @@ manifest_types! {
         YearFirst,
         /// In `strftime` notation. Fields that it lacks are those of 1970-01-01 00:00:00.
         Pattern(String),
+        /// A pattern whose year has two digits, which mean a year of the century that begins with `firstYear`.
+        ShortYear {
+            pattern: String,
+            #[serde(rename = "firstYear")]
+            first_year: i32,
+        },
     }
 }
 
@@ -41,7 +49,7 @@ impl ValueType {
         let text = text.as_bytes();
         text.is_empty()
             || match self {
-                Self::String => true,
+                Self::String | Self::Bytes => true,
                 Self::Long => parse_long(text).is_some(),
                 Self::Double => is_double(text),
                 Self::Boolean => parse_boolean(text).is_some(),

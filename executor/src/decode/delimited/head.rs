@@ -31,13 +31,21 @@ impl<'a> Body<'a> {
         body.check_line_end(&reader.syntax.line_end)?;
         body.skip_lines(reader, reader.format.skip_lines)?;
         // Excel's way to name the separator.
-        if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = body.first.text[..] {
+        if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = body.first.text[..]
+            && !separator.is_ascii_alphanumeric()
+        {
             if reader.syntax.separator != [separator] {
                 return Err(
                     body.error(format!("the file's separator is `{}`, but the job's is not", char::from(separator)))
                 );
             }
             body.skip_lines(reader, 1)?;
+        }
+        // A header often starts with the comment character, and the line after it is then a record.
+        let is_commented = reader.syntax.comment.as_ref().is_some_and(|comment| body.first.text.starts_with(comment));
+        if reader.format.header == Header::Skip && is_commented {
+            body.skip_lines(reader, 1)?;
+            return Ok(body);
         }
         while reader.format.header != Header::None && !body.take_header(reader)? {
             body.read_more()?;
@@ -78,6 +86,10 @@ impl<'a> Body<'a> {
             }
         }
         self.first.text.drain(..skipped);
+        // Enough to see how the next line starts.
+        while self.first.text.len() < "sep=,\n".len() && !self.first.last {
+            self.read_more()?;
+        }
         Ok(())
     }
 
@@ -113,6 +125,10 @@ impl<'a> Body<'a> {
                     "this looks like a title, not a header. Count the title lines in `skipLines`",
                 ));
             }
+        }
+        if reader.format.header == Header::Skip && record.start > 0 {
+            let skipped = Value::Text(&text[record.start..record.end]).excerpt();
+            console::warn(format!("{} starts with an empty line, so {skipped} is skipped as its header", self.label));
         }
         let length = splitter.position();
         self.line += reader.syntax.line_end.count(&text[..length]);

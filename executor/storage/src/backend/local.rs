@@ -121,8 +121,15 @@ impl Session for Disk {
         let mut entries = Vec::new();
         for item in listing {
             let item = item?;
-            let name = item.file_name().into_string();
-            let name = name.map_err(|name| Fault::refused(format!("the name {name:?} is not UTF-8; rename it")))?;
+            let name = match item.file_name().into_string() {
+                Ok(name) => name,
+                // Whether such a file matters is for the caller to say, but nobody can tell what a folder hides.
+                Err(name) if !item.path().is_dir() => {
+                    entries.push(Entry::odd(&name.to_string_lossy(), Oddity::ForeignName));
+                    continue;
+                }
+                Err(name) => return Err(Fault::refused(format!("the name {name:?} is not UTF-8; rename it"))),
+            };
             if let Some(own) = if_present(item.metadata())? {
                 entries.push(self.describe(&name, &item.path(), &own)?);
             }

@@ -114,6 +114,8 @@ pub(crate) enum Class {
     Dropped,
     /// It dropped, and no retry is left.
     GaveUp,
+    /// It dropped, and an upload may have arrived all the same.
+    Unconfirmed,
     Refused,
     Missing,
     Exists,

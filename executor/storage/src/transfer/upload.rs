@@ -42,8 +42,15 @@ impl Store {
 
     fn send(&self, path: &str, mut content: impl FnMut(&mut dyn Session) -> Outcome<()>) -> Result<()> {
         self.errand("write", path, |session| {
-            let sent = session.start_write(path).and_then(|()| content(session)).and_then(|()| session.finish_write());
+            let sent = session.start_write(path).and_then(|()| content(session)).and_then(|()| self.confirm(session));
             sent.map_err(Fault::not_missing)
+        })
+    }
+
+    fn confirm(&self, session: &mut dyn Session) -> Outcome<()> {
+        session.finish_write().map_err(|fault| match fault.class {
+            Class::Dropped if self.at_most_once => Fault { class: Class::Unconfirmed, ..fault },
+            _ => fault,
         })
     }
 }
@@ -57,7 +64,7 @@ impl Upload {
         self.pass_on(&[])?;
         match &self.state {
             State::Spooling(spool) => self.store.send(&self.path, |session| replay(spool, session)),
-            State::Streaming(ticket) => self.stream(ticket, |session| session.finish_write()).map(drop),
+            State::Streaming(ticket) => self.stream(ticket, |session| self.store.confirm(session)).map(drop),
             State::HoldingBack | State::Failed(_) => unreachable!("passing bytes on leaves neither state"),
         }
     }

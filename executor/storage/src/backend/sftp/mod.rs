@@ -38,6 +38,9 @@ impl Server {
             let problem = match keys::decode_secret_key(&text, passphrase.as_deref().filter(|text| !text.is_empty())) {
                 Ok(key) => return Ok((Arc::new(key), text)),
                 Err(keys::Error::KeyIsEncrypted) => "holds an encrypted key; set the data source's passphrase",
+                Err(_) if text.contains("DEK-Info:") => {
+                    "holds a PEM key with a wrong passphrase or an old cipher; `ssh-keygen -p -f FILE` rewrites it"
+                }
                 Err(_) if passphrase.is_some() => "holds no private key that the passphrase opens",
                 Err(_) => "holds no private key in the OpenSSH, PEM or PuTTY format",
             };

@@ -1,0 +1,30 @@
+use std::io::{self, BufRead, BufReader, Read};
+
+use flate2::bufread::GzDecoder;
+
+/// Reads every member. Unlike `MultiGzDecoder` it passes over the zeros or the line break that some tools append.
+pub struct Decoder<R>(Option<GzDecoder<BufReader<R>>>);
+
+impl<R: Read> Decoder<R> {
+    pub fn new(packed: R) -> Self {
+        Self(Some(GzDecoder::new(BufReader::with_capacity(64 << 10, packed))))
+    }
+}
+
+impl<R: Read> Read for Decoder<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while let Some(member) = &mut self.0 {
+            let count = member.read(buffer)?;
+            if count > 0 || buffer.is_empty() {
+                return Ok(count);
+            }
+            let packed = member.get_mut();
+            while matches!(packed.fill_buf()?, [0 | b'\r' | b'\n', ..]) {
+                packed.consume(1);
+            }
+            let ended = packed.fill_buf()?.is_empty();
+            self.0 = self.0.take().filter(|_| !ended).map(|member| GzDecoder::new(member.into_inner()));
+        }
+        Ok(0)
+    }
+}
