@@ -164,7 +164,8 @@ def start_up(bench: Bench) -> Iterator[Contest]:
     yield Contest("`check` on 1,000 jobs", [CONSIGN, "check", "jobs"], "check-jsonschema", theirs, 10, outputs)
     data.orders(folder / "ten.csv", data.NOTES, rows=10)
     ours = run(bench, "job", jobs.to_text("ten.csv"))
-    python = [str(Path(sys.executable).resolve()), "-c", "pass"]
+    # The system's own, which no site packages slow down.
+    python = [shutil.which("python3", path="/usr/bin") or sys.executable, "-c", "pass"]
     yield Contest("`run` on 10 rows", ours, "`python3 -c pass`", python, 0.5, lambda _: None)
 
 
