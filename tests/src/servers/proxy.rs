@@ -2,6 +2,7 @@ use std::io::{Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use super::HOST;
 use super::listener::Listener;
@@ -17,6 +18,7 @@ struct Plan {
     /// The bytes that may still pass, in either direction, before each coming cut.
     cuts: Vec<usize>,
     silent: bool,
+    latency: Duration,
 }
 
 impl Proxy {
@@ -47,6 +49,11 @@ impl Proxy {
         self.plan.lock().unwrap().cuts.len()
     }
 
+    /// From now on every packet is held up this long.
+    pub fn lag(&self, latency: Duration) {
+        self.plan.lock().unwrap().latency = latency;
+    }
+
     /// From now on connections stay open and nothing passes.
     pub fn fall_silent(&self) {
         self.plan.lock().unwrap().silent = true;
@@ -62,8 +69,9 @@ fn relay(mut from: TcpStream, mut to: TcpStream, plan: &Mutex<Plan>) {
         } else if let Some(left) = plan.cuts.last_mut() {
             *left -= count;
         }
-        let silent = plan.silent;
+        let (silent, latency) = (plan.silent, plan.latency);
         drop(plan);
+        thread::sleep(latency);
         if !silent && to.write_all(&buffer[..count]).is_err() {
             break;
         }

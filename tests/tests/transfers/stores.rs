@@ -98,6 +98,8 @@ fn a_host_key_from_known_hosts_is_pinned_in_the_manifest() {
 
 #[cfg(feature = "servers")]
 mod real {
+    use std::time::Duration;
+
     use consign_tests::jobs::dataworks;
     use consign_tests::servers::real::Security::{ExplicitTls, Plain};
     use consign_tests::servers::real::{AzureLogin, azurite, minio, openssh, proftpd, vsftpd};
@@ -112,19 +114,32 @@ mod real {
         proftpd_and_vsftpd: proftpd(Plain) => vsftpd(ExplicitTls),
     }
 
-    #[test]
-    fn a_terminated_run_aborts_its_multipart_upload() {
+    /// With `latency`, the signal comes before the executor has been told the upload's id.
+    fn terminate_an_upload(latency: Duration, after: Duration) {
         let (scratch, (site, holds_parts)) = (Scratch::new(), minio());
+        let (site, proxy) = site.proxied();
         scratch.source("lake", site.data_source());
         scratch.put("in/large", vec![0; 200 << 20]);
         let mut job = cdm(json!({"inputFormat": "BINARY_FILE"}), json!({"link": "lake"}));
-        job["settings"] = json!({"mbps": 4});
+        job["settings"] = json!({"mbps": 8});
         scratch.compile(&job, &[]).succeeds();
+        proxy.lag(latency);
         let mut run = scratch.command("consign-exec", &["manifest.json"]).spawn().unwrap();
-        consign_tests::wait_until("a part is up", &holds_parts);
+        consign_tests::wait_until("the upload is open", &holds_parts);
+        std::thread::sleep(after);
         std::process::Command::new("sh").args(["-c", &format!("kill -TERM {}", run.id())]).status().unwrap();
-        assert!(!run.wait().unwrap().success());
-        assert!(!holds_parts());
+        assert_eq!(run.wait().unwrap().code(), Some(143));
+        consign_tests::wait_until("no part is left", || !holds_parts());
+    }
+
+    #[test]
+    fn a_terminated_run_aborts_its_multipart_upload() {
+        terminate_an_upload(Duration::ZERO, Duration::from_secs(1));
+    }
+
+    #[test]
+    fn a_terminated_run_aborts_an_upload_that_it_has_only_just_asked_for() {
+        terminate_an_upload(Duration::from_millis(200), Duration::ZERO);
     }
 
     #[test]

@@ -3,17 +3,18 @@
 mod blob_delete;
 mod client;
 mod multipart;
+mod open_uploads;
 mod session;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use consign_manifest::{AzureCredential, AzureEndpoint, Retry, S3Endpoint};
-pub use multipart::abort_uploads;
 use object_store::aws::{AmazonS3Builder, AwsCredential};
 use object_store::azure::{self, AzureAccessKey, MicrosoftAzureBuilder};
 use object_store::client::{HttpConnector, ReqwestConnector};
 use object_store::{ClientOptions, RetryConfig, StaticCredentialProvider};
+pub use open_uploads::abort_uploads;
 
 use self::blob_delete::BlobDelete;
 use self::client::{Api, Client};

@@ -1,30 +1,20 @@
-//! Uploads in parts, and the register of those that are open.
+//! Uploads in parts.
 
 use std::mem;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::Arc;
 
-use futures_util::future::join_all;
 use object_store::multipart::PartId;
 use object_store::path::Path;
-use object_store::{MultipartId, ObjectStoreExt, PutPayload};
+use object_store::{ObjectStoreExt, PutPayload};
 
-use super::client::{Client, runtime};
+use super::client::Client;
+use super::open_uploads::{OpenUpload, unless_closed};
 use crate::backend::{Fault, Outcome};
 use crate::retry::Budget;
 
 /// The least that S3 takes.
 const FIRST_PART_SIZE: usize = 5 << 20;
 const MOST_PARTS: usize = 10_000;
-const ABORT_WITHIN: Duration = Duration::from_secs(2);
-
-static OPEN: Mutex<Vec<Arc<Multipart>>> = Mutex::new(Vec::new());
-
-struct Multipart {
-    client: Arc<Client>,
-    key: Path,
-    id: MultipartId,
-}
 
 /// Holds one part in memory. A file that fits in one is sent in a single request.
 pub(super) struct Writer {
@@ -32,26 +22,7 @@ pub(super) struct Writer {
     key: Path,
     part: Vec<u8>,
     sent: Vec<PartId>,
-    multipart: Option<Arc<Multipart>>,
-}
-
-/// Aborts every open multipart upload, so that none is left to be paid for. Gives up after two seconds.
-pub fn abort_uploads() {
-    let uploads = mem::take(&mut *open());
-    abort(&uploads);
-}
-
-fn open() -> MutexGuard<'static, Vec<Arc<Multipart>>> {
-    OPEN.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn abort(uploads: &[Arc<Multipart>]) {
-    if !uploads.is_empty()
-        && let Ok(runtime) = runtime()
-    {
-        let aborts = uploads.iter().map(|upload| upload.client.api.abort_multipart(&upload.key, &upload.id));
-        runtime.block_on(async { tokio::time::timeout(ABORT_WITHIN, join_all(aborts)).await.ok() });
-    }
+    multipart: Option<Arc<OpenUpload>>,
 }
 
 /// Parts double with every thousand after the first two, so that only a huge file needs more memory.
@@ -88,26 +59,27 @@ impl Writer {
         self.send_part()?;
         // Completing twice fails, so a lost reply has the caller start over.
         let completed = self.client.wait(self.client.api.complete_multipart(&self.key, &upload.id, self.sent.clone()));
-        completed.map(|_| drop(self.release()))
+        completed.map(|_| self.multipart.take().map_or((), OpenUpload::forget))
     }
 
     fn send_part(&mut self) -> Outcome<()> {
         if self.sent.len() == MOST_PARTS {
             return Err(Fault::refused("it is larger than the 2.4 TiB that fit in 10,000 parts"));
         }
-        let id = match &self.multipart {
-            Some(upload) => upload.id.clone(),
-            None => {
-                let id = self.persist(|| self.client.api.create_multipart(&self.key))?;
-                let upload = Arc::new(Multipart { client: self.client.clone(), key: self.key.clone(), id: id.clone() });
-                open().push(self.multipart.insert(upload).clone());
-                id
-            }
+        let upload = match &self.multipart {
+            Some(upload) => upload.clone(),
+            None => self.multipart.insert(unless_closed(|| self.open())?).clone(),
         };
         let part = PutPayload::from(mem::take(&mut self.part));
-        let sent = self.persist(|| self.client.api.put_part(&self.key, &id, self.sent.len(), part.clone()))?;
+        let put = || self.client.api.put_part(&self.key, &upload.id, self.sent.len(), part.clone());
+        let sent = unless_closed(|| self.persist(put))?;
         self.sent.push(sent);
         Ok(())
+    }
+
+    fn open(&self) -> Outcome<Arc<OpenUpload>> {
+        let id = self.persist(|| self.client.api.create_multipart(&self.key))?;
+        Ok(OpenUpload::register(self.client.clone(), self.key.clone(), id))
     }
 
     /// The bytes are still here, so one request is retried and not the whole file.
@@ -120,15 +92,13 @@ impl Writer {
             }
         }
     }
-
-    fn release(&mut self) -> Option<Arc<Multipart>> {
-        self.multipart.take().inspect(|upload| open().retain(|other| !Arc::ptr_eq(upload, other)))
-    }
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
-        abort(self.release().as_slice());
+        if let Some(upload) = self.multipart.take() {
+            upload.abort();
+        }
     }
 }
 
