@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use consign_manifest::value::DateWriter;
 
+use super::literal::Literal;
 use crate::convert::Value;
 use crate::error::{Error, Result};
 use crate::scan::Needles;
@@ -71,6 +72,21 @@ impl JsonWriter {
         key.push(b':');
         key
     }
+
+    /// The same after a comma, for [`enclose`].
+    pub(super) fn member(&self, name: &str) -> Literal {
+        Literal::new([b",".as_slice(), &self.key(name)].concat())
+    }
+}
+
+/// Makes an object of the members that follow `start`. The brace takes the place of the first one's comma.
+#[inline(always)]
+pub fn enclose(out: &mut Vec<u8>, start: usize) {
+    match out.get_mut(start) {
+        Some(comma) => *comma = b'{',
+        None => out.push(b'{'),
+    }
+    out.push(b'}');
 }
 
 #[inline(never)]
@@ -105,7 +121,7 @@ fn number(text: &[u8], out: &mut Vec<u8>) -> Option<()> {
 
 pub struct ObjectWriter {
     values: JsonWriter,
-    keys: Vec<Vec<u8>>,
+    keys: Vec<Literal>,
     dates: DateWriter,
 }
 
@@ -117,27 +133,24 @@ impl ObjectWriter {
             return Err(Error::bad_data("the JSON output", problem));
         }
         let values = JsonWriter::default();
-        Ok(Self { keys: names.iter().map(|name| values.key(name)).collect(), values, dates })
+        Ok(Self { keys: names.iter().map(|name| values.member(name)).collect(), values, dates })
     }
 
     #[inline]
     pub fn write(&self, row: &[Value], out: &mut Vec<u8>) -> std::result::Result<(), String> {
-        out.push(b'{');
+        let start = out.len();
         for (position, value) in row.iter().enumerate() {
-            if position > 0 {
-                out.push(b',');
-            }
             match self.keys.get(position) {
-                Some(key) => out.extend_from_slice(key),
+                Some(key) => key.write(out),
                 None => {
-                    out.extend_from_slice(b"\"column");
+                    out.extend_from_slice(b",\"column");
                     out.extend_from_slice(itoa::Buffer::new().format(position + 1).as_bytes());
                     out.extend_from_slice(b"\":");
                 }
             }
             self.values.value(value, Some(&self.dates), out)?;
         }
-        out.push(b'}');
+        enclose(out, start);
         Ok(())
     }
 }

@@ -4,6 +4,7 @@ mod charset;
 mod compress;
 mod delimited;
 mod json;
+mod literal;
 mod sql;
 mod ta_json;
 

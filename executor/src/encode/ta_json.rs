@@ -5,14 +5,15 @@ use consign_manifest::value::{DateForm, DateReader, DateWriter, ValueType, Zone}
 use consign_manifest::{TaField, TaJson, TaOrigin};
 
 use super::date_writer;
-use super::json::JsonWriter;
+use super::json::{JsonWriter, enclose};
+use super::literal::Literal;
 use crate::convert::{Cast, Value};
 use crate::error::{Error, Result};
 
 pub struct TaWriter {
     values: JsonWriter,
     /// `{"#type":"track"`
-    opening: Vec<u8>,
+    opening: Literal,
     header: Vec<Member>,
     properties: Vec<Member>,
     /// Each group as a bit for every header member in it, and its names.
@@ -22,8 +23,7 @@ pub struct TaWriter {
 
 struct Member {
     name: String,
-    /// With the comma before it.
-    key: Vec<u8>,
+    key: Literal,
     from: TaOrigin,
     cast: Option<Cast>,
     /// A date that is wanted as a string is still written in the member's format.
@@ -41,7 +41,7 @@ impl TaWriter {
         let member = |field: &TaField| {
             Ok(Member {
                 name: field.name.clone(),
-                key: [b",".as_slice(), &values.key(&field.name)].concat(),
+                key: values.member(&field.name),
                 from: field.from.clone(),
                 cast: field.value_type.as_ref().map(|value_type| Cast::new(value_type, zone)).transpose()?,
                 is_time: field.name == "#time",
@@ -55,7 +55,7 @@ impl TaWriter {
         let mut opening = b"{\"#type\":".to_vec();
         values.string(format.record_type.as_bytes(), &mut opening);
         Ok(Self {
-            opening,
+            opening: Literal::new(opening),
             header: format.header.iter().map(member).collect::<Result<_>>()?,
             properties: format.properties.iter().map(member).collect::<Result<_>>()?,
             required: format.required.iter().map(|names| (bits(names), names.join(" or "))).collect(),
@@ -71,7 +71,7 @@ impl TaWriter {
         arena: &'a Bump,
         out: &mut Vec<u8>,
     ) -> std::result::Result<(), String> {
-        out.extend_from_slice(&self.opening);
+        self.opening.write(out);
         let (mut present, mut typed) = (0, Value::Null);
         for (position, member) in self.header.iter().enumerate() {
             let value = member.value(row, arena, &mut typed)?;
@@ -80,21 +80,22 @@ impl TaWriter {
                 if member.is_time && !matches!(value, Value::Date(_) | Value::Day(_)) && !self.is_time(value) {
                     return Err(format!("`#time` is {}, which is no time; give it the type `date`", value.excerpt()));
                 }
-                self.write_member(member, &member.key, value, out)?;
+                self.write_member(member, value, out)?;
             }
         }
         if let Some((_, names)) = self.required.iter().find(|(bits, _)| bits & present == 0) {
             return Err(format!("a TA record needs a value for {names}"));
         }
-        out.extend_from_slice(b",\"properties\":{");
-        let mut comma = 1;
+        out.extend_from_slice(b",\"properties\":");
+        let start = out.len();
         for member in &self.properties {
             let value = member.value(row, arena, &mut typed)?;
             if !matches!(value, Value::Null) {
-                self.write_member(member, &member.key[std::mem::take(&mut comma)..], value, out)?;
+                self.write_member(member, value, out)?;
             }
         }
-        out.extend_from_slice(b"}}");
+        enclose(out, start);
+        out.push(b'}');
         Ok(())
     }
 
@@ -104,14 +105,8 @@ impl TaWriter {
     }
 
     #[inline(always)]
-    fn write_member(
-        &self,
-        member: &Member,
-        key: &[u8],
-        value: &Value,
-        out: &mut Vec<u8>,
-    ) -> std::result::Result<(), String> {
-        out.extend_from_slice(key);
+    fn write_member(&self, member: &Member, value: &Value, out: &mut Vec<u8>) -> std::result::Result<(), String> {
+        member.key.write(out);
         self.values.value(value, Some(&member.dates), out).map_err(|reason| format!("`{}`: {reason}", member.name))
     }
 }

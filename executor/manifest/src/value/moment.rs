@@ -2,6 +2,16 @@ use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Timelike, Utc};
 
 use super::Zone;
 
+/// One for every byte, so that looking one up needs no bounds check.
+const DIGIT_PAIRS: [[u8; 2]; 256] = {
+    let (mut pairs, mut number) = ([[0; 2]; 256], 0);
+    while number < 100 {
+        pairs[number as usize] = [b'0' + number / 10, b'0' + number % 10];
+        number += 1;
+    }
+    pairs
+};
+
 /// A valid wall-clock time in the years 0 to 9999, kept as the fields that are read and written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Moment {
@@ -40,7 +50,7 @@ impl Moment {
     #[inline(always)]
     pub(super) fn digit_pairs(self) -> [[u8; 2]; 7] {
         let [year, month, day, hour, minute, second] = self.fields();
-        let pair = |number: u16| [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8];
+        let pair = |number: u16| DIGIT_PAIRS[usize::from(number as u8)];
         [pair(year / 100), pair(year % 100), pair(month), pair(day), pair(hour), pair(minute), pair(second)]
     }
 
