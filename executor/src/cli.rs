@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::Parser;
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
 use consign_manifest::Manifest;
 
 use crate::error::{Error, Result};
@@ -59,6 +60,13 @@ pub struct Options {
 
 pub fn main() -> ExitCode {
     let options = Options::parse();
+    for (flag, path) in [("--report", &options.report), ("--rejects", &options.rejects)] {
+        if path.as_deref().is_some_and(|path| run::names_any_of(path, [&options.manifest])) {
+            Options::command()
+                .error(ErrorKind::ArgumentConflict, format!("{flag} would overwrite the manifest"))
+                .exit();
+        }
+    }
     console::set_level(options.quiet, options.verbose);
     let tally = Arc::new(Tally::default());
     let ending = Arc::new(Ending::new(tally.clone(), options.report.clone()));

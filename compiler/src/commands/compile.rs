@@ -119,11 +119,17 @@ impl Compilation {
         job.ok_or_else(|| Failure::new(Exit::Invalid, format!("{} has no job to compile", self.file.display())))
     }
 
+    /// Refuses an output `flag` that names the job itself.
+    pub fn spare_the_job(&self, flag: &str, path: &Path) -> Result<()> {
+        if path.canonicalize().is_ok_and(|path| self.file.canonicalize().is_ok_and(|job| job == path)) {
+            return Err(Failure::new(Exit::Usage, format!("{flag} {} would overwrite the job", path.display())));
+        }
+        Ok(())
+    }
+
     /// A manifest is never left half written.
     pub fn save(&self, manifest: &Manifest, path: &Path) -> Result<()> {
-        if path.canonicalize().is_ok_and(|path| self.file.canonicalize().is_ok_and(|job| job == path)) {
-            return Err(Failure::new(Exit::Usage, format!("-o {} would overwrite the job", path.display())));
-        }
+        self.spare_the_job("-o", path)?;
         let write = || -> io::Result<()> {
             // A device or a pipe cannot be replaced by a file.
             if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {

@@ -35,6 +35,11 @@ impl Run {
     /// The executor takes this process over, so that signals and its exit code need no passing on. Only a failure
     /// before that returns.
     pub fn run(self) -> Failure {
+        for (flag, path) in [("--report", &self.executor.report), ("--rejects", &self.executor.rejects)] {
+            if let Some(Err(failure)) = path.as_ref().map(|path| self.compilation.spare_the_job(flag, path)) {
+                return failure;
+            }
+        }
         // The wait for a marker may be cut short by a signal, and yesterday's report must not stand for today's.
         if self.executor.report.as_ref().is_some_and(|path| path.symlink_metadata().ok().is_none_or(|it| it.is_file()))
         {

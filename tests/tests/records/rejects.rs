@@ -51,3 +51,18 @@ fn data_cannot_steer_the_terminal() {
     let ran = refused("\"\x1b[2J\n::error::x\"\n", &longs(json!({"record": 0})));
     assert!(!ran.err.contains('\x1b') && !ran.err.contains("\n::error"), "{}", ran.err);
 }
+
+#[test]
+fn no_flag_overwrites_what_the_run_reads() {
+    let (scratch, job) = (given("1\nx\n"), longs(json!({"record": 1})));
+    scratch.compile(&job, &[]).succeeds();
+    let before = scratch.files("");
+    for flag in ["--report", "--rejects"] {
+        scratch.consign(&["execute", "manifest.json", flag, "./manifest.json"]).exits(2).says("overwrite the manifest");
+    }
+    for flag in ["--report", "--rejects", "-o"] {
+        scratch.consign(&["run", scratch.job(&job), flag, "./job.json"]).exits(2).says("overwrite the job");
+    }
+    scratch.consign(&["execute", "manifest.json", "--rejects", "in/a.dat"]).exits(2).says("overwrite the input");
+    assert_eq!(scratch.files(""), before);
+}
