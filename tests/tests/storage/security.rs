@@ -105,3 +105,12 @@ fn openssh_is_reached_with_any_pinned_key_and_with_old_algorithms() {
     let site = consign_tests::servers::real::openssh("rsa", "Ciphers 3des-cbc");
     assert_fails(site.store().list("/"), Kind::Failed, "the server offers 3des-cbc");
 }
+
+#[cfg(feature = "servers")]
+#[test]
+fn a_server_that_hangs_up_on_a_wrong_password_is_quoted_and_not_tried_again() {
+    let site = consign_tests::servers::real::openssh("ed25519", "MaxAuthTries 1\nPasswordAuthentication yes");
+    let site = site.with_sftp(|sftp| (sftp.password, sftp.private_key) = (sftp.passphrase.take(), None));
+    let error = site.store().list("/").unwrap_err().to_string();
+    assert!(error.ends_with("was refused; the server said: Too many authentication failures"), "{error}");
+}

@@ -33,7 +33,7 @@ pub fn openssh(pinned_type: &str, settings: &str) -> Site {
     let process = Process::start(&disk, |port| {
         let config = format!(
             "ListenAddress {HOST}:{port}\nHostKey {ed25519}\nHostKey {rsa}\nAuthorizedKeysFile {}\nPidFile none\n\
-             StrictModes no\nUsePAM no\nPasswordAuthentication no\nSubsystem sftp internal-sftp\n{settings}\n",
+             StrictModes no\nUsePAM no\nSubsystem sftp internal-sftp\n{settings}\nPasswordAuthentication no\n",
             authorized.display()
         );
         let mut command = packaged(&debian, "usr/sbin/sshd");

@@ -2,6 +2,7 @@
 
 mod host_key;
 mod known_hosts;
+mod login;
 mod packet;
 mod session;
 mod ssh;

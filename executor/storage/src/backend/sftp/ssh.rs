@@ -3,9 +3,9 @@
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use russh::client::{self, Config, GexParams, Handle, KeyboardInteractiveAuthResponse as Interactive};
-use russh::keys::{Algorithm, PrivateKeyWithHashAlg, PublicKey, PublicKeyOrCertificate};
-use russh::{Channel, ChannelMsg, MethodKind, Preferred, cipher, kex, mac};
+use russh::client::{self, Config, DisconnectReason, GexParams, Handle};
+use russh::keys::{Algorithm, PublicKey, PublicKeyOrCertificate};
+use russh::{Channel, ChannelMsg, Disconnect, Preferred, cipher, kex, mac};
 use tokio::runtime::{Builder, Runtime};
 
 use super::Server;
@@ -30,16 +30,34 @@ const OLDER_KEY_EXCHANGES: &[kex::Name] =
     &[kex::ECDH_SHA2_NISTP256, kex::ECDH_SHA2_NISTP384, kex::ECDH_SHA2_NISTP521, kex::DH_G16_SHA512, kex::DH_G14_SHA1];
 const OLDER_MACS: &[mac::Name] = &[mac::HMAC_SHA1_ETM, mac::HMAC_SHA1];
 
-pub(super) struct KeyCheck {
+pub(super) struct Listener {
     host_keys: Arc<HostKeys>,
-    presented: Arc<OnceLock<PublicKey>>,
+    heard: Arc<Heard>,
 }
 
-impl client::Handler for KeyCheck {
+/// What the server said of its own accord.
+#[derive(Default)]
+struct Heard {
+    key: OnceLock<PublicKey>,
+    /// Why it ended the connection, unless it was only too busy.
+    dismissal: OnceLock<String>,
+}
+
+impl client::Handler for Listener {
     type Error = russh::Error;
 
     async fn check_server_key(&mut self, key: &PublicKeyOrCertificate) -> Result<bool, Self::Error> {
-        Ok(self.host_keys.trusts(self.presented.get_or_init(|| key.public_key())))
+        Ok(self.host_keys.trusts(self.heard.key.get_or_init(|| key.public_key())))
+    }
+
+    async fn disconnected(&mut self, reason: DisconnectReason<Self::Error>) -> Result<(), Self::Error> {
+        match reason {
+            DisconnectReason::Error(error) => return Err(error),
+            DisconnectReason::ReceivedDisconnect(said)
+                if matches!(said.reason_code, Disconnect::TooManyConnections) => {}
+            DisconnectReason::ReceivedDisconnect(said) => drop(self.heard.dismissal.set(said.message)),
+        }
+        Ok(())
     }
 }
 
@@ -65,18 +83,18 @@ impl Server {
     pub(super) fn open_wire(&self, steps: &mut Steps) -> Outcome<(Wire, String)> {
         // One thread does the cipher and the caller's work, so no byte is handed between threads.
         let runtime = Builder::new_current_thread().enable_all().build().map_err(Fault::refused)?;
-        let (mut handle, key) = self.shake_hands(&runtime, steps)?;
+        let (mut handle, key, heard) = self.shake_hands(&runtime, steps)?;
         steps.pass(fingerprint(&key));
         steps.begin("login");
         let channel = within(&runtime, self.timeout, async {
-            self.log_in(&mut handle).await?;
+            self.log_in(&mut handle, &heard.dismissal).await?;
             start_subsystem(&handle).await
         })?;
         Ok((Wire::new(runtime, handle, channel, self.timeout), fingerprint(&key)))
     }
 
     /// A server has several keys and a fingerprint does not say of which type it is, so each type is tried.
-    fn shake_hands(&self, runtime: &Runtime, steps: &mut Steps) -> Outcome<(Handle<KeyCheck>, PublicKey)> {
+    fn shake_hands(&self, runtime: &Runtime, steps: &mut Steps) -> Outcome<(Handle<Listener>, PublicKey, Arc<Heard>)> {
         let mut types = Preferred::DEFAULT.key.to_vec();
         types.retain(|offered| self.host_keys.accepted.get().is_none_or(|known| same_key_type(offered, known)));
         let mut refusal: Option<Fault> = None;
@@ -87,16 +105,16 @@ impl Server {
                 steps.pass(format!("{}:{}", self.endpoint.host, self.endpoint.port));
                 steps.begin("host key");
             }
-            let presented = Arc::new(OnceLock::new());
-            let check = KeyCheck { host_keys: self.host_keys.clone(), presented: presented.clone() };
+            let heard = Arc::new(Heard::default());
+            let listener = Listener { host_keys: self.host_keys.clone(), heard: heard.clone() };
             let shaken = within(runtime, self.timeout, async {
                 let socket = socket.set_nonblocking(true).and_then(|()| tokio::net::TcpStream::from_std(socket));
-                Ok(client::connect_stream(config(&types)?.into(), socket.map_err(Fault::dropped)?, check).await?)
+                Ok(client::connect_stream(config(&types)?.into(), socket.map_err(Fault::dropped)?, listener).await?)
             });
-            match (shaken, presented.get()) {
+            match (shaken, heard.key.get()) {
                 (Ok(handle), Some(key)) => {
                     self.host_keys.accepted.get_or_init(|| key.algorithm());
-                    return Ok((handle, key.clone()));
+                    return Ok((handle, key.clone(), heard));
                 }
                 (Ok(_), None) => return Err(Fault::refused("the server showed no host key")),
                 (Err(_), Some(key)) if !self.host_keys.trusts(key) => {
@@ -110,33 +128,6 @@ impl Server {
                 (Err(fault), _) => return Err(refusal.unwrap_or(fault)),
             }
         }
-    }
-
-    async fn log_in(&self, handle: &mut Handle<KeyCheck>) -> Outcome<()> {
-        let user = &self.endpoint.username;
-        let mut answer = handle.authenticate_none(user).await?;
-        if let Some((key, _)) = self.private_key.as_ref().filter(|_| !answer.success()) {
-            let hash = if key.algorithm().is_rsa() { handle.best_supported_rsa_hash().await?.flatten() } else { None };
-            answer = handle.authenticate_publickey(user, PrivateKeyWithHashAlg::new(key.clone(), hash)).await?;
-        }
-        let client::AuthResult::Failure { remaining_methods: methods, .. } = answer else { return Ok(()) };
-        // The password is sent one way only, so that a wrong one counts as one failed login.
-        let accepted = match &self.password {
-            Some(password) if methods.contains(&MethodKind::Password) => {
-                handle.authenticate_password(user, password).await?.success()
-            }
-            Some(password) if methods.contains(&MethodKind::KeyboardInteractive) => {
-                answer_prompts(handle, user, password).await?
-            }
-            _ => false,
-        };
-        if accepted {
-            return Ok(());
-        } else if methods.is_empty() && handle.is_closed() {
-            return Err(Fault::dropped("the server hung up before the login"));
-        }
-        let methods: Vec<_> = methods.iter().map(<&str>::from).collect();
-        Err(Fault::refused(format!("the login of {user} was refused; the server takes {}", methods.join(", "))))
     }
 }
 
@@ -157,23 +148,7 @@ fn config(key_types: &[Algorithm]) -> Outcome<Config> {
     Ok(config)
 }
 
-/// Keyboard-interactive login, where the one question is for the password.
-async fn answer_prompts(handle: &mut Handle<KeyCheck>, user: &str, password: &str) -> Outcome<bool> {
-    let mut unsent = Some(password);
-    let mut response = handle.authenticate_keyboard_interactive_start(user, None).await?;
-    loop {
-        let answers = match &response {
-            Interactive::InfoRequest { prompts, .. } if prompts.is_empty() => Vec::new(),
-            Interactive::InfoRequest { prompts, .. } if prompts.len() == 1 && unsent.is_some() => {
-                unsent.take().into_iter().map(Into::into).collect()
-            }
-            _ => return Ok(matches!(response, Interactive::Success)),
-        };
-        response = handle.authenticate_keyboard_interactive_respond(answers).await?;
-    }
-}
-
-async fn start_subsystem(handle: &Handle<KeyCheck>) -> Outcome<Channel<client::Msg>> {
+async fn start_subsystem(handle: &Handle<Listener>) -> Outcome<Channel<client::Msg>> {
     let mut channel = handle.channel_open_session().await?;
     channel.request_subsystem(true, "sftp").await?;
     loop {

@@ -11,7 +11,7 @@ use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Disconnect};
 use tokio::runtime::Runtime;
 
 use super::packet::{self, Answer, Field, Reply, Verb};
-use super::ssh::{KeyCheck, within};
+use super::ssh::{Listener, within};
 use crate::backend::socket::BRIEFLY;
 use crate::backend::{Fault, Outcome};
 
@@ -21,7 +21,7 @@ const LARGEST_PACKET: usize = 4 << 20;
 
 pub(super) struct Wire {
     /// Emptied on drop, inside the runtime, because russh may spawn a task then.
-    link: Option<(Handle<KeyCheck>, ChannelReadHalf, ChannelWriteHalf<Msg>)>,
+    link: Option<(Handle<Listener>, ChannelReadHalf, ChannelWriteHalf<Msg>)>,
     runtime: Runtime,
     pub timeout: Duration,
     received: BytesMut,
@@ -31,7 +31,7 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub fn new(runtime: Runtime, handle: Handle<KeyCheck>, channel: Channel<Msg>, timeout: Duration) -> Self {
+    pub fn new(runtime: Runtime, handle: Handle<Listener>, channel: Channel<Msg>, timeout: Duration) -> Self {
         // The first packet has the version where all others have an id.
         let next_id = PROTOCOL_VERSION;
         let (incoming, outgoing) = channel.split();

@@ -1,0 +1,73 @@
+//! Logging in, and telling a refusal, which is never tried again, from a dropped link.
+
+use std::sync::OnceLock;
+
+use russh::MethodKind;
+use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Interactive};
+use russh::keys::PrivateKeyWithHashAlg;
+
+use super::Server;
+use super::ssh::Listener;
+use crate::backend::{Fault, Outcome};
+
+impl Server {
+    /// `dismissal` is set if the server ends the connection and says why.
+    pub(super) async fn log_in(&self, handle: &mut Handle<Listener>, dismissal: &OnceLock<String>) -> Outcome<()> {
+        let user = &self.endpoint.username;
+        let greeting = answered(handle.authenticate_none(user).await?, handle)?;
+        let why = match (self.show_credentials(handle, greeting).await, dismissal.get()) {
+            (Ok(AuthResult::Success), _) => return Ok(()),
+            (Ok(AuthResult::Failure { remaining_methods: methods, .. }), _) => {
+                format!("the server takes {}", methods.iter().map(<&str>::from).collect::<Vec<_>>().join(", "))
+            }
+            (Err(_), Some(dismissal)) => format!("the server said: {dismissal}"),
+            (Err(fault), None) => return Err(fault),
+        };
+        Err(Fault::refused(format!("the login of {user} was refused; {why}")))
+    }
+
+    async fn show_credentials(&self, handle: &mut Handle<Listener>, mut answer: AuthResult) -> Outcome<AuthResult> {
+        let user = &self.endpoint.username;
+        if let Some((key, _)) = self.private_key.as_ref().filter(|_| !answer.success()) {
+            let hash = if key.algorithm().is_rsa() { handle.best_supported_rsa_hash().await?.flatten() } else { None };
+            let key = PrivateKeyWithHashAlg::new(key.clone(), hash);
+            answer = answered(handle.authenticate_publickey(user, key).await?, handle)?;
+        }
+        let (AuthResult::Failure { remaining_methods: methods, .. }, Some(password)) = (&answer, &self.password) else {
+            return Ok(answer);
+        };
+        // The password is sent one way only, so that a wrong one counts as one failed login.
+        let accepted = if methods.contains(&MethodKind::Password) {
+            answered(handle.authenticate_password(user, password).await?, handle)?.success()
+        } else {
+            methods.contains(&MethodKind::KeyboardInteractive) && answer_prompts(handle, user, password).await?
+        };
+        Ok(if accepted { AuthResult::Success } else { answer })
+    }
+}
+
+/// The library reports a closed connection as a refusal that leaves no method to try.
+fn answered(answer: AuthResult, handle: &Handle<Listener>) -> Outcome<AuthResult> {
+    match &answer {
+        AuthResult::Failure { remaining_methods, .. } if remaining_methods.is_empty() && handle.is_closed() => {
+            Err(Fault::dropped("the server hung up during the login"))
+        }
+        _ => Ok(answer),
+    }
+}
+
+/// Keyboard-interactive login, where the one question is for the password.
+async fn answer_prompts(handle: &mut Handle<Listener>, user: &str, password: &str) -> Outcome<bool> {
+    let mut unsent = Some(password);
+    let mut response = handle.authenticate_keyboard_interactive_start(user, None).await?;
+    loop {
+        let answers = match &response {
+            Interactive::InfoRequest { prompts, .. } if prompts.is_empty() => Vec::new(),
+            Interactive::InfoRequest { prompts, .. } if prompts.len() == 1 && unsent.is_some() => {
+                unsent.take().into_iter().map(Into::into).collect()
+            }
+            _ => return Ok(matches!(response, Interactive::Success)),
+        };
+        response = handle.authenticate_keyboard_interactive_respond(answers).await?;
+    }
+}
