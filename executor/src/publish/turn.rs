@@ -74,6 +74,8 @@ pub fn wait_for_others(publisher: &Publisher) -> Result<Option<Report>> {
     loop {
         let existing = Existing::look(publisher, &[])?;
         let Some(commit) = next_commit(publisher, &existing)? else { return Ok(None) };
+        // Where a rename is a copy, a run that was killed in the middle of one has left its claim as well.
+        evict_claims(publisher, &existing, "")?;
         if commit.transfer == publisher.transfer.to_string() {
             console::info("finishing the publishing that an earlier run of this manifest began");
             publisher.tally.enter(Phase::Publishing);

@@ -19,6 +19,8 @@ struct Plan {
     cuts: Vec<usize>,
     silent: bool,
     latency: Duration,
+    /// How many more packets from the server until one is lost, and what happens then.
+    loss: Option<(usize, Box<dyn FnOnce() + Send>)>,
 }
 
 impl Proxy {
@@ -28,9 +30,9 @@ impl Proxy {
         let listener = Listener::start(move |client| {
             let Ok(server) = TcpStream::connect((HOST, server_port)) else { return };
             server.set_nodelay(true).ok();
-            for (from, to) in [(&client, &server), (&server, &client)] {
+            for (from, to, replies) in [(&client, &server, false), (&server, &client, true)] {
                 let (from, to, plan) = (from.try_clone().unwrap(), to.try_clone().unwrap(), shared.clone());
-                thread::spawn(move || relay(from, to, &plan));
+                thread::spawn(move || relay(from, to, replies, &plan));
             }
         });
         Self { listener, plan }
@@ -49,6 +51,16 @@ impl Proxy {
         self.plan.lock().unwrap().cuts.len()
     }
 
+    /// In place of the server's packet number `count`, from 1: calls `then` and cuts that connection.
+    pub fn lose_reply(&self, count: usize, then: impl FnOnce() + Send + 'static) {
+        self.plan.lock().unwrap().loss = Some((count, Box::new(then)));
+    }
+
+    /// Returns whether the reply was lost.
+    pub fn stop_losing(&self) -> bool {
+        self.plan.lock().unwrap().loss.take().is_none()
+    }
+
     /// From now on every packet is held up this long.
     pub fn lag(&self, latency: Duration) {
         self.plan.lock().unwrap().latency = latency;
@@ -60,7 +72,7 @@ impl Proxy {
     }
 }
 
-fn relay(mut from: TcpStream, mut to: TcpStream, plan: &Mutex<Plan>) {
+fn relay(mut from: TcpStream, mut to: TcpStream, replies: bool, plan: &Mutex<Plan>) {
     let mut buffer = [0; 16 << 10];
     while let Ok(count @ 1..) = from.read(&mut buffer) {
         let mut plan = plan.lock().unwrap();
@@ -68,6 +80,13 @@ fn relay(mut from: TcpStream, mut to: TcpStream, plan: &Mutex<Plan>) {
             break;
         } else if let Some(left) = plan.cuts.last_mut() {
             *left -= count;
+        }
+        if let Some((left, _)) = plan.loss.as_mut().filter(|_| replies) {
+            *left -= 1;
+        }
+        if let Some((_, then)) = plan.loss.take_if(|(left, _)| *left == 0) {
+            then();
+            break;
         }
         let (silent, latency) = (plan.silent, plan.latency);
         drop(plan);

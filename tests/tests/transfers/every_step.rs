@@ -5,15 +5,13 @@ use std::fs;
 use std::process::Child;
 use std::sync::{Arc, Mutex};
 
-use consign_manifest::{Destination, Manifest, Source};
 use consign_tests::jobs::{cdm, merged};
 use consign_tests::servers::ftp::{Action, Command, FtpServer, Options};
-use consign_tests::{Files, Ran, Scratch};
+use consign_tests::{Ran, Scratch};
 use serde_json::{Value, json};
 
-const MARKER: &str = "out/done";
-const OLD_MARKER: &[u8] = b"yesterday's marker";
-const OLD: &[u8] = b"yesterday\n";
+use crate::aftermath::{Case, MARKER, OLD, has_commit_record, hurry_retries, is_marked_anew};
+
 /// The commands that do a job's work, as opposed to logging in and opening data connections.
 const LOOKS: [&str; 3] = ["MLSD", "MLST", "RETR"];
 const WRITES: [&str; 5] = ["STOR", "RNTO", "DELE", "MKD", "RMD"];
@@ -26,13 +24,6 @@ enum Trouble {
     Outage,
     /// The executor gets SIGKILL, and the server may still obey the command.
     Kill,
-}
-
-struct Case {
-    /// The name of yesterday's file.
-    old: &'static str,
-    /// The visible files at the end, in the order of their names.
-    finished: &'static [&'static [u8]],
 }
 
 struct Trial {
@@ -48,40 +39,29 @@ impl Trial {
         scratch.put("in/deep/b", "b\n");
         let format = if to.get("duplicateFileOpType").is_some() { "BINARY" } else { "CSV" };
         let from = json!({"link": "ftp", "inputFormat": format});
-        let to = merged(json!({"link": "ftp", "markerFile": "done"}), to.clone());
+        let to = merged(json!({"link": "ftp", "markerFile": MARKER}), to.clone());
         let mut job = cdm(from, to);
         job["settings"] = json!({"numExtractors": 1});
         scratch.compile(&job, &["--bizdate", "20240101"]).succeeds();
-
-        // Retries need not wait here.
-        let mut manifest: Manifest = serde_json::from_str(&scratch.read("manifest.json")).unwrap();
-        if let (Source::Files(source), Destination::Files(destination)) =
-            (&mut manifest.source, &mut manifest.destination)
-        {
-            (source.link.retry.delay_millis, destination.link.retry.delay_millis) = (1, 1);
-        }
-        scratch.put("manifest.json", serde_json::to_string(&manifest).unwrap());
+        hurry_retries(&scratch);
         Self { scratch, server, case }
-    }
-
-    /// The visible outputs, and the marker.
-    fn visible(&self) -> (Vec<Vec<u8>>, Option<Vec<u8>>) {
-        let mut files: Files = self.scratch.published("out");
-        let marker = files.remove("done");
-        (files.into_values().collect(), marker)
     }
 
     /// Runs with `trouble` at command number `step`. `None` if the run had fewer commands.
     fn run_with(&self, trouble: Trouble, step: usize, random: &mut fastrand::Rng) -> Option<(Command, Ran)> {
         fs::remove_dir_all(self.scratch.path("out")).ok();
-        self.scratch.put(&format!("out/{}", self.case.old), OLD);
-        self.scratch.put(MARKER, OLD_MARKER);
+        for (name, content) in self.case.yesterday() {
+            self.scratch.put(&format!("out/{name}"), content);
+        }
         let (struck, child) = (Arc::new(Mutex::new(None::<Command>)), Arc::new(Mutex::new(None::<Child>)));
         let (mut steps, when) = (0, random.u8(..3));
         let (noted, victim) = (struck.clone(), child.clone());
         self.server.script(move |command| {
-            let counts =
-                WRITES.contains(&&*command.verb) || (trouble != Trouble::Kill && LOOKS.contains(&&*command.verb));
+            let counts = match trouble {
+                Trouble::Drop => true,
+                Trouble::Outage => WRITES.contains(&&*command.verb) || LOOKS.contains(&&*command.verb),
+                Trouble::Kill => WRITES.contains(&&*command.verb),
+            };
             steps += usize::from(counts);
             let refusal = Action::Reply("452 Out of service.".into());
             if !counts || steps != step {
@@ -110,34 +90,17 @@ impl Trial {
         Some((command, Ran { code, out: String::new(), err }))
     }
 
-    fn check_interrupted(&self, context: &str) {
-        let ((visible, marker), finished) = (self.visible(), self.case.finished);
-        let everything = self.scratch.files("out");
-        assert!(visible.iter().all(|file| file == OLD || finished.contains(&&file[..])), "{context}: a partial file");
-        let replaced = everything.get(self.case.old).is_some_and(|file| finished.contains(&&file[..]));
-        let kept = everything.values().any(|file| file == OLD);
-        assert!(kept || replaced || visible == finished, "{context}: data was lost");
-        match marker.as_deref() {
-            Some(OLD_MARKER) => assert_eq!(visible, [OLD], "{context}: the old marker stands over new files"),
-            Some(_) => assert_eq!(visible, finished, "{context}: the marker came early"),
-            None => {}
-        }
-    }
-
     fn check_finished(&self, context: &str) {
-        assert_eq!(
-            self.visible(),
-            (self.case.finished.iter().map(|file| file.to_vec()).collect(), Some(vec![])),
-            "{context}"
-        );
+        self.case.check_finished(&self.scratch.files("out"), context);
         assert_eq!(self.scratch.staging("out"), [""; 0], "{context}");
     }
 
     /// Once publishing has begun, the rerun has to do without the source.
     fn rerun(&self, context: &str) {
-        let recorded = self.scratch.staging("out").iter().any(|name| name.ends_with(".commit"));
+        let folder = self.scratch.files("out");
+        let recorded = has_commit_record(&folder);
         let (source, away) = (self.scratch.path("in"), self.scratch.path("away"));
-        let was_done = !recorded && self.visible().1.is_some_and(|marker| marker.is_empty());
+        let was_done = !recorded && is_marked_anew(&folder);
         if recorded {
             fs::rename(&source, &away).unwrap();
         }
@@ -166,7 +129,7 @@ impl Trial {
             };
             assert!(allowed.contains(&ran.code), "{context}: exit {:?}", ran.code);
             if ran.code != Some(0) {
-                self.check_interrupted(&context);
+                self.case.check_interrupted(&self.scratch.files("out"), &context);
                 self.rerun(&context);
             }
             self.check_finished(&context);

@@ -1,5 +1,7 @@
 //! Whole jobs, through both binaries, against servers that work and servers that fail.
 
+mod aftermath;
+mod every_reply;
 mod every_step;
 mod ftp_faults;
 mod stores;
