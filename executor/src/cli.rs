@@ -8,6 +8,7 @@ use std::sync::Arc;
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use consign_manifest::Manifest;
+use consign_storage::refuse_overwrite;
 
 use crate::error::{Error, Result};
 use crate::observe::{Ending, Tally, console, signals};
@@ -60,19 +61,28 @@ pub struct Options {
 
 pub fn main() -> ExitCode {
     let options = Options::parse();
-    for (flag, path) in [("--report", &options.report), ("--rejects", &options.rejects)] {
-        if path.as_deref().is_some_and(|path| run::names_any_of(path, [&options.manifest])) {
-            Options::command()
-                .error(ErrorKind::ArgumentConflict, format!("{flag} would overwrite the manifest"))
-                .exit();
-        }
-    }
     console::set_level(options.quiet, options.verbose);
     let tally = Arc::new(Tally::default());
     let ending = Arc::new(Ending::new(tally.clone(), options.report.clone()));
     signals::watch(ending.clone());
-    let outcome = ending.clear_old_report().and_then(|()| run::run(&load(&options.manifest)?, &options, &tally));
+    let manifest = load(&options.manifest);
+    // Not an ending like the others, since that would write the report.
+    if let Err(problem) = options.spare_what_is_read(manifest.as_ref().ok()) {
+        Options::command().error(ErrorKind::ArgumentConflict, problem).exit();
+    }
+    let outcome = ending.clear_old_report().and_then(|()| run::run(&manifest?, &options, &tally));
     ExitCode::from(ending.finish(outcome))
+}
+
+impl Options {
+    fn spare_what_is_read(&self, manifest: Option<&Manifest>) -> std::result::Result<(), String> {
+        for (flag, path) in [("--report", &self.report), ("--rejects", &self.rejects)] {
+            let Some(path) = path else { continue };
+            refuse_overwrite(flag, path, "manifest", [&self.manifest])?;
+            refuse_overwrite(flag, path, "input", manifest.iter().flat_map(|it| it.source.local_paths()))?;
+        }
+        Ok(())
+    }
 }
 
 fn load(path: &Path) -> Result<Manifest> {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use consign_manifest::text::counted;
 use consign_manifest::{Exit, Manifest};
+use consign_storage::refuse_overwrite;
 
 use super::backfill;
 use super::job_flags::{Dates, JobFlags, working_directory};
@@ -121,15 +122,14 @@ impl Compilation {
 
     /// Refuses an output `flag` that names the job itself.
     pub fn spare_the_job(&self, flag: &str, path: &Path) -> Result<()> {
-        if path.canonicalize().is_ok_and(|path| self.file.canonicalize().is_ok_and(|job| job == path)) {
-            return Err(Failure::new(Exit::Usage, format!("{flag} {} would overwrite the job", path.display())));
-        }
-        Ok(())
+        refuse_overwrite(flag, path, "job", [&self.file]).map_err(|problem| Failure::new(Exit::Usage, problem))
     }
 
     /// A manifest is never left half written.
     pub fn save(&self, manifest: &Manifest, path: &Path) -> Result<()> {
         self.spare_the_job("-o", path)?;
+        refuse_overwrite("-o", path, "input", manifest.source.local_paths())
+            .map_err(|problem| Failure::new(Exit::Usage, problem))?;
         let write = || -> io::Result<()> {
             // A device or a pipe cannot be replaced by a file.
             if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {

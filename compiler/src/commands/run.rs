@@ -1,10 +1,12 @@
 use std::convert::Infallible;
-use std::io::{Seek, Write};
+use std::fs::File;
+use std::io::{BufReader, Seek, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use consign_manifest::{Exit, Report};
+use consign_manifest::{Exit, Report, Status};
+use serde::Deserialize;
 
 use super::compile::Compilation;
 use super::executor::{ExecutorFlags, not_started};
@@ -65,10 +67,21 @@ impl Run {
     }
 
     fn report_failure(&self, error: &str) {
-        let Some(path) = &self.executor.report else { return };
+        // Until the job is compiled, any file but an earlier report could be one of its inputs.
+        let Some(path) = self.executor.report.as_ref().filter(|path| !holds_other_data(path)) else { return };
         let report = serde_json::json!(Report { error: Some(error.into()), ..Report::default() });
         if let Err(error) = std::fs::write(path, format!("{report:#}\n")) {
             console::warn(&Failure::file(Exit::Storage, "write", path, error).message);
         }
     }
+}
+
+fn holds_other_data(path: &Path) -> bool {
+    #[derive(Deserialize)]
+    struct EarlierReport {
+        #[serde(rename = "status")]
+        _status: Status,
+    }
+    path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0)
+        && File::open(path).is_ok_and(|file| serde_json::from_reader::<_, EarlierReport>(BufReader::new(file)).is_err())
 }

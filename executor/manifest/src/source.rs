@@ -96,4 +96,11 @@ impl Source {
             Self::Generated(generated) => generated.channels,
         }
     }
+
+    /// Where the inputs lie, if that is on this machine's disk.
+    pub fn local_paths(&self) -> Vec<String> {
+        let Self::Files(files) = self else { return Vec::new() };
+        let crate::Endpoint::Local(disk) = &files.link.endpoint else { return Vec::new() };
+        files.inputs.iter().map(|input| format!("{}{}", disk.root, input.path)).collect()
+    }
 }

@@ -19,7 +19,6 @@ use crate::error::{Error, Result};
 use crate::observe::{Done, RejectLog, Tally};
 use crate::read::{Meter, SourceStore, Throttle};
 pub use parts::Shard;
-pub use validate::names_any_of;
 
 /// What every part of a run shares.
 struct Run<'a> {

@@ -1,8 +1,6 @@
 //! Refuses what the manifest's types allow, but no compiler would write, and flags that do not go with it.
 
-use std::path::Path;
-
-use consign_manifest::{Destination, Endpoint, Exit, Layout, Manifest, Source, Work};
+use consign_manifest::{Destination, Exit, Layout, Manifest, Source, Work};
 
 use crate::cli::Options;
 use crate::error::{Error, Result};
@@ -38,13 +36,6 @@ pub fn check(manifest: &Manifest, options: &Options) -> Result<()> {
             require(is_safe_target(&name) && !name.contains('/'), &format!("`{name}` cannot name an output"))?;
         }
     }
-    if let (Some(rejects), Source::Files(files)) = (&options.rejects, &manifest.source)
-        && let Endpoint::Local(disk) = &files.link.endpoint
-        && names_any_of(rejects, files.inputs.iter().map(|input| format!("{}{}", disk.root, input.path)))
-    {
-        let problem = format!("--rejects would overwrite the input {}. Keep it outside the source", rejects.display());
-        return Err(Error::Failed(Exit::Usage, problem));
-    }
     let unshardable = match destination {
         None => "standard output",
         Some(files) if matches!(files.layout, Layout::Single { .. }) => "a single file",
@@ -58,9 +49,4 @@ pub fn check(manifest: &Manifest, options: &Options) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-pub fn names_any_of(path: &Path, files: impl IntoIterator<Item = impl AsRef<Path>>) -> bool {
-    let Ok(path) = path.canonicalize() else { return false };
-    path.is_file() && files.into_iter().any(|file| file.as_ref().canonicalize().is_ok_and(|file| file == path))
 }

@@ -59,10 +59,21 @@ fn no_flag_overwrites_what_the_run_reads() {
     let before = scratch.files("");
     for flag in ["--report", "--rejects"] {
         scratch.consign(&["execute", "manifest.json", flag, "./manifest.json"]).exits(2).says("overwrite the manifest");
+        scratch.consign(&["execute", "manifest.json", flag, "in/a.dat"]).exits(2).says("overwrite the input");
     }
     for flag in ["--report", "--rejects", "-o"] {
         scratch.consign(&["run", scratch.job(&job), flag, "./job.json"]).exits(2).says("overwrite the job");
+        scratch.consign(&["run", scratch.job(&job), flag, "in/a.dat"]).exits(2).says("overwrite the input");
     }
-    scratch.consign(&["execute", "manifest.json", "--rejects", "in/a.dat"]).exits(2).says("overwrite the input");
     assert_eq!(scratch.files(""), before);
+}
+
+#[test]
+fn a_job_that_does_not_compile_replaces_an_earlier_report_but_no_other_file() {
+    let (scratch, job) = (given("1\n"), longs(json!({"record": "many"})));
+    scratch.run(&longs(json!({"record": 0})), &[]).succeeds();
+    scratch.run(&job, &[]).exits(1);
+    assert_eq!(scratch.json("report.json")["status"], "failed");
+    scratch.consign(&["run", scratch.job(&job), "--report", "in/a.dat"]).exits(1);
+    assert_eq!(scratch.read("in/a.dat"), "1\n");
 }
