@@ -10,6 +10,7 @@ use crate::error::Result;
 use crate::parallel::for_each;
 
 const ABANDONED_AFTER: TimeDelta = TimeDelta::weeks(1);
+const MAX_REMOVALS: u32 = 5;
 
 /// Removes a transfer's staging folder. Another run that is still adding to it will do so in its turn.
 pub fn clear(publisher: &Publisher, transfer: &str) -> Result<()> {
@@ -21,10 +22,17 @@ pub fn clear(publisher: &Publisher, transfer: &str) -> Result<()> {
     for group in [signs, others] {
         for_each(group, publisher.lanes, |entry| Ok(store.remove(&path::join(&folder, &entry.name))?))?;
     }
-    store.remove_folder(&folder).or_else(|error| match store.list(&folder)? {
-        Some(left) if left.is_empty() => Err(error.into()),
-        _ => Ok(()),
-    })
+    // An empty folder that would not go may have held another run's file a moment ago.
+    let mut tries = 1;
+    while let Err(error) = store.remove_folder(&folder)
+        && store.list(&folder)?.is_some_and(|left| left.is_empty())
+    {
+        if tries == MAX_REMOVALS {
+            return Err(error.into());
+        }
+        tries += 1;
+    }
+    Ok(())
 }
 
 /// Removes the staging of other transfers that nobody has touched for a week.

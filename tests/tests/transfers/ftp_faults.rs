@@ -209,3 +209,12 @@ fn a_run_that_sets_aside_the_new_file_puts_it_back() {
     scratch.run(&ftp_job(json!({}), json!({"fileName": "o_old", "singleFileOutput": true})), &[]).succeeds();
     assert!(scratch.text("out") == rows('|'));
 }
+
+#[test]
+fn a_rival_file_that_passes_through_the_staging_folder_fails_no_run() {
+    let (scratch, server) = serve(Options::default());
+    server.on("RMD", 2, Action::Reply("550 Directory not empty.".into()));
+    scratch.run(&plain_job(), &[]).succeeds();
+    assert!(scratch.text("out") == rows('|'));
+    assert_eq!(scratch.staging("out"), [""; 0]);
+}
