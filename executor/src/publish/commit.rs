@@ -1,6 +1,7 @@
 //! The recorded steps that publish a transfer. Each can be repeated, so whoever finds them can finish them.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use consign_manifest::{Exit, Report};
 use consign_storage::{Kind, path};
@@ -32,12 +33,22 @@ impl Commit {
         })
     }
 
-    pub fn carry_out(&self, publisher: &Publisher) -> Result<()> {
+    /// False if other runs have finished it meanwhile and its files are gone: what it would delete may be newer.
+    pub fn carry_out(&self, publisher: &Publisher) -> Result<bool> {
         let record = publisher.path(&names::commit(&self.transfer));
         let steps = || {
-            self.swap_files(publisher, |file| self.move_in(publisher, file, &record))?;
+            let overtaken = AtomicBool::new(false);
+            self.bring_new_files(publisher, |file| {
+                overtaken.fetch_or(!self.move_in(publisher, file, &record)?, Ordering::Relaxed);
+                Ok(())
+            })?;
+            if overtaken.into_inner() || publisher.store.stat(&record)?.is_none() && !self.is_in_place(publisher)? {
+                return Ok(false);
+            }
+            self.retire_old_files(publisher)?;
             clearing::clear(publisher, &self.transfer)?;
-            Ok(publisher.store.remove(&record)?)
+            publisher.store.remove(&record)?;
+            Ok(true)
         };
         steps().map_err(|error| match error {
             Error::Storage(error) => {
@@ -49,31 +60,51 @@ impl Commit {
         })
     }
 
-    /// The order that keeps a done marker from ever standing over a mix of old and new files.
-    pub fn swap_files(&self, publisher: &Publisher, bring: impl Fn(&StagedFile) -> Result<()> + Sync) -> Result<()> {
+    /// The done marker goes first, so that it never stands over a mix of old and new files.
+    pub fn bring_new_files(
+        &self,
+        publisher: &Publisher,
+        bring: impl Fn(&StagedFile) -> Result<()> + Sync,
+    ) -> Result<()> {
         let store = &publisher.store;
         if let Some(marker) = &self.marker {
             store.create_folders(path::parent(marker))?;
             store.remove(marker)?;
             store.sync_folder(path::parent(marker))?;
         }
-        let folders = self.moves.iter().flat_map(|file| super::existing::folders_above(&file.target));
-        let folders: BTreeSet<_> = folders.map(|folder| publisher.path(folder)).collect();
-        folders.iter().try_for_each(|folder| store.create_folders(folder))?;
-        let sync =
-            || folders.iter().chain([&publisher.destination.folder]).try_for_each(|folder| store.sync_folder(folder));
+        self.folders(publisher).iter().try_for_each(|folder| store.create_folders(folder))?;
         for_each(&self.moves, publisher.lanes, bring)?;
-        sync()?;
+        self.sync(publisher)
+    }
+
+    /// The done marker comes last.
+    pub fn retire_old_files(&self, publisher: &Publisher) -> Result<()> {
+        let store = &publisher.store;
         for_each(&self.deletes, publisher.lanes, |name| Ok(store.remove(&publisher.path(name))?))?;
         if let Some(marker) = &self.marker {
-            sync()?;
+            self.sync(publisher)?;
             store.put(marker, b"")?;
             store.sync_folder(path::parent(marker))?;
         }
         Ok(())
     }
 
-    fn move_in(&self, publisher: &Publisher, file: &StagedFile, record: &str) -> Result<()> {
+    fn folders(&self, publisher: &Publisher) -> BTreeSet<String> {
+        let folders = self.moves.iter().flat_map(|file| super::existing::folders_above(&file.target));
+        folders.map(|folder| publisher.path(folder)).collect()
+    }
+
+    fn sync(&self, publisher: &Publisher) -> Result<()> {
+        let (store, folders) = (&publisher.store, self.folders(publisher));
+        Ok(folders.iter().chain([&publisher.destination.folder]).try_for_each(|folder| store.sync_folder(folder))?)
+    }
+
+    fn is_in_place(&self, publisher: &Publisher) -> Result<bool> {
+        self.moves.iter().try_fold(true, |all, file| Ok(all && is_published(publisher, file)?))
+    }
+
+    /// False if the file is gone along with this record.
+    fn move_in(&self, publisher: &Publisher, file: &StagedFile, record: &str) -> Result<bool> {
         let store = &publisher.store;
         let staged = path::join(&publisher.path(&names::staging(&self.transfer)), &file.name);
         let target = publisher.path(&file.target);
@@ -93,11 +124,15 @@ impl Commit {
         }
         match moved {
             Err(error) if error.kind() == Kind::NotFound => {}
-            moved => return Ok(moved?),
+            moved => return Ok(moved.map(|()| true)?),
         }
-        // With the record gone, another run has finished it, and a later transfer may have replaced the file.
-        if store.stat(&target)?.is_some_and(|entry| entry.pin.size == file.bytes) || store.stat(record)?.is_none() {
-            return Ok(());
+        if is_published(publisher, file)? {
+            return Ok(true);
+        }
+        // A later run of the same manifest records its own commit under the same name.
+        if fetch(publisher, &names::commit(&self.transfer))?.and_then(|json| Self::parse(&json)).as_ref() != Some(self)
+        {
+            return Ok(false);
         }
         // Nobody can ever finish this commit, and while it stands nobody else can publish.
         store.remove(record)?;
@@ -106,5 +141,17 @@ impl Commit {
              A rerun sends every file again"
         );
         Err(Error::Failed(Exit::Storage, message))
+    }
+}
+
+fn is_published(publisher: &Publisher, file: &StagedFile) -> Result<bool> {
+    Ok(publisher.store.stat(&publisher.path(&file.target))?.is_some_and(|entry| entry.pin.size == file.bytes))
+}
+
+/// A claim or a record, unless it has just gone.
+pub fn fetch(publisher: &Publisher, name: &str) -> Result<Option<Vec<u8>>> {
+    match publisher.store.get(&publisher.path(name)) {
+        Err(error) if matches!(error.kind(), Kind::NotFound | Kind::Changed) => Ok(None),
+        json => Ok(Some(json?)),
     }
 }

@@ -9,7 +9,8 @@ use crate::error::{Error, Result};
 
 pub fn publish(publisher: &Publisher, staging: &Staging, commit: Commit) -> Result<Report> {
     publisher.store.create_folders(&publisher.destination.folder)?;
-    commit.swap_files(publisher, |file| deliver(publisher, staging, file))?;
+    commit.bring_new_files(publisher, |file| deliver(publisher, staging, file))?;
+    commit.retire_old_files(publisher)?;
     Ok(commit.report)
 }
 

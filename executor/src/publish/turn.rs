@@ -10,7 +10,7 @@ use chrono::{TimeDelta, Utc};
 use consign_manifest::{Exit, Report};
 use consign_storage::Kind;
 
-use super::commit::Commit;
+use super::commit::{Commit, fetch};
 use super::names::{self, Hidden};
 use super::{Existing, Publisher, Staging, plan};
 use crate::error::{Error, Result};
@@ -54,7 +54,7 @@ pub fn take(
                 renamed => {
                     renamed.map_err(|error| withdraw(publisher, &claim, error))?;
                     store.sync_folder(&publisher.destination.folder)?;
-                    return commit.carry_out(publisher).map(|()| Some(commit.report));
+                    return finish_own(publisher, commit);
                 }
             }
         }
@@ -79,7 +79,10 @@ pub fn wait_for_others(publisher: &Publisher) -> Result<Option<Report>> {
         if commit.transfer == publisher.transfer.to_string() {
             console::info("finishing the publishing that an earlier run of this manifest began");
             publisher.tally.enter(Phase::Publishing);
-            return commit.carry_out(publisher).map(|()| Some(commit.report));
+            match finish_own(publisher, commit)? {
+                None => continue,
+                report => return Ok(report),
+            }
         }
         if waiting.as_ref().is_none_or(|(transfer, _)| *transfer != commit.transfer) {
             console::info(format!("transfer {} is publishing here; it has a minute to finish", commit.transfer));
@@ -97,6 +100,15 @@ pub fn wait_for_others(publisher: &Publisher) -> Result<Option<Report>> {
             sleep(Duration::from_millis(250));
         }
     }
+}
+
+/// `None` if it was overtaken, and must be staged again.
+fn finish_own(publisher: &Publisher, commit: Commit) -> Result<Option<Report>> {
+    if commit.carry_out(publisher)? {
+        return Ok(Some(commit.report));
+    }
+    publisher.tally.enter(Phase::Staging);
+    Ok(None)
 }
 
 fn commit_in_progress(publisher: &Publisher, existing: &Existing) -> Result<bool> {
@@ -150,11 +162,4 @@ fn withdraw(publisher: &Publisher, claim: &str, error: consign_storage::Error) -
 fn overlaps(publisher: &Publisher, commit: &Commit) -> bool {
     let own = plan::scope(publisher);
     own.starts_with(&commit.scope) || commit.scope.starts_with(own)
-}
-
-fn fetch(publisher: &Publisher, name: &str) -> Result<Option<Vec<u8>>> {
-    match publisher.store.get(&publisher.path(name)) {
-        Err(error) if matches!(error.kind(), Kind::NotFound | Kind::Changed) => Ok(None),
-        json => Ok(Some(json?)),
-    }
 }

@@ -4,6 +4,7 @@ mod aftermath;
 mod every_reply;
 mod every_step;
 mod ftp_faults;
+mod overtaken;
 mod stores;
 
 use std::io::Write;
