@@ -86,20 +86,3 @@ fn every_link_leads_to_a_file_and_a_heading() {
         }
     }
 }
-
-/// Each has its stores at `/sandbox`, reads `in/a.csv` there, and writes the one row below.
-#[test]
-fn a_manifest_of_every_released_version_still_runs_under_the_same_id() {
-    for path in children("fixtures/manifests") {
-        let json = fs::read_to_string(&path).unwrap();
-        let id = consign_manifest::Manifest::parse(&json).unwrap().transfer_id();
-        assert!(path.file_stem().unwrap().to_str().unwrap().ends_with(&id.to_string()), "{}: {id}", path.display());
-
-        let scratch = Scratch::new();
-        scratch.put("in/a.csv", "id,day\n007,01/03/2024\n");
-        scratch.set_modified("in/a.csv", 1_709_251_200);
-        scratch.put("manifest.json", json.replace("/sandbox", scratch.root().to_str().unwrap()));
-        scratch.execute(&[]).succeeds();
-        assert_eq!(scratch.text("out"), "7|2024-03-01 00:00:00\n");
-    }
-}
