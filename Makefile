@@ -11,8 +11,9 @@ build:
 release:
 	cargo build --locked --release $(BINARIES)
 
+# The same features as `make test`, so that neither builds again after the other.
 demo:
-	cargo build --locked $(BINARIES)
+	cargo build --locked --workspace --bins
 	rm -rf target/demo && cp -r fixtures/examples/dataworks-ftp target/demo
 	cd target/demo && ../debug/consign compile orders.json --bizdate 20240301 -o plan.json
 	cd target/demo && ../debug/consign execute plan.json

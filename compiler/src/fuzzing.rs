@@ -4,12 +4,13 @@ use std::path::Path;
 
 use consign_manifest::value::{DateForm, DateReader, DateWriter, Moment, Zone};
 
+use crate::dialect::Context;
 use crate::dialect::datasources::DataSources;
-use crate::dialect::{Context, Dialect};
+use crate::finding::{Findings, Purpose};
+use crate::load::{self, Recognized};
 use crate::output::findings::{self, FileFindings};
 use crate::parameters::{LogicalTime, Parameters, Scope};
 use crate::pattern::java_date::{Direction, JavaPattern};
-use crate::rules::{Findings, Purpose};
 use crate::syntax::Document;
 
 fn with_value(value: &str) -> Parameters {
@@ -51,12 +52,10 @@ pub fn job(data: &[u8]) {
     for name in ["job.json", "job.yaml"] {
         let document = Document::new(Path::new(name), data);
         let mut found = Findings::default();
-        if let Some(root) = document.parse(&mut found) {
-            if DataSources::is_one(&root) {
-                DataSources::load(&document, &mut found);
-            } else if let Some(dialect) = Dialect::claimed(&root, &mut found) {
-                dialect.load(root, &document, &context, &mut found);
-            }
+        match load::recognize(&document, true, &mut found) {
+            Recognized::Job(dialect, root) => drop(load::jobs(dialect, root, &document, &context, &mut found)),
+            Recognized::DataSources => drop(DataSources::load(&document, &mut found)),
+            Recognized::BrokenJob | Recognized::Other => {}
         }
         findings::human(&[FileFindings::settle(document, found, &[], Purpose::Check)], false);
     }

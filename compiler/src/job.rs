@@ -7,9 +7,9 @@ use chrono::{DateTime, FixedOffset};
 use consign_manifest::value::Zone;
 use consign_manifest::{DestinationFiles, Endpoint, Generated, Link, Packing, Speed, Work};
 
+use crate::finding::Span;
 use crate::pattern::{Matcher, SourcePath};
 use crate::schema::Key;
-use crate::syntax::Span;
 
 pub struct Job {
     pub name: String,

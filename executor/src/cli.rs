@@ -1,18 +1,18 @@
-use std::fs;
-use std::io;
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::{fs, io};
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
+use consign_console as console;
 use consign_manifest::Manifest;
 use consign_storage::refuse_overwrite;
 
 use crate::error::{Error, Result};
-use crate::observe::{Ending, Tally, console, signals};
-use crate::run::{self, Shard};
+use crate::observe::{Ending, Tally, signals};
+use crate::options::Options;
+use crate::run;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,30 +27,11 @@ Exit codes: 0 done, 1 invalid manifest or unset secret, 2 wrong usage, 3 source 
 /// Runs one manifest that `consign compile` wrote.
 #[derive(Parser)]
 #[command(name = "consign-exec", version, after_help = EXAMPLES)]
-pub struct Options {
+struct Cli {
     /// The manifest, or `-` for standard input
     manifest: PathBuf,
-    /// Write a JSON report here, on failure too
-    #[arg(long, value_name = "FILE")]
-    report: Option<PathBuf>,
-    /// Write every rejected record here, one JSON object a line
-    #[arg(long, value_name = "FILE")]
-    pub rejects: Option<PathBuf>,
-    /// How many threads convert records [default: one for each processor]
-    #[arg(long, value_name = "N")]
-    pub threads: Option<NonZeroUsize>,
-    /// Swap the files that the same scheduled run appended earlier with other content
-    #[arg(long)]
-    pub replace: bool,
-    /// Stage share I (from 0) of N, and publish nothing
-    #[arg(long, value_name = "I/N", conflicts_with = "commit")]
-    pub shard: Option<Shard>,
-    /// Publish what the shards have staged
-    #[arg(long)]
-    pub commit: bool,
-    /// Print the first N records as they would be written, and write nothing
-    #[arg(long, value_name = "N", conflicts_with_all = ["shard", "commit"])]
-    pub preview: Option<u64>,
+    #[command(flatten)]
+    options: Options,
     /// Print only warnings and errors
     #[arg(long, short, conflicts_with = "verbose")]
     quiet: bool,
@@ -60,23 +41,27 @@ pub struct Options {
 }
 
 pub fn main() -> ExitCode {
-    let options = Options::parse();
-    console::set_level(options.quiet, options.verbose);
+    let cli = Cli::parse();
+    let options = &cli.options;
+    console::set_level(cli.quiet, cli.verbose);
+    if cli.verbose {
+        consign_storage::show_dialogue(|line| console::detail(line));
+    }
     let tally = Arc::new(Tally::default());
     let ending = Arc::new(Ending::new(tally.clone(), options.report.clone()));
     signals::watch(ending.clone());
-    let manifest = load(&options.manifest);
+    let manifest = load(&cli.manifest);
     // Not an ending like the others, since that would write the report.
-    if let Err(problem) = options.spare_what_is_read(manifest.as_ref().ok()) {
-        Options::command().error(ErrorKind::ArgumentConflict, problem).exit();
+    if let Err(problem) = cli.spare_what_is_read(manifest.as_ref().ok()) {
+        Cli::command().error(ErrorKind::ArgumentConflict, problem).exit();
     }
-    let outcome = ending.clear_old_report().and_then(|()| run::run(&manifest?, &options, &tally));
+    let outcome = ending.clear_old_report().and_then(|()| run::run(&manifest?, options, &tally));
     ExitCode::from(ending.finish(outcome))
 }
 
-impl Options {
+impl Cli {
     fn spare_what_is_read(&self, manifest: Option<&Manifest>) -> std::result::Result<(), String> {
-        for (flag, path) in [("--report", &self.report), ("--rejects", &self.rejects)] {
+        for (flag, path) in [("--report", &self.options.report), ("--rejects", &self.options.rejects)] {
             let Some(path) = path else { continue };
             refuse_overwrite(flag, path, "manifest", [&self.manifest])?;
             refuse_overwrite(flag, path, "input", manifest.iter().flat_map(|it| it.source.local_paths()))?;

@@ -1,13 +1,16 @@
-//! Runs one manifest: `read` → `decode` → `convert` → `encode` → `publish`, driven by `run` and shown by `observe`.
+//! Runs one manifest. A `source` gives records (`read` → `decode` → `convert` → `encode`) and a `sink` takes them;
+//! `run` drives the two, and `observe` shows it.
 //!
 //! The command line is the interface; this library exists for the binary and the fuzz targets.
 
+mod charset;
 mod cli;
 mod convert;
 mod decode;
 mod encode;
 mod error;
 mod observe;
+mod options;
 mod parallel;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod properties;
@@ -16,6 +19,9 @@ mod read;
 mod run;
 mod scan;
 mod scratch;
+mod sink;
+mod source;
+mod value;
 
 #[doc(hidden)]
 pub use cli::main;

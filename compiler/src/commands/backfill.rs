@@ -5,17 +5,19 @@ use std::path::Path;
 use std::time::Duration;
 
 use chrono::NaiveDate;
+use consign_console as console;
 use consign_manifest::text::counted;
 use consign_manifest::{Destination, Exit, Manifest, Source, WriteMode};
 use consign_storage::path;
 
-use super::compile::{Compilation, name_passwords};
+use super::compilation::{Compilation, name_passwords};
 use crate::failure::{Failure, Result};
+use crate::finding::Purpose;
 use crate::job::{Job, address};
-use crate::output::{console, plan};
+use crate::output::plan;
 use crate::resolve::destination::{self, Need};
 use crate::resolve::{self, Options};
-use crate::rules::{Purpose, outputs};
+use crate::rules::outputs;
 
 struct Day {
     name: String,

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use clap::Args;
+use consign_console as console;
 use consign_manifest::text::{grouped, printable};
 use consign_manifest::{Exit, Report};
 use rustix::process::{Pid, Signal, kill_process};
@@ -12,7 +13,6 @@ use signal_hook::iterator::Signals;
 
 use super::executor::{ExecutorFlags, not_started};
 use crate::failure::{Failure, Result};
-use crate::output::console;
 
 const EXAMPLES: &str = "\
 Examples:

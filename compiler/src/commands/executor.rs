@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::Args;
+use consign_console::{self as console, Level};
 use consign_manifest::Exit;
 
 use crate::failure::Failure;
-use crate::output::console::{self, Level};
 
 const PROGRAM: &str = "consign-exec";
 

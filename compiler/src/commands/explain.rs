@@ -1,8 +1,10 @@
 use clap::Args;
+use consign_console as console;
 
 use crate::failure::Result;
-use crate::output::console;
-use crate::rules::{self, Rule};
+use crate::finding::Rule;
+use crate::output::product;
+use crate::rules;
 
 /// Explain a finding, with a wrong and a right example
 #[derive(Args)]
@@ -17,11 +19,9 @@ impl Explain {
     pub fn run(self) -> Result<()> {
         let Some(Rule { code, severity, summary, why, wrong, right }) = self.code else {
             let row = |rule: &Rule| vec![rule.code.into(), rule.severity.to_string(), rule.summary.into()];
-            return console::product(&console::table(&rules::all().map(row).collect::<Vec<_>>()));
+            return product(&console::table(&rules::all().map(row).collect::<Vec<_>>()));
         };
         let [wrong, right] = [wrong, right].map(|example| example.replace('\n', "\n    "));
-        console::product(&format!(
-            "{code} ({severity})\n\n{summary}. {why}\n\nWrong:\n\n    {wrong}\n\nRight:\n\n    {right}\n"
-        ))
+        product(&format!("{code} ({severity})\n\n{summary}. {why}\n\nWrong:\n\n    {wrong}\n\nRight:\n\n    {right}\n"))
     }
 }

@@ -9,8 +9,9 @@ use consign_manifest::Exit;
 use consign_manifest::value::Zone;
 
 use crate::failure::{Failure, Result};
+use crate::finding::{Purpose, Rule};
 use crate::parameters::{LogicalTime, Parameters, parse_date};
-use crate::rules::{self, Purpose, Rule};
+use crate::rules;
 
 const LONGEST_BACKFILL_DAYS: i64 = 3660;
 

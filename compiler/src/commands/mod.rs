@@ -2,6 +2,7 @@
 
 mod backfill;
 mod check;
+mod compilation;
 mod compile;
 mod execute;
 mod executor;
@@ -15,9 +16,10 @@ mod show;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use consign_console as console;
 
 use crate::failure::Result;
-use crate::output::console::{self, Level};
+use crate::output::product;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -63,11 +65,10 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let Cli { command, quiet, verbose } = Cli::parse();
-    console::set_level(match (quiet, verbose) {
-        (true, _) => Level::Quiet,
-        (_, true) => Level::Verbose,
-        _ => Level::Normal,
-    });
+    console::set_level(quiet, verbose);
+    if verbose {
+        consign_storage::show_dialogue(|line| console::detail(line));
+    }
     let done = |result: Result<()>| result.map(|()| ExitCode::SUCCESS);
     let outcome = match command {
         Command::Check(check) => check.run(),
@@ -81,11 +82,11 @@ pub fn main() -> ExitCode {
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "consign", &mut script);
-            done(console::product(&String::from_utf8_lossy(&script)))
+            done(product(&String::from_utf8_lossy(&script)))
         }
     };
     outcome.unwrap_or_else(|failure| {
-        console::fail(&failure);
+        console::error(&failure.message, failure.advice.as_deref());
         failure.exit.into()
     })
 }

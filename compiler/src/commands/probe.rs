@@ -1,14 +1,15 @@
 use clap::Args;
+use consign_console as console;
 use consign_manifest::Exit;
 use consign_storage::{Secrets, Store};
 
-use super::compile::{load_sources, stop_on_errors};
+use super::compilation::{load_sources, stop_on_errors};
 use super::job_flags::SourcesFlag;
 use crate::dialect::datasources::FILE_NAME;
 use crate::failure::{Failure, Result};
-use crate::output::console;
+use crate::finding::Purpose;
+use crate::output::product;
 use crate::pattern::normalize;
-use crate::rules::Purpose;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -48,7 +49,7 @@ impl Probe {
             Ok(finding) => vec![step.name.into(), "ok".into(), finding.clone()],
             Err(error) => vec![step.name.into(), "failed".into(), error.to_string()],
         };
-        console::product(&console::table(&steps.iter().map(row).collect::<Vec<_>>()))?;
+        product(&console::table(&steps.iter().map(row).collect::<Vec<_>>()))?;
         match steps.into_iter().find_map(|step| Some((step.name, step.outcome.err()?))) {
             Some((step, error)) => Err(Failure::new(error.exit(), format!("`{}` fails at {step}: {error}", self.name))),
             None => Ok(()),

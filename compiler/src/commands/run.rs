@@ -5,13 +5,13 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use consign_console as console;
 use consign_manifest::{Exit, Report, Status};
 use serde::Deserialize;
 
-use super::compile::Compilation;
+use super::compilation::Compilation;
 use super::executor::{ExecutorFlags, not_started};
 use crate::failure::{Failure, Result};
-use crate::output::console;
 use crate::resolve::destination::Need;
 
 const EXAMPLES: &str = "\

@@ -5,7 +5,7 @@ use schemars::generate::SchemaSettings;
 
 use crate::dialect::{Dialect, datasources};
 use crate::failure::Result;
-use crate::output::console;
+use crate::output::product;
 
 /// Print a JSON Schema, for an editor or another validator
 #[derive(Args)]
@@ -36,7 +36,7 @@ impl Schema {
             Name::Manifest => as_written::<Manifest>(),
             Name::Report => as_written::<Report>(),
         };
-        console::product(&format!("{schema:#}\n"))
+        product(&format!("{schema:#}\n"))
     }
 }
 

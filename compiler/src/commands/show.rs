@@ -5,8 +5,8 @@ use consign_manifest::{Exit, Manifest};
 use consign_storage::Secrets;
 
 use crate::failure::{Failure, Result};
-use crate::output::console;
 use crate::output::plan::Plan;
+use crate::output::product;
 use crate::resolve::destination::{self, Need};
 
 /// Print a manifest's plan, with every input and every file that it would replace as of now
@@ -24,6 +24,6 @@ impl Show {
         let manifest = manifest.map_err(|error| Failure::file(Exit::Invalid, "read", &self.manifest, error))?;
         // Looking may pin a host key, which would change the names that the plan shows.
         let replaced = destination::inspect(&mut manifest.clone(), &Secrets::default(), Need::Optional);
-        console::product(&Plan { manifest: &manifest, left_out: String::new(), replaced, in_full: true }.render())
+        product(&Plan { manifest: &manifest, left_out: String::new(), replaced, in_full: true }.render())
     }
 }

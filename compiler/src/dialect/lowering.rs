@@ -8,11 +8,12 @@ use consign_manifest::{DestinationFiles, Layout, Link, WriteMode};
 use consign_storage::path;
 
 use super::{Context, Dialect};
+use crate::finding::{Findings, Purpose, Span};
 use crate::job::{FileReader, FileWriter, MarkerWait, Reader, Selection, Writer};
 use crate::parameters::Scope;
-use crate::rules::{Findings, Purpose, keys, risk, values};
+use crate::rules::{keys, risk, values};
 use crate::schema::{self, Key, Section, Strictness};
-use crate::syntax::{Node, Span};
+use crate::syntax::Node;
 
 pub const DEFAULT_DATE_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
 

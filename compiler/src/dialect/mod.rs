@@ -6,16 +6,17 @@ pub mod datasources;
 mod dataworks;
 mod datax;
 mod lowering;
-mod vendor;
+mod plugins;
 
 use serde_json::Value as Json;
 
 use self::datasources::DataSources;
 use self::lowering::Lowering;
+use crate::finding::{Findings, Purpose};
 use crate::job::Job;
-use crate::parameters::{Parameters, Scope, substitute};
-use crate::rules::{Findings, Purpose, outputs, syntax};
-use crate::syntax::{Document, Node};
+use crate::parameters::{Parameters, Scope};
+use crate::syntax::Node;
+use crate::syntax::rules::NOT_A_JOB;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Dialect {
@@ -67,7 +68,7 @@ impl Dialect {
         let by_key = || Self::SHAPES.iter().find(|(_, key, _)| root.get(key).is_some()).map(|(dialect, ..)| *dialect);
         Self::evident(root).or_else(by_key).or_else(|| {
             findings
-                .add(&syntax::NOT_A_JOB, root.span, "this file is not a job")
+                .add(&NOT_A_JOB, root.span, "this file is not a job")
                 .help("a job has `steps` or `configuration` (DataWorks), `job` (DataX), or `from` or `jobs` (CDM)");
             None
         })
@@ -81,7 +82,7 @@ impl Dialect {
     }
 
     /// Where the job may name its zone.
-    fn zone_keys(self) -> &'static [&'static str] {
+    pub fn zone_keys(self) -> &'static [&'static str] {
         match self {
             Self::DataWorks => &["/setting/common/column/timeZone", "/setting/timeZone"],
             Self::DataWorksOne => &["/configuration/setting/common/column/timeZone", "/configuration/setting/timeZone"],
@@ -90,22 +91,13 @@ impl Dialect {
         }
     }
 
-    /// The jobs of a file: one, except in a CDM export.
-    pub fn load(self, root: Node, document: &Document, context: &Context, findings: &mut Findings) -> Vec<Job> {
-        let trees = match self {
-            Self::CdmExport => cdm::unpack_export(&root, context, findings),
-            _ => vec![root],
-        };
-        trees.into_iter().map(|tree| self.load_one(tree, document, context, findings)).collect()
+    /// The jobs of a file, each as a tree of its own: one, except in a CDM export.
+    pub fn split(self, root: Node, context: &Context, findings: &mut Findings) -> Vec<Node> {
+        if self == Self::CdmExport { cdm::unpack_export(&root, context, findings) } else { vec![root] }
     }
 
-    fn load_one(self, mut root: Node, document: &Document, context: &Context, findings: &mut Findings) -> Job {
-        let mut zones = self.zone_keys().iter().filter_map(|key| root.at(key)?.text());
-        let zone = zones.find_map(|zone| Scope::new(context.parameters, None).expand(zone, false).text.parse().ok());
-        let mut scope = Scope::new(context.parameters, zone);
-        substitute(&mut root, document, &mut scope, findings);
-
-        let stem = document.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    /// One job whose parameters have been replaced. `stem` is its name unless it gives one.
+    pub fn lower(self, mut root: Node, stem: String, scope: Scope, context: &Context, findings: &mut Findings) -> Job {
         let mut lowering = Lowering::new(self, stem, &scope, context, findings);
         let transfer = match self {
             Self::DataWorks => dataworks::lower(&mut root, &mut lowering),
@@ -113,8 +105,7 @@ impl Dialect {
             Self::DataX => datax::lower(&mut root, &mut lowering),
             Self::Cdm | Self::CdmExport => cdm::lower(&mut root, &mut lowering),
         };
-        let Lowering { name, passwords, findings, .. } = lowering;
-        outputs::own_input(&transfer, findings);
+        let Lowering { name, passwords, .. } = lowering;
         Job { name, zone: scope.zone, logical_time: scope.time, parameters: scope.into_used(), passwords, transfer }
     }
 

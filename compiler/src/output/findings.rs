@@ -1,13 +1,13 @@
 //! Findings for people, for programs and for GitHub's log.
 
+use consign_console::{self as console, Tone};
 use consign_manifest::text::{counted, printable};
 use serde_json::json;
 
-use super::console::paint;
-pub use super::sarif::sarif;
 use super::snippet::Snippets;
-use crate::rules::{Finding, Findings, Purpose, Rule, Severity};
-use crate::syntax::{Document, Lines};
+use crate::finding::{Finding, Findings, Lines, Purpose, Rule, Severity};
+use crate::rules;
+use crate::syntax::Document;
 
 pub struct FileFindings {
     pub document: Document,
@@ -31,7 +31,7 @@ pub struct Tally {
 
 impl FileFindings {
     pub fn settle(document: Document, findings: Findings, allowed: &[&Rule], purpose: Purpose) -> Self {
-        Self { findings: findings.settle(&document.text, allowed, purpose), document }
+        Self { findings: rules::settle(findings, &document.text, allowed, purpose), document }
     }
 }
 
@@ -60,7 +60,11 @@ pub fn human(files: &[FileFindings], coloured: bool) -> String {
     for FileFindings { document, findings } in with_findings(files) {
         let snippets = Snippets::of(document, coloured);
         for finding in findings {
-            let label = paint(&format!("{}[{}]", finding.severity, finding.rule.code), finding.severity, coloured);
+            let label = console::paint(
+                &format!("{}[{}]", finding.severity, finding.rule.code),
+                tone(finding.severity),
+                coloured,
+            );
             out += &format!("{label}: {}\n", printable(&finding.message));
             out += &snippets.render(finding);
             if let Some(help) = &finding.help {
@@ -70,6 +74,14 @@ pub fn human(files: &[FileFindings], coloured: bool) -> String {
         }
     }
     out
+}
+
+fn tone(severity: Severity) -> Tone {
+    match severity {
+        Severity::Error => Tone::Error,
+        Severity::Warning => Tone::Warning,
+        Severity::Note => Tone::Note,
+    }
 }
 
 pub fn summary(files: &[FileFindings], Tally { checked, skipped }: Tally) -> String {

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use super::findings::{FileFindings, Located, located, with_help};
-use crate::rules::{self, Rule};
+use crate::finding::Rule;
+use crate::rules;
 
 pub fn sarif(files: &[FileFindings]) -> String {
     let rule = |rule: &Rule| {

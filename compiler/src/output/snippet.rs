@@ -6,8 +6,8 @@ use miette::{
     SourceSpan, SpanContents,
 };
 
-use crate::rules::Finding;
-use crate::syntax::{Document, Lines, Span, secret_spans};
+use crate::finding::{Finding, Lines, Span};
+use crate::syntax::{Document, secret_spans};
 
 /// How many bytes of a long line are shown before a finding's start, and after it.
 const REACH: (usize, usize) = (70, 90);

@@ -3,14 +3,12 @@
 mod cdm_macro;
 mod dataworks_expression;
 mod scope;
-mod substitute;
 
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, Utc};
 use consign_manifest::value::{DateForm, DateReader, Zone};
 pub use scope::{Fault, Scope, reference_at};
-pub use substitute::substitute;
 
 /// What the command line says about a run.
 #[derive(Clone)]

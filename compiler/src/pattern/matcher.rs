@@ -3,8 +3,9 @@
 use globset::GlobBuilder;
 use regex::bytes::{Regex, RegexBuilder};
 use regex_automata::hybrid::dfa::DFA;
+use regex_automata::nfa::thompson;
 use regex_automata::util::{start, syntax};
-use regex_automata::{Anchored, MatchKind, nfa::thompson};
+use regex_automata::{Anchored, MatchKind};
 
 #[derive(Clone)]
 pub struct Matcher {

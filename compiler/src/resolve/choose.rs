@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 
 use chrono::Utc;
+use consign_console as console;
 use consign_manifest::text::counted;
 use consign_manifest::{Exit, Input, Marker, Packing, Pin};
 use consign_storage::{EntryKind, Oddity, Store};
@@ -12,7 +13,6 @@ use super::marker::Found;
 use super::walk::{Listed, Walk};
 use crate::failure::{Failure, Result};
 use crate::job::{FileReader, Selection, address};
-use crate::output::console;
 use crate::pattern::{Matcher, SourcePath};
 
 const LARGEST_MD5_FILE: u64 = 64 << 10;
@@ -180,7 +180,7 @@ impl Chooser<'_> {
 
     fn leave_out(&mut self, file: &Listed, reason: Reason) {
         *self.left_out.0.entry(reason).or_default() += 1;
-        console::detail(|| format!("{} is left out {reason}", self.locate(&file.path)));
+        console::detail(format_args!("{} is left out {reason}", self.locate(&file.path)));
     }
 
     /// `sums` has the size of each checksum file that was listed.

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
+use consign_console::Waiting;
 use consign_manifest::{Exit, Marker};
 use consign_storage::{EntryKind, Store, path};
 
 use super::walk::{Listed, Walk};
 use crate::failure::{Failure, Result};
 use crate::job::{FileReader, MarkerWait};
-use crate::output::console::Waiting;
 use crate::pattern::{Matcher, SourcePath};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(200);

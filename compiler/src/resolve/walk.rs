@@ -1,10 +1,10 @@
 //! Lists what one source path names, entering only the folders that can hold a match.
 
-use consign_manifest::{Endpoint, Exit, HIDDEN_PREFIX};
+use consign_console as console;
+use consign_manifest::{Exit, HIDDEN_PREFIX};
 use consign_storage::{Entry, EntryKind, Store, path};
 
 use crate::failure::{Failure, Result};
-use crate::output::console;
 use crate::pattern::{Matcher, SourcePath};
 
 const MAX_DEPTH: usize = 100;
@@ -71,8 +71,9 @@ impl Walk<'_> {
                 let relative_start = source.fixed.len() - path::file_name(&source.fixed).len();
                 let files = if filter.opens_at("") { &mut listing.files } else { &mut listing.filtered };
                 files.push(Listed { path: source.fixed.clone(), relative_start, entry });
-                let is_flat = matches!(self.store.link().endpoint, Endpoint::AzureBlob(_) | Endpoint::S3(_));
-                if is_flat && self.store.list(&source.fixed)?.is_some_and(|below| !below.is_empty()) {
+                if self.store.capabilities().is_flat
+                    && self.store.list(&source.fixed)?.is_some_and(|below| !below.is_empty())
+                {
                     let message = format!("{} is both an object and a folder", self.store.link().locate(&source.fixed));
                     return Err(Failure::new(Exit::Invalid, message).advise("End the path in `/*` for the folder."));
                 }

@@ -1,7 +1,6 @@
 //! The comment `consign: allow CODE`, which allows one code on the line below it.
 
-use super::Finding;
-use crate::syntax::Lines;
+use crate::finding::{Finding, Lines};
 
 /// Several such comments may stand above one line.
 pub(super) fn by_comment(finding: &Finding, lines: &Lines) -> bool {

@@ -2,9 +2,8 @@
 
 use consign_manifest::value::ValueType;
 
-use super::Findings;
+use crate::finding::{Findings, Span, rules};
 use crate::schema::{Key, Verbatim};
-use crate::syntax::Span;
 
 rules! {
     COLUMN_SOURCE = Error "column-source" {

@@ -3,12 +3,11 @@
 use chrono::{DateTime, FixedOffset};
 use consign_manifest::value::Zone;
 
-use super::Findings;
 use super::keys::INVALID_VALUE;
+use crate::finding::{Findings, Span, rules};
 use crate::parameters::parse_time;
 use crate::pattern::java_date::{Direction, JavaPattern};
 use crate::schema::Key;
-use crate::syntax::Span;
 
 rules! {
     DATE_PATTERN = Error "date-pattern" {

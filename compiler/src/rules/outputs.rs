@@ -3,7 +3,7 @@
 use consign_manifest::{DestinationFiles, Layout, WriteMode};
 use consign_storage::path;
 
-use super::Findings;
+use crate::finding::{Findings, rules};
 use crate::job::{FileReader, FileWriter, Transfer, address};
 use crate::pattern::{Matcher, SourcePath};
 

@@ -1,8 +1,9 @@
 //! References to parameters.
 
-use super::{Findings, keys};
+use consign_manifest::text::nearest;
+
+use crate::finding::{Findings, Span, rules};
 use crate::parameters::Fault;
-use crate::syntax::Span;
 
 rules! {
     UNKNOWN_PARAMETER = Warning "unknown-parameter" {
@@ -30,7 +31,7 @@ rules! {
 pub fn report<'a>(fault: &Fault, span: Span, names: impl Iterator<Item = &'a str>, findings: &mut Findings) {
     match fault {
         Fault::Unknown(name) => {
-            let help = match keys::nearest(name, names) {
+            let help = match nearest(name, names) {
                 Some(near) if near != name => format!("did you mean `{near}`? If not, pass `-p {name}=VALUE`"),
                 _ => format!("pass `-p {name}=VALUE`; for `check`, `-p {name}` says that the scheduler supplies it"),
             };

@@ -2,11 +2,10 @@
 
 use regex::Regex;
 
-use super::Findings;
 use super::keys::INVALID_VALUE;
+use crate::finding::{Findings, Severity, Span, rules};
 use crate::pattern::{Matcher, parquet_schema, split_list};
 use crate::schema::Key;
-use crate::syntax::Span;
 
 rules! {
     INVALID_REGEX = Error "invalid-regex" {
@@ -83,7 +82,7 @@ fn filter_regex(pattern: &str, span: Span, findings: &mut Findings) -> bool {
             findings.add(&GLOB_AS_REGEX, span, format!("`{pattern}` is a wildcard, but `filterType` is REGEX"));
         finding.help("set `filterType: WILDCARD`, or write `.*` for `*`");
         if !leading {
-            finding.severity = super::Severity::Warning;
+            finding.severity = Severity::Warning;
         }
     }
     !leading && regex(pattern, span, findings).is_some()

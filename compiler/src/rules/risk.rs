@@ -1,8 +1,8 @@
 //! Lost records, exposed secrets and data sources.
 
-use super::Findings;
+use crate::finding::{Findings, Span, rules};
 use crate::parameters::reference_at;
-use crate::syntax::{Node, Provenance, Span};
+use crate::syntax::{Node, Provenance};
 
 rules! {
     NO_ERROR_LIMIT = Warning "no-error-limit" {

@@ -1,8 +1,7 @@
 //! What ThinkingData demands of a record.
 
-use super::Findings;
+use crate::finding::{Findings, Span, rules};
 use crate::schema::Key;
-use crate::syntax::Span;
 
 rules! {
     TA_NAME = Error "ta-name" {

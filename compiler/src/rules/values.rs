@@ -4,8 +4,8 @@ use consign_manifest::HIDDEN_PREFIX;
 use consign_manifest::value::Zone;
 use encoding_rs::Encoding;
 
-use super::Findings;
 use super::keys::{CONFLICTING_KEYS, INVALID_VALUE};
+use crate::finding::{Findings, rules};
 use crate::pattern::{SourcePath, normalize};
 use crate::schema::{Key, Separator};
 

@@ -2,9 +2,9 @@
 
 use serde_json::{Number, Value as Json};
 
-use super::{KEEPS_BLANK, Strictness, aliases, strings, type_of};
-use crate::rules::{Findings, Severity, keys, syntax};
-use crate::syntax::{Member, Node, Provenance, Span, Value};
+use super::{KEEPS_BLANK, Strictness, aliases, rules, strings, type_of};
+use crate::finding::{Findings, Severity, Span};
+use crate::syntax::{Member, Node, Provenance, Value, rules as syntax};
 
 pub(super) struct Conformer<'a> {
     pub strictness: Strictness,
@@ -29,7 +29,7 @@ impl Conformer<'_> {
             Value::List(items) if expected == "array" => {
                 for item in items {
                     if is_blank(item, &schema["items"]) {
-                        self.findings.add(&keys::MISSING_KEY, item.span, format!("an entry of {owner} is blank"));
+                        self.findings.add(&rules::MISSING_KEY, item.span, format!("an entry of {owner} is blank"));
                         item.discard();
                     }
                     self.conform(item, &schema["items"], owner);
@@ -79,7 +79,7 @@ impl Conformer<'_> {
     fn member(&mut self, member: &mut Member, schema: &Json, owner: &str) -> bool {
         let Member { key, node, .. } = member;
         let Some(property) = schema["properties"].get(&*key) else {
-            let finding = keys::unknown_key(member, &schema["properties"], owner, self.findings);
+            let finding = rules::unknown_key(member, &schema["properties"], owner, self.findings);
             if self.strictness == Strictness::Own {
                 finding.severity = Severity::Error;
             }
@@ -101,7 +101,7 @@ impl Conformer<'_> {
             );
         }
         if strings(&schema["required"]).any(|required| required == key) {
-            keys::explain(self.findings.add(&keys::MISSING_KEY, node.span, format!("`{key}` is blank")), property);
+            rules::explain(self.findings.add(&rules::MISSING_KEY, node.span, format!("`{key}` is blank")), property);
             node.discard();
         } else {
             (node.value, node.provenance) = (Value::Null, Provenance::Absent);

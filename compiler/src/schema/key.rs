@@ -6,7 +6,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
 use super::KEEPS_BLANK;
-use crate::syntax::{Node, Provenance, Span, Value};
+use crate::finding::Span;
+use crate::syntax::{Node, Provenance, Value};
 
 /// One key of a job, or one item of a list: its value if that is valid, and where it stands.
 #[derive(Clone, Debug)]

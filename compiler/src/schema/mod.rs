@@ -6,6 +6,7 @@
 mod conform;
 pub mod editor;
 mod key;
+pub mod rules;
 mod validate;
 
 use std::any::TypeId;
@@ -18,7 +19,7 @@ use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::Value as Json;
 
-use crate::rules::{Findings, keys};
+use crate::finding::Findings;
 use crate::syntax::Node;
 
 /// Maps other accepted spellings of an object's keys, or of an enum's values, to the usual ones.
@@ -68,7 +69,7 @@ pub fn read<T: Section>(node: &mut Node, strictness: Strictness, findings: &mut 
     validate::validate(node, schema, validator, title, findings);
     let section = serde_json::from_value::<Key<T>>(key::located(node));
     let section = section.inspect_err(|_| {
-        findings.add(&keys::INVALID_VALUE, node.span, format!("{title} holds a value that cannot be read"));
+        findings.add(&rules::INVALID_VALUE, node.span, format!("{title} holds a value that cannot be read"));
     });
     section.ok().and_then(Key::into_inner).unwrap_or_default()
 }

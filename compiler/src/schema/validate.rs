@@ -1,11 +1,12 @@
 //! Says in plain words what the validator found.
 
+use consign_manifest::text::nearest;
 use jsonschema::Validator;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value as Json;
 
-use super::{key, strings, type_of};
-use crate::rules::{Findings, keys};
+use super::{key, rules, strings, type_of};
+use crate::finding::Findings;
 use crate::syntax::{Node, Value, is_secret_key};
 
 /// Reports each value that breaks the schema, and discards it.
@@ -25,7 +26,7 @@ pub(super) fn validate(root: &mut Node, schema: &Json, validator: &Validator, ti
         });
         if let ValidationErrorKind::Required { property } = error.kind() {
             let key = property.as_str().unwrap_or_default();
-            keys::explain(keys::missing(key, &name, node.span, findings), &schema["properties"][key]);
+            rules::explain(rules::missing(key, &name, node.span, findings), &schema["properties"][key]);
         } else {
             report(node, schema, &name, is_secret_key(pointer), findings);
             node.discard();
@@ -36,7 +37,7 @@ pub(super) fn validate(root: &mut Node, schema: &Json, validator: &Validator, ti
 fn report(node: &Node, schema: &Json, name: &str, is_secret: bool, findings: &mut Findings) {
     if is_secret && type_of(schema) == "object" {
         findings
-            .add(&keys::INVALID_VALUE, node.span, format!("{name} must say where the secret is, not hold it"))
+            .add(&rules::INVALID_VALUE, node.span, format!("{name} must say where the secret is, not hold it"))
             .help("write `{env: NAME}` or `{file: PATH}`");
         return;
     }
@@ -48,11 +49,11 @@ fn report(node: &Node, schema: &Json, name: &str, is_secret: bool, findings: &mu
         Value::Map(_) => ", not an object".into(),
         _ => String::new(),
     };
-    let finding = findings.add(&keys::INVALID_VALUE, node.span, format!("{name} must be {}{found}", expected(schema)));
-    match node.text().and_then(|text| keys::nearest(text, strings(&schema["enum"]))) {
+    let finding = findings.add(&rules::INVALID_VALUE, node.span, format!("{name} must be {}{found}", expected(schema)));
+    match node.text().and_then(|text| nearest(text, strings(&schema["enum"]))) {
         Some(value) => finding.help(format!("did you mean `{value}`?")),
 
-        None => keys::explain(finding, schema),
+        None => rules::explain(finding, schema),
     };
 }
 

@@ -1,13 +1,12 @@
 //! JSON with comments, trailing or missing commas, and parameters outside quotes.
 
-use jsonc_parser::ast;
 use jsonc_parser::common::{Range, Ranged};
-use jsonc_parser::{CollectOptions, ParseOptions};
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
 
-use super::{MAX_DEPTH, Member, Node, Span, Value, pasting_hint, report_empty, report_too_deep};
+use super::rules::{MISSING_COMMA, SYNTAX_ERROR};
+use super::{MAX_DEPTH, Member, Node, Value, pasting_hint, report_empty, report_too_deep};
+use crate::finding::{Findings, Span};
 use crate::parameters::reference_at;
-use crate::rules::Findings;
-use crate::rules::syntax::{MISSING_COMMA, SYNTAX_ERROR};
 
 pub fn parse(text: &str, findings: &mut Findings) -> Option<Node> {
     let masked = mask(text, findings)?;

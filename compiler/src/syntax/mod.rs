@@ -1,7 +1,7 @@
 //! Text to a tree with positions: JSON as people paste it, and YAML.
 
 mod json;
-mod lines;
+pub mod rules;
 mod secrets;
 mod tree;
 mod yaml;
@@ -11,11 +11,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 pub use json::parse as parse_json;
-pub use lines::Lines;
 pub use secrets::{is_secret_key, secret_spans};
-pub use tree::{Member, Node, Provenance, Span, Value};
+pub use tree::{Member, Node, Provenance, Value};
 
-use crate::rules::{Findings, syntax};
+use crate::finding::{Findings, Lines, Span};
 
 const MAX_BYTES: u64 = 16 << 20;
 const MAX_DEPTH: usize = 64;
@@ -61,13 +60,13 @@ impl Document {
     pub fn parse(&self, findings: &mut Findings) -> Option<Node> {
         match self.flaw {
             Some(Flaw::TooLarge) => {
-                findings.add(&syntax::FILE_LIMIT, Span::default(), "the file is larger than 16 MiB");
+                findings.add(&rules::FILE_LIMIT, Span::default(), "the file is larger than 16 MiB");
                 return None;
             }
             Some(Flaw::NotUnicode) => {
                 let start = self.text.find(char::REPLACEMENT_CHARACTER).unwrap_or(0);
                 findings
-                    .add(&syntax::SYNTAX_ERROR, Span { start, end: start }, "this text is not UTF-8")
+                    .add(&rules::SYNTAX_ERROR, Span { start, end: start }, "this text is not UTF-8")
                     .help("the file may be in GBK or another encoding; save it as UTF-8");
                 return None;
             }
@@ -75,7 +74,7 @@ impl Document {
         }
         let parse = if self.is_yaml() { yaml::parse } else { json::parse };
         let mut root = parse(&self.text, findings)?;
-        syntax::duplicate_keys(&mut root, self.is_yaml(), findings);
+        rules::duplicate_keys(&mut root, self.is_yaml(), findings);
         Some(root)
     }
 }
@@ -96,10 +95,10 @@ fn pasting_hint(text: &str, offset: usize) -> Option<&'static str> {
 }
 
 fn report_empty(findings: &mut Findings) {
-    findings.add(&syntax::SYNTAX_ERROR, Span::default(), "the file is empty");
+    findings.add(&rules::SYNTAX_ERROR, Span::default(), "the file is empty");
 }
 
 fn report_too_deep(start: usize, findings: &mut Findings) {
     let message = format!("the file is nested deeper than {MAX_DEPTH} levels");
-    findings.add(&syntax::FILE_LIMIT, Span { start, end: start }, message);
+    findings.add(&rules::FILE_LIMIT, Span { start, end: start }, message);
 }

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Span;
+use crate::finding::Span;
 
 /// Parts of the names of keys that hold secrets, common misspellings included.
 const SECRET_WORDS: [&str; 10] =

@@ -1,11 +1,6 @@
 use serde::Deserialize;
 
-/// A range of bytes in a document's text.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-pub struct Span {
-    pub start: usize,
-    pub end: usize,
-}
+use crate::finding::Span;
 
 /// A value of a JSON or YAML document, and where it stands.
 #[derive(Clone, Debug)]

@@ -8,9 +8,9 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
-use super::{MAX_DEPTH, Member, Node, Span, Value, pasting_hint, report_empty, report_too_deep};
-use crate::rules::Findings;
-use crate::rules::syntax::SYNTAX_ERROR;
+use super::rules::SYNTAX_ERROR;
+use super::{MAX_DEPTH, Member, Node, Value, pasting_hint, report_empty, report_too_deep};
+use crate::finding::{Findings, Span};
 
 const TOO_DEEP: &str = "recursion limit exceeded";
 

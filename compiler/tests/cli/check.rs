@@ -119,13 +119,13 @@ fn the_exit_code_says_whether_anything_was_checked() {
     let sandbox = Sandbox::with(&["docs/notes.txt"]);
     sandbox.put("docs/package.json", "{}");
     sandbox.put("warned.json", dataworks(json!({}), json!({"dateFormat": "YYYY"})).to_string());
-    sandbox.consign(&["check", "docs"]).exits(2);
-    sandbox.consign(&["check", "absent"]).exits(2);
-    sandbox.consign(&["check", "docs/package.json"]).exits(1);
+    sandbox.consign(&["check", "docs"]).exits(2).says("found no job to check");
+    sandbox.consign(&["check", "absent"]).exits(2).says("cannot check absent");
+    assert!(sandbox.consign(&["check", "docs/package.json"]).exits(1).out.contains("[not-a-job]"));
     sandbox.consign(&["check", "docs/package.json", "--skip-other-files"]).exits(0);
     sandbox.consign(&["check", "datasources.yaml"]).exits(0);
     sandbox.consign(&["check", "warned.json"]).exits(0);
-    sandbox.consign(&["check", "warned.json", "--deny-warnings"]).exits(1);
+    assert!(sandbox.consign(&["check", "warned.json", "--deny-warnings"]).exits(1).out.contains("[week-year]"));
     sandbox.consign(&["check", "warned.json", "--deny-warnings", "--allow", "week-year"]).exits(0);
     sandbox.consign(&["check", "warned.json", "--allow", "week-yaer"]).exits(2).says("`week-year`");
 }

@@ -58,7 +58,7 @@ fn run_passes_the_manifest_and_the_inline_password_apart() {
 fn a_run_that_fails_to_compile_still_reports() {
     let sandbox = Sandbox::new();
     sandbox.put("job", cdm(json!({}), json!({})).to_string());
-    sandbox.consign(&["run", "job", "--report", "report.json"]).exits(3);
+    sandbox.consign(&["run", "job", "--report", "report.json"]).exits(3).says("does not exist");
     let report: Value = serde_json::from_str(&sandbox.read("report.json")).unwrap();
     assert_eq!((&report["status"], &report["records"]["read"]), (&json!("failed"), &json!(0)));
     assert!(report["error"].as_str().unwrap().contains("/in does not exist"));

@@ -78,13 +78,16 @@ fn outside_quotes_a_value_is_json() {
 fn an_unset_name_stops_compile_at_its_place() {
     let job = "from:\n  inputDirectory: /in/${dt}/${hh}\n";
     Sandbox::new().compile(job, &["-p", "dt=1"]).exits(1).says("job:2:29").says("`hh`");
-    Sandbox::new().compile(job, &["-p", "dt=1", "-p", "hh"]).exits(2);
+    Sandbox::new().compile(job, &["-p", "dt=1", "-p", "hh"]).exits(2).says("not of the form NAME=VALUE");
 }
 
 #[test]
 fn flags_that_disagree_on_the_date_are_refused() {
-    Sandbox::new().compile(echo(&["x"]), &["--bizdate", "20240301", "--scheduled-at", "2024-03-01 01:00:00"]).exits(2);
-    Sandbox::new().compile(echo(&["x"]), &["--bizdate", "20240230"]).exits(2);
+    Sandbox::new()
+        .compile(echo(&["x"]), &["--bizdate", "20240301", "--scheduled-at", "2024-03-01 01:00:00"])
+        .exits(2)
+        .says("give different business dates");
+    Sandbox::new().compile(echo(&["x"]), &["--bizdate", "20240230"]).exits(2).says("`20240230` is not a date");
 }
 
 #[test]

@@ -11,6 +11,7 @@ mod records;
 mod report;
 mod source;
 pub mod text;
+mod transfer_id;
 pub mod value;
 
 pub use destination::*;
@@ -21,6 +22,7 @@ pub use output::*;
 pub use records::*;
 pub use report::*;
 pub use source::*;
+pub use transfer_id::TransferId;
 
 /// Gives each type the derives and the strictness that every part of a manifest has.
 macro_rules! manifest_types {

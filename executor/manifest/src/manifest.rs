@@ -1,11 +1,10 @@
 use std::collections::BTreeMap;
-use std::fmt;
 
 use chrono::{DateTime, FixedOffset};
 use sha2::{Digest, Sha256};
 
 use crate::value::Zone;
-use crate::{Destination, Records, Source, manifest_types};
+use crate::{Destination, Records, Source, TransferId, manifest_types};
 
 /// The manifest format that this build writes, and the newest that it runs.
 pub const VERSION: u32 = 1;
@@ -94,20 +93,5 @@ impl Manifest {
     /// The value for `run_id`: a hash of whatever identifies the run.
     pub fn run_id_of(identity: &impl serde::Serialize) -> String {
         format!("{:.12x}", Sha256::digest(serde_json::to_vec(identity).expect("an identity is plain data")))
-    }
-}
-
-/// Names one transfer in its outputs and its staging.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct TransferId {
-    /// Shared by every compilation of one scheduled run.
-    pub run: String,
-    /// A hash of the whole manifest.
-    pub content: String,
-}
-
-impl fmt::Display for TransferId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", self.run, self.content)
     }
 }

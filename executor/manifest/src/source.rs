@@ -97,6 +97,19 @@ impl Source {
         }
     }
 
+    /// Its inputs, if they are files.
+    pub fn files(&self) -> &[Input] {
+        if let Self::Files(files) = self { &files.inputs } else { &[] }
+    }
+
+    /// How messages name one of its pieces.
+    pub fn label(&self, piece: usize) -> String {
+        match self {
+            Self::Files(files) => files.inputs[piece].path.clone(),
+            Self::Generated(_) => format!("channel {piece}"),
+        }
+    }
+
     /// Where the inputs lie, if that is on this machine's disk.
     pub fn local_paths(&self) -> Vec<String> {
         let Self::Files(files) = self else { return Vec::new() };

@@ -31,3 +31,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
+
+/// The candidate that `word` is most likely a misspelling of.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let simple = |text: &str| text.replace(['_', '-'], "").to_lowercase();
+    let word = simple(&word[..word.floor_char_boundary(100)]);
+    let distances = candidates.into_iter().map(|it| (strsim::osa_distance(&word, &simple(it)), it));
+    distances.min().filter(|(distance, _)| *distance <= (word.len() / 4).clamp(1, 3)).map(|(_, candidate)| candidate)
+}

@@ -2,18 +2,17 @@ use bumpalo::Bump;
 use consign_manifest::Counts;
 use consign_manifest::text::counted;
 
+use super::Fate;
 use super::recipe::{Binding, Pick, Place, Recipe};
-use super::{Cast, Fate, Value};
-use crate::encode::Encoded;
+use crate::encode::Chunk;
+use crate::value::{Cast, Value};
 
 /// The outcome of a run of consecutive records.
 #[derive(Default)]
 pub struct Batch {
-    pub encoded: Encoded,
+    pub chunk: Chunk,
     pub counts: Counts,
     pub rejects: Vec<Reject>,
-    /// Where each written record ends, if the recipe marks records.
-    pub ends: Vec<usize>,
 }
 
 pub struct Reject {
@@ -45,10 +44,10 @@ impl<'a> BatchBuilder<'a> {
         if self.convert(fields)? == Fate::Filtered {
             self.batch.counts.filtered += 1;
         } else {
-            recipe.encoder.write(&self.row, self.arena, &mut self.batch.encoded)?;
+            recipe.encoder.write(&self.row, self.arena, &mut self.batch.chunk)?;
             self.batch.counts.written += 1;
             if recipe.marks_records {
-                self.batch.ends.push(self.batch.encoded.bytes.len());
+                self.batch.chunk.ends.push(self.batch.chunk.bytes.len());
             }
         }
         self.batch.counts.read += 1;
@@ -127,5 +126,5 @@ fn too_short(pick: &Pick, fields: &[Value]) -> String {
 }
 
 fn separator_hint(fields: &[Value]) -> String {
-    crate::decode::other_separator(fields).map(|hint| format!("; {hint}")).unwrap_or_default()
+    super::other_separator(fields).map(|hint| format!("; {hint}")).unwrap_or_default()
 }

@@ -2,9 +2,9 @@ use consign_manifest::value::Zone;
 use consign_manifest::{Column, Columns, Fields, InputFormat, Origin, Records};
 
 use super::transform::Transformer;
-use super::{Cast, Value};
 use crate::encode::Encoder;
 use crate::error::Result;
+use crate::value::{Cast, Value};
 
 /// Everything that happens to a record after it is decoded, compiled once for the whole job.
 pub struct Recipe<'m> {

@@ -10,8 +10,9 @@ use md5::{Digest, Md5};
 use regex::Regex;
 use sha1::Sha1;
 
-use super::{Fate, Value};
+use super::Fate;
 use crate::error::{Error, Result};
+use crate::value::Value;
 
 /// Keeps one edited value far below the limit on a record.
 const MAX_PADDED_LENGTH: usize = 1 << 20;

@@ -3,7 +3,6 @@
 #[cfg(feature = "columnar")]
 mod columnar;
 pub mod delimited;
-pub mod generated;
 pub mod json;
 mod names;
 
@@ -13,12 +12,11 @@ use crate::convert::{Batch, Recipe};
 use crate::error::{Error, Result};
 use crate::parallel::Workers;
 use crate::read::SourceStore;
-pub use delimited::other_separator;
 
 const MAX_RECORD_BYTES: usize = 64 << 20;
 
 /// Takes the batches of a file in order, each with the file's label and the number of its first line.
-pub type Sink<'a> = &'a mut (dyn FnMut(&str, u64, Batch) -> Result<()> + Send);
+pub type Emit<'a> = &'a mut (dyn FnMut(&str, u64, Batch) -> Result<()> + Send);
 
 /// What decoding one file needs, whatever its format.
 #[derive(Clone, Copy)]
@@ -92,17 +90,17 @@ impl<'m> Decoder<'m> {
         input: &Input,
         recipe: &Recipe,
         workers: &Workers,
-        sink: Sink,
+        emit: Emit,
     ) -> Result<()> {
         let context = Context { recipe, workers, label: "", file_name: consign_storage::path::file_name(&input.path) };
         match self {
             Self::Delimited(reader) => source
-                .read(input, &mut |file| reader.decode(Context { label: file.label, ..context }, file.bytes, sink)),
+                .read(input, &mut |file| reader.decode(Context { label: file.label, ..context }, file.bytes, emit)),
             Self::Json(reader) => source
-                .read(input, &mut |file| reader.decode(Context { label: file.label, ..context }, file.bytes, sink)),
+                .read(input, &mut |file| reader.decode(Context { label: file.label, ..context }, file.bytes, emit)),
             #[cfg(feature = "columnar")]
             Self::Columnar(reader) => {
-                source.read_indexed(input, &mut |label, file| reader.decode(Context { label, ..context }, file, sink))
+                source.read_indexed(input, &mut |label, file| reader.decode(Context { label, ..context }, file, emit))
             }
         }
     }
@@ -110,9 +108,4 @@ impl<'m> Decoder<'m> {
 
 fn bad_line(label: &str, line: u64, problem: impl std::fmt::Display) -> Error {
     Error::bad_data(format_args!("{label}, line {line}"), problem)
-}
-
-/// Stands for a rejected record that has no text of its own.
-fn describe(fields: &[crate::convert::Value]) -> String {
-    serde_json::Value::from_iter(fields.iter().map(|field| field.text())).to_string()
 }

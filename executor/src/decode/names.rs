@@ -40,6 +40,6 @@ pub fn align(first: &[String], own: &[String]) -> Result<Vec<usize>, String> {
 
 fn list(names: &[String]) -> String {
     let shown: Vec<_> =
-        names.iter().take(20).map(|name| crate::convert::Value::Text(name.as_bytes()).excerpt()).collect();
+        names.iter().take(20).map(|name| crate::value::Value::Text(name.as_bytes()).excerpt()).collect();
     shown.join(", ") + if names.len() > shown.len() { ", …" } else { "" }
 }

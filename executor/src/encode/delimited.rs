@@ -4,9 +4,9 @@ use consign_manifest::value::{DateWriter, Moment, Zone, is_double};
 use consign_manifest::{DelimitedOutput, OutputFormat, OutputHeader};
 
 use super::{date_writer, enquote, push, push_plain};
-use crate::convert::Value;
 use crate::error::{Error, Result};
 use crate::scan::Needles;
+use crate::value::Value;
 
 pub struct DelimitedWriter {
     separator: Vec<u8>,

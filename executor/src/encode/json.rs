@@ -5,9 +5,9 @@ use std::collections::HashSet;
 use consign_manifest::value::DateWriter;
 
 use super::literal::Literal;
-use crate::convert::Value;
 use crate::error::{Error, Result};
 use crate::scan::Needles;
+use crate::value::Value;
 
 /// Writes single values.
 pub struct JsonWriter {

@@ -1,7 +1,5 @@
 //! From the columns of a record to the bytes of a line.
 
-mod charset;
-mod compress;
 mod delimited;
 mod json;
 mod literal;
@@ -12,17 +10,18 @@ use std::num::NonZeroU64;
 
 use bumpalo::Bump;
 use consign_manifest::value::{DateWriter, Zone};
-use consign_manifest::{Output, OutputFormat};
+use consign_manifest::{Compression, Output, OutputFormat};
 
-use crate::convert::Value;
+use crate::charset::Charset;
 use crate::error::{Error, Result};
 use crate::parallel::Buffer;
-use crate::read::text::Charset;
-pub use compress::Compressor;
+use crate::value::Value;
+
 #[cfg(feature = "columnar")]
 pub use json::JsonWriter;
 
 pub struct Encoder {
+    pub compression: Option<Compression>,
     format: Format,
     line_separator: Vec<u8>,
     charset: Charset,
@@ -39,10 +38,12 @@ enum Format {
     Sql(Box<sql::InsertWriter>),
 }
 
-/// Whole lines in the output's encoding.
+/// What a worker hands to the writer: whole records, encoded.
 #[derive(Default)]
-pub struct Encoded {
+pub struct Chunk {
     pub bytes: Buffer,
+    /// Where each record ends, if the recipe marks them.
+    pub ends: Vec<usize>,
     /// Values of plain text that hold a separator or a line break, which nothing escapes.
     pub unescaped: u64,
     scratch: Vec<u8>,
@@ -62,9 +63,15 @@ impl Encoder {
             OutputFormat::Sql(format) => Format::Sql(sql::InsertWriter::new(format, zone)?.into()),
         };
         let charset = Charset::named(&output.encoding)?;
-        let mut encoder =
-            Self { format, line_separator: line_separator.into(), charset, preamble: vec![], commits: None };
-        let mut preamble = Encoded::default();
+        let mut encoder = Self {
+            compression: output.compression,
+            format,
+            line_separator: line_separator.into(),
+            charset,
+            preamble: vec![],
+            commits: None,
+        };
+        let mut preamble = Chunk::default();
         if charset == Charset::Utf16 {
             preamble.bytes.extend(b"\xfe\xff");
         }
@@ -76,7 +83,7 @@ impl Encoder {
         encoder.preamble = preamble.bytes.to_vec();
         if let OutputFormat::Sql(sql) = &output.format {
             let mut line = Vec::new();
-            charset::encode(charset, &[b"commit;", line_separator].concat(), &mut line).map_err(Error::bad_manifest)?;
+            charset.encode(&[b"commit;", line_separator].concat(), &mut line).map_err(Error::bad_manifest)?;
             encoder.commits = Some((sql.commit_every, line));
         }
         Ok(encoder)
@@ -92,12 +99,7 @@ impl Encoder {
 
     /// Appends one line, or nothing and the reason for rejecting the record.
     #[inline]
-    pub fn write<'a>(
-        &'a self,
-        row: &[Value<'a>],
-        arena: &'a Bump,
-        to: &mut Encoded,
-    ) -> std::result::Result<(), String> {
+    pub fn write<'a>(&'a self, row: &[Value<'a>], arena: &'a Bump, to: &mut Chunk) -> std::result::Result<(), String> {
         let (start, out) = (to.bytes.len(), &mut *to.bytes);
         let mut unescaped = 0;
         let mut outcome = match &self.format {
@@ -113,7 +115,7 @@ impl Encoder {
         if outcome.is_ok() && self.charset != Charset::UTF_8 {
             to.scratch.clear();
             to.scratch.extend(out.drain(start..));
-            outcome = charset::encode(self.charset, &to.scratch, out);
+            outcome = self.charset.encode(&to.scratch, out);
         }
         outcome.inspect(|()| to.unescaped += unescaped).inspect_err(|_| out.truncate(start))
     }

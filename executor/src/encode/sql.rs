@@ -4,8 +4,8 @@ use consign_manifest::Sql;
 use consign_manifest::value::{DateWriter, Zone};
 
 use super::{date_writer, enquote, push_plain};
-use crate::convert::Value;
 use crate::error::Result;
+use crate::value::Value;
 
 pub struct InsertWriter {
     opening: String,

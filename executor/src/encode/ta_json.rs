@@ -7,8 +7,8 @@ use consign_manifest::{TaField, TaJson, TaOrigin};
 use super::date_writer;
 use super::json::{JsonWriter, enclose};
 use super::literal::Literal;
-use crate::convert::{Cast, Value};
 use crate::error::{Error, Result};
+use crate::value::{Cast, Value};
 
 pub struct TaWriter {
     values: JsonWriter,

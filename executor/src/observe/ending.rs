@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use consign_console as console;
 use consign_manifest::text::{counted, grouped, size};
 use consign_manifest::{Exit, Report, Status};
 
-use super::{Phase, Tally, console};
+use super::{Phase, Tally};
 use crate::error::{Error, Result};
 use crate::parallel::lock;
 use crate::scratch::Scratch;
@@ -56,7 +57,7 @@ impl Ending {
                 report.status = Status::Succeeded;
                 console::info(format!("{} · {:.2} s", summary(verb, &report), self.started.elapsed().as_secs_f64()));
                 self.write_report(&report).map(|()| 0).unwrap_or_else(|error| {
-                    console::error(&error.to_string(), "The transfer itself succeeded.");
+                    console::error(&error.to_string(), Some("The transfer itself succeeded."));
                     error.exit() as u8
                 })
             }
@@ -86,11 +87,11 @@ impl Ending {
                 Phase::Printing => "The records printed so far are not the whole output.".into(),
                 Phase::Publishing => format!("Publishing had begun, so old and new files may both be there.{RERUN}"),
             };
-            console::error(&message, &consequence);
+            console::error(&message, Some(&consequence));
         }
         let unwritten = self.write_report(&Report { error: Some(message.clone()), ..self.tally.report() }).err();
         if let Some(error) = unwritten.map(|error| error.to_string()).filter(|error| *error != message) {
-            console::warn_always(&error);
+            console::warn(&error);
         }
     }
 

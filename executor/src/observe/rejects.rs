@@ -4,10 +4,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use consign_console as console;
 use consign_manifest::Exit;
 use serde::{Deserialize, Serialize};
 
-use super::console;
 use crate::error::{Error, Result};
 use crate::parallel::lock;
 

@@ -46,16 +46,18 @@ pub fn lzo(data: &[u8]) {
     }
 }
 
-/// A pattern on the first line, and a date on the second.
+/// A pattern on the first line, and a date on the second. What is read must come back the same from the full form.
 pub fn dates(data: &[u8]) {
     let Some((pattern, text)) = str::from_utf8(data).ok().and_then(|data| data.split_once('\n')) else { return };
     let zone = "America/Sao_Paulo".parse().expect("a known zone");
     let reader = DateReader::new(&[DateForm::Pattern(pattern.into()), DateForm::YearFirst], zone);
-    if let (Some(moment), Ok(writer)) =
-        (reader.ok().and_then(|it| it.read(text.as_bytes())), DateWriter::new(pattern, zone))
-    {
-        writer.write(moment, &mut Vec::new());
-    }
+    let Some(moment) = reader.ok().and_then(|it| it.read(text.as_bytes())) else { return };
+    DateWriter::new(pattern, zone).inspect(|writer| writer.write(moment, &mut Vec::new())).ok();
+
+    let mut full = Vec::new();
+    DateWriter::new("%Y-%m-%dT%H:%M:%S%.9f", zone).expect("a valid pattern").write(moment, &mut full);
+    let again = DateReader::new(&[DateForm::YearFirst], zone).expect("a valid form").read(&full);
+    assert_eq!(again.map(|it| it.clock()), Some(moment.clock()), "{pattern}: {text}");
 }
 
 fn dialect(first: u8, second: u8) -> Delimited {
@@ -83,8 +85,9 @@ fn same_in_any_pieces(format: InputFormat, text: &[u8], size: u8) {
     let records = job(format, json_lines());
     let whole = convert(&records, text, Workers::serial(), text.len() + 1);
     let pieces = convert(&records, text, Workers::serial(), usize::from(size % 16) + 1);
-    let Counts { read, written, filtered, rejected } = whole.counts;
-    assert_eq!(read, written + filtered + rejected);
+    // Each written record is one line of the output, and each rejected one is listed.
+    let (written, rejected) = (memchr::memchr_iter(b'\n', &whole.output).count() as u64, whole.rejects.len() as u64);
+    assert_eq!(whole.counts, Counts { read: written + rejected, written, filtered: 0, rejected });
     assert!(str::from_utf8(&whole.output).is_ok());
     if whole.error.is_none() {
         assert_eq!(whole, pieces, "{:?} of `{}`", records.input, text.escape_ascii());
@@ -107,7 +110,7 @@ fn convert(records: &Records, text: &[u8], mut workers: Workers, piece_bytes: us
     workers.piece_bytes = piece_bytes;
     let mut outcome = Outcome::default();
     let sink = &mut |_: &str, line: u64, batch: crate::convert::Batch| {
-        outcome.output.extend_from_slice(&batch.encoded.bytes);
+        outcome.output.extend_from_slice(&batch.chunk.bytes);
         outcome.counts += batch.counts;
         outcome.rejects.extend(batch.rejects.into_iter().map(|reject| (line + reject.line, reject.reason)));
         Ok(())

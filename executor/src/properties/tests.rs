@@ -117,3 +117,37 @@ fn the_fast_path_splits_as_the_general_one_does() {
         assert_eq!(fast, general, "{text:?}");
     }
 }
+
+#[test]
+fn every_record_that_was_made_is_written_filtered_or_rejected() {
+    let mut random = Rng::with_seed(16);
+    let mut records = job(InputFormat::Delimited(dialect(0, 0)), json_lines());
+    let number = Column { from: Origin::Index(0), value_type: value::ValueType::Long, name: None };
+    records.columns = Columns::Listed(vec![number]);
+    records.transforms =
+        vec![Transform { column: 0, action: Action::Filter { test: FilterTest::Less, operand: "0".into() } }];
+    for _ in 0..500 {
+        let firsts: Vec<_> = (0..random.usize(..40)).map(|_| random.choice(["1", "-1", "x"]).unwrap()).collect();
+        let table: Vec<_> = firsts.iter().map(|&first| vec![first.into(), soup(&mut random, &AWKWARD, 4)]).collect();
+        let made = |first| firsts.iter().filter(|it| **it == first).count() as u64;
+        let outcome = convert(&records, &csv_of(&table, csv::Terminator::CRLF), Workers::serial(), random.usize(1..60));
+        let expected =
+            Counts { read: firsts.len() as u64, written: made("1"), filtered: made("-1"), rejected: made("x") };
+        assert_eq!(outcome.counts, expected);
+    }
+}
+
+#[test]
+fn a_date_that_is_written_is_read_back() {
+    let mut random = Rng::with_seed(17);
+    let patterns = ["%Y-%m-%d %H:%M:%S", "%-d %B %Y %I:%M:%S %p", "%a %Y %j %H%M%S", "%d/%m/%Y %H:%M:%S %:z"];
+    for _ in 0..2000 {
+        let clock =
+            chrono::DateTime::from_timestamp(random.i64(-30_000_000_000..250_000_000_000), 0).unwrap().naive_utc();
+        let (pattern, mut text) = (random.choice(patterns).unwrap(), Vec::new());
+        DateWriter::new(pattern, Zone::default()).unwrap().write(value::Moment::from_clock(clock).unwrap(), &mut text);
+        let read = DateReader::new(&[DateForm::Pattern(pattern.into())], Zone::default()).unwrap().read(&text);
+        assert_eq!(read.map(|it| it.clock()), Some(clock), "{}", text.escape_ascii());
+        dates(&[pattern.as_bytes(), b"\n", &text].concat());
+    }
+}

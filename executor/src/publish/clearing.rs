@@ -44,7 +44,7 @@ pub fn clear_abandoned(publisher: &Publisher) -> Result<()> {
     };
     for entry in &entries {
         let Some(Hidden::Staging(transfer)) = names::classify(&entry.name) else { continue };
-        if entries.iter().any(|other| names::classify(&other.name) == Some(Hidden::Commit(transfer))) {
+        if entries.iter().any(|other| names::classify(&other.name) == Some(Hidden::Journal(transfer))) {
             continue;
         }
         let folder = publisher.path(&entry.name);

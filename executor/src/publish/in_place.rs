@@ -3,15 +3,15 @@
 use consign_manifest::{Exit, Report};
 use consign_storage::Kind;
 
-use super::commit::Commit;
+use super::journal::Journal;
 use super::{Publisher, StagedFile, Staging};
 use crate::error::{Error, Result};
 
-pub fn publish(publisher: &Publisher, staging: &Staging, commit: Commit) -> Result<Report> {
+pub fn publish(publisher: &Publisher, staging: &Staging, journal: Journal) -> Result<Report> {
     publisher.store.create_folders(&publisher.destination.folder)?;
-    commit.bring_new_files(publisher, |file| deliver(publisher, staging, file))?;
-    commit.retire_old_files(publisher)?;
-    Ok(commit.report)
+    journal.bring_new_files(publisher, |file| deliver(publisher, staging, file))?;
+    journal.retire_old_files(publisher)?;
+    Ok(journal.report)
 }
 
 /// The partner may take a file away as soon as it is complete, so one that may have arrived is never sent blindly.

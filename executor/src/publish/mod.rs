@@ -1,12 +1,12 @@
 //! Makes output visible all at once, or so that any later run can finish doing so.
 //!
 //! `staging` holds the finished parts under hidden names. `plan` works out what the write mode allows. `turn` lets one
-//! run at a time record its `commit`, whose steps can each be repeated.
+//! run at a time write its `journal`, whose steps can each be repeated.
 
 mod clearing;
-mod commit;
 mod existing;
 mod in_place;
+mod journal;
 mod names;
 mod plan;
 mod receipt;
@@ -14,17 +14,18 @@ mod staging;
 mod turn;
 mod upload;
 
+use consign_console as console;
 use consign_manifest::{DestinationFiles, FileReport, Report, Status, TransferId};
 use consign_storage::{Secrets, Store, path};
-
-use crate::error::{Error, Result};
-use crate::observe::{Phase, Tally, console};
-use commit::Commit;
 pub use existing::Existing;
+use journal::Journal;
 pub use names::is_safe_target;
 pub use receipt::{Receipt, StagedFile};
 pub use staging::Staging;
 pub use upload::StagedUpload;
+
+use crate::error::{Error, Result};
+use crate::observe::{Phase, Tally};
 
 /// The destination folder of one transfer.
 pub struct Publisher<'a> {
@@ -34,7 +35,7 @@ pub struct Publisher<'a> {
     /// `--replace`
     replace: bool,
     /// How many files are moved or removed at once.
-    lanes: usize,
+    pub lanes: usize,
     tally: &'a Tally,
 }
 
@@ -68,9 +69,9 @@ impl<'a> Publisher<'a> {
         let targets: Vec<_> = files.iter().map(|file| file.target.as_str()).collect();
         let decide = |existing: &Existing| self.decide(files, &targets, existing, report);
         let published = if self.destination.in_place {
-            let commit = decide(&Existing::look(self, &targets)?)?;
+            let journal = decide(&Existing::look(self, &targets)?)?;
             self.tally.enter(Phase::Publishing);
-            Some(in_place::publish(self, staging, commit)?)
+            Some(in_place::publish(self, staging, journal)?)
         } else {
             self.try_marker()?;
             turn::take(self, staging, &targets, decide)?
@@ -82,7 +83,7 @@ impl<'a> Publisher<'a> {
         Ok(published)
     }
 
-    /// Once a commit is recorded, a marker that cannot be written would keep it from ever being finished.
+    /// Once a journal is written, a marker that cannot be written would keep it from ever being finished.
     fn try_marker(&self) -> Result<()> {
         let folder = self.destination.done_marker.as_deref().map(path::parent);
         let Some(folder) = folder.filter(|folder| *folder != self.destination.folder) else { return Ok(()) };
@@ -93,13 +94,15 @@ impl<'a> Publisher<'a> {
         Ok(self.store.remove(&trial)?)
     }
 
-    fn decide(&self, files: &[StagedFile], targets: &[&str], existing: &Existing, report: &Report) -> Result<Commit> {
+    fn decide(&self, files: &[StagedFile], targets: &[&str], existing: &Existing, report: &Report) -> Result<Journal> {
         let mut deletes = plan::superseded(self, targets, existing)?;
         let mut marker = self.destination.done_marker.clone();
         // With no input, yesterday's output is kept, and must not pass for today's.
         if files.is_empty() && !std::mem::take(&mut deletes).is_empty() {
             marker = None;
-            console::warn("there is no input, so the earlier output stays and no done marker is written".into());
+            console::warn_sparingly(
+                "there is no input, so the earlier output stays and no done marker is written".into(),
+            );
         }
         // A `.md5` file follows its output, and stays only if that does.
         let outputs = files.chunks(if self.destination.md5_files { 2 } else { 1 });
@@ -111,7 +114,7 @@ impl<'a> Publisher<'a> {
             deleted: deletes.iter().map(|name| self.path(name)).collect(),
             ..report.clone()
         };
-        Ok(Commit {
+        Ok(Journal {
             transfer: self.transfer.to_string(),
             scope: plan::scope(self).into(),
             moves,

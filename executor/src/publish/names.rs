@@ -6,10 +6,10 @@ use consign_manifest::HIDDEN_PREFIX;
 pub enum Hidden<'a> {
     /// The folder of a transfer's staged files.
     Staging(&'a str),
-    /// A commit that a run is about to record, unless someone removes it first.
+    /// A journal that a run is about to put in force, unless someone removes it first.
     Claim,
-    /// A transfer's recorded commit.
-    Commit(&'a str),
+    /// A transfer's journal.
+    Journal(&'a str),
 }
 
 pub fn staging(transfer: &str) -> String {
@@ -20,7 +20,7 @@ pub fn claim(transfer: &str, token: &str) -> String {
     format!("{HIDDEN_PREFIX}-{transfer}.{token}.claim")
 }
 
-pub fn commit(transfer: &str) -> String {
+pub fn journal(transfer: &str) -> String {
     format!("{HIDDEN_PREFIX}-{transfer}.commit")
 }
 
@@ -35,7 +35,7 @@ pub fn classify(name: &str) -> Option<Hidden<'_>> {
     match ending {
         _ if !is_transfer_id(transfer) => None,
         "" => Some(Hidden::Staging(transfer)),
-        "commit" => Some(Hidden::Commit(transfer)),
+        "commit" => Some(Hidden::Journal(transfer)),
         _ => ending.ends_with(".claim").then_some(Hidden::Claim),
     }
 }

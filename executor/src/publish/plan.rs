@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use consign_manifest::text::grouped;
-use consign_manifest::{Endpoint, Exit, Layout, WriteMode};
+use consign_manifest::{Exit, Layout, WriteMode};
 
 use super::existing::{Existing, folders_above};
 use super::{Publisher, StagedFile};
@@ -38,12 +38,8 @@ pub fn superseded(publisher: &Publisher, targets: &[&str], existing: &Existing) 
         targets.iter().flat_map(|target| folders_above(target)).filter(|it| existing.is_file(it)).collect();
     conflict(&blockers[..blockers.len().min(1)], "is a file, and an output needs a folder there. Move it away")?;
 
-    // A rename that can never succeed must not be recorded. Other systems may count characters.
-    let too_long = |name: &str| match destination.link.endpoint {
-        Endpoint::Local(_) => name.len() > 255,
-        Endpoint::Ftp(_) | Endpoint::Sftp(_) => name.chars().count() > 255,
-        Endpoint::AzureBlob(_) | Endpoint::S3(_) => false,
-    };
+    // A rename that can never succeed must not be put in a journal.
+    let too_long = |name: &str| !publisher.store.capabilities().takes_name(name);
     conflict(&matching(&|target| target.split('/').any(too_long)), "has a name that is too long for a file system")?;
 
     let is_target: HashSet<_> = targets.iter().copied().collect();

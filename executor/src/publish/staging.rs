@@ -2,13 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use consign_storage::{Kind, Store, path};
 
-use super::names;
-use super::{Publisher, Receipt, StagedFile};
+use super::{Publisher, Receipt, StagedFile, names};
 use crate::error::Result;
 use crate::parallel::lock;
 use crate::scratch::Scratch;
@@ -22,7 +21,7 @@ pub struct Staging {
     /// In every name that this run makes, so that two runs of one manifest never write to one file.
     pub(super) token: String,
     next_number: AtomicUsize,
-    entered: AtomicBool,
+    entered: Mutex<bool>,
     pub(super) md5_files: bool,
     unsaved: Mutex<Unsaved>,
     /// Holds the folder of a destination that forbids renaming.
@@ -48,28 +47,32 @@ impl Staging {
             folder,
             token: format!("{:016x}", fastrand::u64(..) ^ u64::from(std::process::id()) << 32),
             next_number: AtomicUsize::new(0),
-            entered: AtomicBool::new(false),
+            entered: Mutex::new(false),
             md5_files: publisher.destination.md5_files,
             unsaved: Mutex::new(Unsaved { receipts: Vec::new(), saved: 0, since: Instant::now() }),
             scratch,
         })
     }
 
-    /// Makes the folder, and leaves a sign in it by which `was_cleared` can tell.
+    /// The first time, makes the folder and leaves a sign in it by which `was_cleared` can tell.
     pub fn enter(&self) -> Result<()> {
+        let mut entered = lock(&self.entered);
+        if *entered {
+            return Ok(());
+        }
         self.store.create_folders(&self.folder)?;
         // Another run of this manifest may be removing the folder just now.
         self.store.put(&self.sign(), b"").or_else(|error| match self.store.once().list(&self.folder) {
             Ok(None) => self.store.create_folders(&self.folder).and_then(|()| self.store.put(&self.sign(), b"")),
             _ => Err(error),
         })?;
-        self.entered.store(true, Ordering::Relaxed);
+        *entered = true;
         Ok(())
     }
 
     /// Whether another run has published this transfer and cleared the folder meanwhile.
     pub fn was_cleared(&self) -> bool {
-        self.entered.load(Ordering::Relaxed) && matches!(self.store.once().stat(&self.sign()), Ok(None))
+        *lock(&self.entered) && matches!(self.store.once().stat(&self.sign()), Ok(None))
     }
 
     /// After a failure: keeps the finished parts for a rerun, and removes the rest if the store still answers.

@@ -1,31 +1,32 @@
 //! One transfer at a time, on stores that have no locks.
 //!
-//! A run writes its commit as a claim, and lists the folder. If it sees no rival, it renames the claim to a commit.
+//! A run writes its journal as a claim, and lists the folder. If it sees no rival, it renames the claim to a journal.
 //! Of two runs at least one sees the other, and either may remove the other's claim, whose rename then fails.
 
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
+use consign_console as console;
 use consign_manifest::{Exit, Report};
 use consign_storage::Kind;
 
-use super::commit::{Commit, fetch};
+use super::journal::{Journal, fetch};
 use super::names::{self, Hidden};
 use super::{Existing, Publisher, Staging, plan};
 use crate::error::{Error, Result};
-use crate::observe::{Phase, console};
+use crate::observe::Phase;
 
-/// How long another transfer's owner has to finish its own commit.
+/// How long another transfer's owner has to finish its own journal.
 const PATIENCE: TimeDelta = TimeDelta::minutes(1);
 const MAX_CLAIMS: u64 = 50;
 
-/// Records and carries out the commit that `decide` gives. `None` if its staged files are gone.
+/// Writes and carries out the journal that `decide` gives. `None` if its staged files are gone.
 pub fn take(
     publisher: &Publisher,
     staging: &Staging,
     targets: &[&str],
-    decide: impl Fn(&Existing) -> Result<Commit>,
+    decide: impl Fn(&Existing) -> Result<Journal>,
 ) -> Result<Option<Report>> {
     let (store, transfer) = (&publisher.store, publisher.transfer.to_string());
     let own_claim = names::claim(&transfer, &staging.token);
@@ -36,25 +37,25 @@ pub fn take(
             return Ok(Some(report));
         }
         let existing = Existing::look(publisher, targets)?;
-        if commit_in_progress(publisher, &existing)? {
+        if journal_in_the_way(publisher, &existing)? {
             continue;
         }
-        let commit = decide(&existing)?;
-        store.put(&claim, &serde_json::to_vec(&commit).expect("a commit is plain data"))?;
+        let journal = decide(&existing)?;
+        store.put(&claim, &serde_json::to_vec(&journal).expect("a journal is plain data"))?;
         let existing = Existing::look(publisher, targets)?;
-        let rivals = evict_claims(publisher, &existing, &own_claim)? || commit_in_progress(publisher, &existing)?;
-        if !rivals && decide(&existing).is_ok_and(|now| now == commit) {
-            if !staging.holds(&commit.moves)? {
+        let rivals = evict_claims(publisher, &existing, &own_claim)? || journal_in_the_way(publisher, &existing)?;
+        if !rivals && decide(&existing).is_ok_and(|now| now == journal) {
+            if !staging.holds(&journal.moves)? {
                 store.remove(&claim)?;
                 return Ok(None);
             }
             publisher.tally.enter(Phase::Publishing);
-            match store.rename(&claim, &publisher.path(&names::commit(&transfer))) {
+            match store.rename(&claim, &publisher.path(&names::journal(&transfer))) {
                 Err(error) if error.kind() == Kind::NotFound => publisher.tally.enter(Phase::Staging),
                 renamed => {
                     renamed.map_err(|error| withdraw(publisher, &claim, error))?;
                     store.sync_folder(&publisher.destination.folder)?;
-                    return finish_own(publisher, commit);
+                    return finish_own(publisher, journal);
                 }
             }
         }
@@ -68,34 +69,34 @@ pub fn take(
     ))
 }
 
-/// Returns once no commit is in the way. If one was this transfer's own, returns its report.
+/// Returns once no journal is in the way. If one was this transfer's own, returns its report.
 pub fn wait_for_others(publisher: &Publisher) -> Result<Option<Report>> {
     let mut waiting: Option<(String, Instant)> = None;
     loop {
         let existing = Existing::look(publisher, &[])?;
-        let Some(commit) = next_commit(publisher, &existing)? else { return Ok(None) };
+        let Some(journal) = next_journal(publisher, &existing)? else { return Ok(None) };
         // Where a rename is a copy, a run that was killed in the middle of one has left its claim as well.
         evict_claims(publisher, &existing, "")?;
-        if commit.transfer == publisher.transfer.to_string() {
+        if journal.transfer == publisher.transfer.to_string() {
             console::info("finishing the publishing that an earlier run of this manifest began");
             publisher.tally.enter(Phase::Publishing);
-            match finish_own(publisher, commit)? {
+            match finish_own(publisher, journal)? {
                 None => continue,
                 report => return Ok(report),
             }
         }
-        if waiting.as_ref().is_none_or(|(transfer, _)| *transfer != commit.transfer) {
-            console::info(format!("transfer {} is publishing here; it has a minute to finish", commit.transfer));
-            waiting = Some((commit.transfer.clone(), Instant::now()));
+        if waiting.as_ref().is_none_or(|(transfer, _)| *transfer != journal.transfer) {
+            console::info(format!("transfer {} is publishing here; it has a minute to finish", journal.transfer));
+            waiting = Some((journal.transfer.clone(), Instant::now()));
         }
         // The server's clock may be off either way, so the time spent waiting counts too.
-        let recorded = publisher.store.stat(&publisher.path(&names::commit(&commit.transfer)))?;
+        let recorded = publisher.store.stat(&publisher.path(&names::journal(&journal.transfer)))?;
         let overdue = recorded.and_then(|entry| entry.pin.modified).is_some_and(|time| Utc::now() - time > PATIENCE);
         if overdue
             || waiting.as_ref().is_some_and(|(_, since)| since.elapsed().as_secs_f64() > PATIENCE.as_seconds_f64())
         {
-            console::warn(format!("finishing transfer {}, which was left half published", commit.transfer));
-            commit.carry_out(publisher)?;
+            console::warn_sparingly(format!("finishing transfer {}, which was left half published", journal.transfer));
+            journal.carry_out(publisher)?;
         } else {
             sleep(Duration::from_millis(250));
         }
@@ -103,35 +104,35 @@ pub fn wait_for_others(publisher: &Publisher) -> Result<Option<Report>> {
 }
 
 /// `None` if it was overtaken, and must be staged again.
-fn finish_own(publisher: &Publisher, commit: Commit) -> Result<Option<Report>> {
-    if commit.carry_out(publisher)? {
-        return Ok(Some(commit.report));
+fn finish_own(publisher: &Publisher, journal: Journal) -> Result<Option<Report>> {
+    if journal.carry_out(publisher)? {
+        return Ok(Some(journal.report));
     }
     publisher.tally.enter(Phase::Staging);
     Ok(None)
 }
 
-fn commit_in_progress(publisher: &Publisher, existing: &Existing) -> Result<bool> {
-    let is_commit = |name: &&str| matches!(names::classify(name), Some(Hidden::Commit(_)));
+fn journal_in_the_way(publisher: &Publisher, existing: &Existing) -> Result<bool> {
+    let is_commit = |name: &&str| matches!(names::classify(name), Some(Hidden::Journal(_)));
     for name in existing.top_files().filter(is_commit) {
         // One that has gone since the listing has changed the folder, too.
-        if fetch(publisher, name)?.is_none_or(|json| Commit::parse(&json).is_none_or(|it| overlaps(publisher, &it))) {
+        if fetch(publisher, name)?.is_none_or(|json| Journal::parse(&json).is_none_or(|it| overlaps(publisher, &it))) {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-fn next_commit(publisher: &Publisher, existing: &Existing) -> Result<Option<Commit>> {
+fn next_journal(publisher: &Publisher, existing: &Existing) -> Result<Option<Journal>> {
     for name in existing.top_files() {
-        let Some(Hidden::Commit(transfer)) = names::classify(name) else { continue };
+        let Some(Hidden::Journal(transfer)) = names::classify(name) else { continue };
         let Some(json) = fetch(publisher, name)? else { continue };
-        let commit = Commit::parse(&json).filter(|commit| commit.transfer == transfer).ok_or_else(|| {
+        let journal = Journal::parse(&json).filter(|journal| journal.transfer == transfer).ok_or_else(|| {
             let place = publisher.destination.link.locate(&publisher.path(name));
             Error::Failed(Exit::Storage, format!("{place} is damaged. Remove it, and run its transfer again"))
         })?;
-        if overlaps(publisher, &commit) {
-            return Ok(Some(commit));
+        if overlaps(publisher, &journal) {
+            return Ok(Some(journal));
         }
     }
     Ok(None)
@@ -141,7 +142,7 @@ fn next_commit(publisher: &Publisher, existing: &Existing) -> Result<Option<Comm
 fn evict_claims(publisher: &Publisher, existing: &Existing, own: &str) -> Result<bool> {
     let mut found = false;
     for name in existing.top_files().filter(|&name| name != own && names::classify(name) == Some(Hidden::Claim)) {
-        if fetch(publisher, name)?.and_then(|json| Commit::parse(&json)).is_none_or(|it| overlaps(publisher, &it)) {
+        if fetch(publisher, name)?.and_then(|json| Journal::parse(&json)).is_none_or(|it| overlaps(publisher, &it)) {
             publisher.store.remove(&publisher.path(name))?;
             found = true;
         }
@@ -159,7 +160,7 @@ fn withdraw(publisher: &Publisher, claim: &str, error: consign_storage::Error) -
     Error::Failed(Exit::Storage, format!("{error}. If the server forbids renaming, set `writeToTempFile: false`"))
 }
 
-fn overlaps(publisher: &Publisher, commit: &Commit) -> bool {
+fn overlaps(publisher: &Publisher, journal: &Journal) -> bool {
     let own = plan::scope(publisher);
-    own.starts_with(&commit.scope) || commit.scope.starts_with(own)
+    own.starts_with(&journal.scope) || journal.scope.starts_with(own)
 }

@@ -6,40 +6,25 @@ mod gzip;
 pub mod lzo;
 mod seekable;
 pub mod text;
-mod throttle;
 
 use std::io::{self, Read, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
+use checksum::Md5Reader;
 use consign_manifest::{Exit, Input, Marker, Packing};
 use consign_storage::{Kind, Store};
+pub use seekable::Seekable;
 
 use crate::error::{Error, Result};
-use checksum::Md5Reader;
+use crate::observe::Meter;
+
 #[cfg(feature = "columnar")]
 pub use seekable::Cursor;
-pub use seekable::Seekable;
-pub use throttle::Throttle;
 
 /// The store that holds the inputs.
 pub struct SourceStore {
     store: Store,
     meter: Arc<Meter>,
-}
-
-/// Counts the bytes read, and holds them to the job's rate.
-#[derive(Default)]
-pub struct Meter {
-    pub bytes: AtomicU64,
-    pub throttle: Throttle,
-}
-
-impl Meter {
-    pub fn count(&self, bytes: usize) {
-        self.bytes.fetch_add(bytes as u64, Ordering::Relaxed);
-        self.throttle.pass(bytes as u64);
-    }
 }
 
 /// An unpacked input, or one file of an archive.

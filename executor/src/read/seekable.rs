@@ -3,8 +3,8 @@ use std::sync::{Arc, OnceLock};
 
 use consign_storage::RandomAccess;
 
-use super::Meter;
 use crate::error::Result;
+use crate::observe::Meter;
 
 /// A file that is read in any order, from any thread.
 #[derive(Clone)]

@@ -2,53 +2,14 @@
 
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 
+use consign_console as console;
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
+use crate::charset::Charset;
 use crate::error::{Error, Result};
-use crate::observe::console;
 
 /// Stands in for bytes that the encoding lacks. It is not UTF-8, so the record that holds it is rejected.
 const UNDECODABLE: u8 = 0xff;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Charset {
-    Web(&'static Encoding),
-    /// To `encoding_rs` these two names mean windows-1252.
-    Latin1,
-    Ascii,
-    /// Big-endian, and written with a byte order mark.
-    Utf16,
-}
-
-impl Charset {
-    pub const UTF_8: Self = Self::Web(encoding_rs::UTF_8);
-
-    pub fn named(name: &str) -> Result<Self> {
-        Ok(match name {
-            "ISO-8859-1" => Self::Latin1,
-            "US-ASCII" => Self::Ascii,
-            "UTF-16" => Self::Utf16,
-            _ => Encoding::for_label_no_replacement(name.as_bytes())
-                .map(Self::Web)
-                .ok_or_else(|| Error::bad_manifest(format!("`{name}` is not an encoding")))?,
-        })
-    }
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Web(encoding) => encoding.name(),
-            Self::Latin1 => "ISO-8859-1",
-            Self::Ascii => "US-ASCII",
-            Self::Utf16 => "UTF-16",
-        }
-    }
-
-    /// Why a record with bytes outside this encoding is rejected.
-    pub fn misfit(self) -> String {
-        let likely = if self == Self::UTF_8 { "GBK" } else { "UTF-8" };
-        format!("it holds bytes that are not {}; the file may be in another encoding, such as {likely}", self.name())
-    }
-}
 
 /// A byte order mark overrules the declared encoding. A file that is plainly not text is refused.
 pub fn open<'a>(label: &str, mut bytes: impl Read + 'a, declared: Charset) -> Result<Box<dyn Read + 'a>> {
@@ -62,7 +23,10 @@ pub fn open<'a>(label: &str, mut bytes: impl Read + 'a, declared: Charset) -> Re
     }
     let (charset, mark) = Encoding::for_bom(&start).map_or((declared, 0), |(found, mark)| (Charset::Web(found), mark));
     if charset != Charset::UTF_8 && looks_like_utf_8(&start) {
-        console::warn(format!("{label} looks like UTF-8, but is read as {}. Check the job's encoding", charset.name()));
+        console::warn_sparingly(format!(
+            "{label} looks like UTF-8, but is read as {}. Check the job's encoding",
+            charset.name()
+        ));
     }
     let bytes = Cursor::new(start.split_off(mark)).chain(bytes);
     let step = match charset {

@@ -1,15 +1,32 @@
 //! Makes one part of a binary copy.
 
-use consign_manifest::{Destination, FileReport, Source};
+use std::io::{self, Write};
+
+use consign_manifest::text::printable;
+use consign_manifest::{Destination, DestinationFiles, FileReport, Source};
+use consign_storage::path;
 
 use super::Run;
-use super::parts::Part;
 use crate::error::{Error, Result};
-use crate::publish::{Receipt, StagedUpload, Staging, is_safe_target};
-use crate::read::{self, SourceStore};
+use crate::observe::Done;
+use crate::publish::{Receipt, is_safe_target};
+use crate::read;
+use crate::sink::{Part, Setting, StagedFiles};
 
-pub fn copy_part(run: &Run, source: &SourceStore, staging: &Staging, part: &Part) -> Result<Receipt> {
-    let input = &run.inputs()[part.number];
+/// A copy has no records, so its preview names the first files.
+pub fn preview(run: &Run, destination: &DestinationFiles) -> Result<Done> {
+    let Setting { manifest, options, tally, .. } = run.setting;
+    for input in manifest.source.files().iter().take(options.preview.unwrap_or(0) as usize) {
+        let target = path::join(&destination.folder, input.target.as_deref().unwrap_or_default());
+        let line = format!("{} -> {}", input.path, destination.link.locate(&target));
+        writeln!(io::stdout(), "{}", printable(&line)).map_err(Error::writing)?;
+    }
+    Ok(Done { verb: "previewed", report: tally.report() })
+}
+
+pub fn copy_part(run: &Run, sink: &StagedFiles, part: &Part) -> Result<Receipt> {
+    let source = run.store()?.expect("the manifest was validated");
+    let input = &run.setting.manifest.source.files()[part.number];
     let base = input.target.as_deref().unwrap_or_default();
     let (mut files, mut whole) = (Vec::new(), None);
     source.read(input, &mut |member| {
@@ -20,7 +37,7 @@ pub fn copy_part(run: &Run, source: &SourceStore, staging: &Staging, part: &Part
                 "this member would replace one of the job's inputs. Unpack elsewhere",
             ));
         }
-        let mut upload = StagedUpload::start(staging, target)?;
+        let mut upload = sink.upload(target)?;
         read::copy(member.label, member.bytes, &mut upload, |_| run.go_on())?;
         match member.path {
             Some(_) => files.extend(upload.finish(0)?),
@@ -47,9 +64,11 @@ fn member_target(label: &str, folder: &str, path: &str) -> Result<String> {
 
 /// The compiler has checked every target but those of members, which it cannot see.
 fn is_input(run: &Run, target: &str) -> bool {
-    let (Source::Files(from), Destination::Files(to)) = (&run.manifest.source, &run.manifest.destination) else {
+    let (Source::Files(from), Destination::Files(to)) =
+        (&run.setting.manifest.source, &run.setting.manifest.destination)
+    else {
         return false;
     };
-    let path = consign_storage::path::join(&to.folder, target);
+    let path = path::join(&to.folder, target);
     from.link.endpoint == to.link.endpoint && from.inputs.binary_search_by(|input| input.path.cmp(&path)).is_ok()
 }

@@ -1,10 +1,10 @@
 //! The error limit.
 
+use consign_console as console;
 use consign_manifest::text::{counted, grouped};
 use consign_manifest::{Counts, ErrorLimit, Exit};
 
 use crate::error::{Error, Result};
-use crate::observe::console;
 
 /// The part of the limit that can be judged before everything is read.
 pub fn check_so_far(limit: &ErrorLimit, counts: Counts) -> Result<()> {
@@ -30,14 +30,11 @@ pub fn check_total(limit: &ErrorLimit, counts: Counts, unescaped: u64) -> Result
         } else {
             "That is within the job's error limit"
         };
-        console::warn_always(&format!(
-            "{} and left out of the output. {why}; --rejects FILE lists them",
-            rejected(counts)
-        ));
+        console::warn(&format!("{} and left out of the output. {why}; --rejects FILE lists them", rejected(counts)));
     }
     if unescaped > 0 {
         let values = counted(unescaped, "value");
-        console::warn_always(&format!(
+        console::warn(&format!(
             "{values} with a delimiter or a line break went into plain text, which escapes nothing. \
              Write CSV to keep the columns apart"
         ));

@@ -1,33 +1,29 @@
-//! Drives one manifest from its inputs to its destination.
+//! Drives one manifest from its source to its sink.
 
+mod attempt;
 mod copy;
 mod limit;
-mod parts;
-mod records;
-mod staged;
-mod streamed;
+mod pipeline;
 mod validate;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use consign_manifest::{Destination, Input, Manifest, Source, TransferId};
+use consign_manifest::{Destination, Manifest, Source, Work};
 use consign_storage::{Secrets, Store};
 
-use crate::cli::Options;
+use self::pipeline::Pipeline;
 use crate::error::{Error, Result};
-use crate::observe::{Done, RejectLog, Tally};
-use crate::read::{Meter, SourceStore, Throttle};
-pub use parts::Shard;
+use crate::observe::{Done, Meter, RejectLog, Tally, Throttle};
+use crate::options::Options;
+use crate::read::SourceStore;
+use crate::sink::{self, Setting, StagedFiles};
 
 /// What every part of a run shares.
 struct Run<'a> {
-    manifest: &'a Manifest,
-    transfer: TransferId,
-    options: &'a Options,
-    tally: &'a Tally,
-    rejects: RejectLog,
+    setting: Setting<'a>,
     meter: Arc<Meter>,
+    store: OnceLock<SourceStore>,
     /// Set when one part has failed, so that the others stop early.
     stopping: AtomicBool,
 }
@@ -35,40 +31,45 @@ struct Run<'a> {
 pub fn run(manifest: &Manifest, options: &Options, tally: &Tally) -> Result<Done> {
     validate::check(manifest, options)?;
     let rate = manifest.speed.bytes_per_second.filter(|_| options.preview.is_none());
-    let run = Run {
-        manifest,
-        transfer: manifest.transfer_id(),
-        options,
-        tally,
-        rejects: RejectLog::open(options.rejects.as_deref())?,
-        meter: Arc::new(Meter { throttle: Throttle::new(rate, Shard::count(options.shard)), ..Meter::default() }),
+    let rejects = RejectLog::open(options.rejects.as_deref())?;
+    let run = &Run {
+        setting: Setting { manifest, transfer: manifest.transfer_id(), options, tally, rejects },
+        meter: Arc::new(Meter { throttle: Throttle::new(rate, options.shard_count()), ..Meter::default() }),
+        store: OnceLock::new(),
         stopping: AtomicBool::new(false),
     };
-    match &manifest.destination {
-        Destination::Files(destination) if options.preview.is_none() => staged::run(&run, destination),
-        _ => streamed::run(&run),
+    match (&manifest.work, &manifest.destination) {
+        (Work::Records(records), _) => run.until_done(&mut *sink::open(&run.setting)?, |sink, parts| {
+            let pipeline = Pipeline::new(run, records, parts.len().min(sink.lanes()))?;
+            run.stage(sink, parts, |part| pipeline.write(part, sink))
+        }),
+        (Work::Copy, Destination::Files(destination)) if options.preview.is_some() => copy::preview(run, destination),
+        (Work::Copy, Destination::Files(destination)) => run
+            .until_done(&mut StagedFiles::open(&run.setting, destination)?, |sink, parts| {
+                run.stage(sink, parts, |part| copy::copy_part(run, sink, part))
+            }),
+        (Work::Copy, _) => Err(Error::bad_manifest("a copy needs a folder to write to")),
     }
 }
 
 impl Run<'_> {
-    fn inputs(&self) -> &[Input] {
-        match &self.manifest.source {
-            Source::Files(files) => &files.inputs,
-            Source::Generated(_) => &[],
+    /// The store of a source that is made of files. It is opened at first use: a commit may do without its secrets.
+    fn store(&self) -> Result<Option<&SourceStore>> {
+        let Source::Files(files) = &self.setting.manifest.source else { return Ok(None) };
+        if self.store.get().is_none() {
+            let store = Store::open(&files.link, &Secrets::default())?;
+            self.store.get_or_init(|| SourceStore::new(store, self.meter.clone()));
         }
+        Ok(self.store.get())
     }
 
-    /// Opens the source and checks its markers. Generated records have no store.
-    fn open_source(&self) -> Result<Option<SourceStore>> {
-        let Source::Files(files) = &self.manifest.source else { return Ok(None) };
-        let source = SourceStore::new(Store::open(&files.link, &Secrets::default())?, self.meter.clone());
-        source.check_markers(&files.markers)?;
-        Ok(Some(source))
-    }
-
-    /// The size of these inputs, if the source is made of files.
-    fn bytes_of(&self, pieces: impl Iterator<Item = usize>) -> Option<u64> {
-        pieces.map(|piece| self.inputs().get(piece).map(|input| input.pin.size)).sum()
+    fn check_markers(&self) -> Result<()> {
+        match &self.setting.manifest.source {
+            Source::Files(files) if !files.markers.is_empty() => {
+                self.store()?.map_or(Ok(()), |store| store.check_markers(&files.markers))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn go_on(&self) -> Result<()> {

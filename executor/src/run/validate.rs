@@ -2,8 +2,8 @@
 
 use consign_manifest::{Destination, Exit, Layout, Manifest, Source, Work};
 
-use crate::cli::Options;
 use crate::error::{Error, Result};
+use crate::options::Options;
 use crate::publish::is_safe_target;
 
 pub fn check(manifest: &Manifest, options: &Options) -> Result<()> {

@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use consign_manifest::Link;
 
-use crate::backend::{self, Backend, Class, Fault, Outcome, Session};
+use crate::backend::{self, Backend, Session};
 use crate::dialogue::say;
+use crate::error::Result;
+use crate::fault::{Class, Fault, Outcome};
 use crate::pool::{Lease, LoginId, Pool, Purpose, Request};
-use crate::probe::Steps;
 use crate::retry::Budget;
-use crate::{Result, Secrets};
+use crate::secrets::Secrets;
+use crate::steps::Steps;
 
 pub(crate) struct Connector {
     pub link: Link,
@@ -51,7 +53,7 @@ impl Connector {
         loop {
             let mut lease =
                 self.pool.lease(&request).ok_or_else(|| Fault::new(Class::GaveUp, "no connection is free"))?;
-            let may_be_stale = lease.session.is_some() && self.backend.holds_connection();
+            let may_be_stale = lease.session.is_some() && self.backend.capabilities().holds_connection;
             if lease.session.is_none() {
                 match self.log_in() {
                     Ok(session) => lease.session = Some(session),

@@ -4,27 +4,31 @@
 //! written once, above the back ends. Paths are absolute and separated by `/` on every store.
 
 mod backend;
+mod capabilities;
 mod connector;
 mod dialogue;
 mod entry;
 mod error;
+mod fault;
 mod overwrite;
 pub mod path;
 mod pool;
 mod probe;
 mod retry;
 mod secrets;
+mod steps;
 mod store;
 mod transfer;
 
 #[cfg(feature = "fuzzing")]
 pub use backend::ftp::fuzz_listing;
 pub use backend::object::abort_uploads;
+pub use capabilities::Capabilities;
 pub use dialogue::show_dialogue;
 pub use entry::{Entry, EntryKind, Oddity};
 pub use error::{AsStorageError, Error, Kind, Result};
 pub use overwrite::refuse_overwrite;
-pub use probe::ProbeStep;
 pub use secrets::Secrets;
+pub use steps::ProbeStep;
 pub use store::Store;
 pub use transfer::{Download, RandomAccess, Upload};

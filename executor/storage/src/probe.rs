@@ -1,32 +1,12 @@
 //! Trying a data source one step at a time.
 
-use consign_manifest::text::{counted, printable};
+use consign_manifest::text::counted;
 
-use crate::backend::Fault;
-use crate::{EntryKind, Error, Kind, Result, Store};
-
-pub struct ProbeStep {
-    pub name: &'static str,
-    /// What was found, or why the step failed.
-    pub outcome: Result<String>,
-}
-
-/// Where a back end notes how far it got with connecting.
-#[derive(Default)]
-pub(crate) struct Steps {
-    passed: Vec<ProbeStep>,
-    current: &'static str,
-}
-
-impl Steps {
-    pub fn begin(&mut self, name: &'static str) {
-        self.current = name;
-    }
-
-    pub fn pass(&mut self, finding: impl AsRef<str>) {
-        self.passed.push(ProbeStep { name: self.current, outcome: Ok(printable(finding.as_ref()).into_owned()) });
-    }
-}
+use crate::entry::EntryKind;
+use crate::error::{Error, Kind};
+use crate::fault::Fault;
+use crate::steps::{ProbeStep, Steps};
+use crate::store::Store;
 
 impl Store {
     /// Connects, checks the host key or certificate, logs in and lists `folder`, up to the first failure.

@@ -7,8 +7,8 @@ use std::time::Duration;
 use consign_manifest::Retry;
 use consign_manifest::text::counted;
 
-use crate::backend::{Class, Fault, Outcome};
 use crate::dialogue::say;
+use crate::fault::{Class, Fault, Outcome};
 
 /// A growing wait stops growing here.
 const LONGEST_GROWN_WAIT_MILLIS: u64 = 60_000;

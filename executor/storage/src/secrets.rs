@@ -4,7 +4,7 @@ use std::fs;
 
 use consign_manifest::Secret;
 
-use crate::{Error, Kind, Result};
+use crate::error::{Error, Kind, Result};
 
 /// Where secrets come from: the environment and files, and values that stand in for environment variables.
 #[derive(Clone, Default)]

@@ -1,12 +1,17 @@
 use std::sync::Arc;
 
-use consign_manifest::{Endpoint, Link, Pin, Retry};
+use consign_manifest::{Link, Pin, Retry};
 
-use crate::backend::{Class, Fault, Outcome, Session};
+use crate::backend::Session;
+use crate::capabilities::Capabilities;
 use crate::connector::Connector;
+use crate::entry::{Entry, EntryKind, Oddity};
+use crate::error::{AsStorageError, Error, Kind, Result};
+use crate::fault::{Class, Fault, Outcome};
+use crate::path;
 use crate::pool::Purpose;
 use crate::retry::Budget;
-use crate::{AsStorageError, Entry, EntryKind, Error, Kind, Oddity, Result, Secrets, path};
+use crate::secrets::Secrets;
 
 /// A place that holds files. Idle connections stay open until the last store of their server is dropped.
 #[derive(Clone)]
@@ -112,7 +117,7 @@ impl Store {
 
     /// Makes the names in a local folder survive a power cut. Does nothing on other stores.
     pub fn sync_folder(&self, folder: &str) -> Result<()> {
-        if !self.is_local() {
+        if self.capabilities().is_remote {
             return Ok(());
         }
         self.errand("sync", folder, |session| session.sync_folder(folder).map_err(Fault::not_missing))
@@ -132,14 +137,14 @@ impl Store {
 
     /// The verified `SHA256:` fingerprint of an SFTP server. `None` on other stores.
     pub fn host_key(&self) -> Result<Option<String>> {
-        match self.link().endpoint {
-            Endpoint::Sftp(_) => self.errand("connect to", "", |session| Ok(session.host_key())),
-            _ => Ok(None),
+        match self.capabilities().has_host_key {
+            true => self.errand("connect to", "", |session| Ok(session.host_key())),
+            false => Ok(None),
         }
     }
 
-    pub(crate) fn is_local(&self) -> bool {
-        matches!(self.link().endpoint, Endpoint::Local(_))
+    pub fn capabilities(&self) -> Capabilities {
+        self.connector.backend.capabilities()
     }
 
     pub(crate) fn budget(&self) -> Budget {

@@ -30,7 +30,7 @@ fn shards_publish_together_or_not_at_all() {
     for shard in ["2/3", "0/3", "0/3"] {
         scratch.execute(&["--shard", shard]).succeeds();
     }
-    scratch.execute(&["--commit"]).exits(NOT_READY);
+    scratch.execute(&["--commit"]).exits(NOT_READY).says("nothing is staged for");
     assert!(scratch.published("out").is_empty());
     scratch.execute(&["--shard", "1/3"]).succeeds();
     std::fs::remove_dir_all(scratch.path("in")).unwrap();
@@ -47,7 +47,7 @@ fn the_error_limit_spans_shards() {
     scratch.compile(&longs(1), &[]).succeeds();
     scratch.execute(&["--shard", "0/2"]).succeeds();
     scratch.execute(&["--shard", "1/2"]).succeeds();
-    scratch.execute(&["--commit"]).exits(BAD_DATA);
+    scratch.execute(&["--commit"]).exits(BAD_DATA).says("rejected, and the job allows");
     assert!(scratch.published("out").is_empty());
 }
 
@@ -117,11 +117,14 @@ fn a_manifest_that_no_compiler_wrote_is_refused() {
     let scratch = given("1\n");
     scratch.compile(&cdm(json!({"inputFormat": "BINARY"}), json!({})), &[]).succeeds();
     let manifest = scratch.json("manifest.json");
-    let edits =
-        [("/version", json!(2)), ("/speed/turbo", json!(true)), ("/source/files/inputs/0/target", json!("../escaped"))];
-    for (pointer, value) in edits {
+    let edits = [
+        ("/version", json!(2), "version 2 is unknown"),
+        ("/speed/turbo", json!(true), "unknown field `turbo`"),
+        ("/source/files/inputs/0/target", json!("../escaped"), "no target inside the destination"),
+    ];
+    for (pointer, value, words) in edits {
         scratch.put("manifest.json", with(manifest.clone(), pointer, value).to_string());
-        scratch.execute(&[]).exits(1);
+        scratch.execute(&[]).exits(1).says(words);
         assert!(!scratch.path("out").exists());
     }
 }

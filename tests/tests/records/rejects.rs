@@ -72,8 +72,8 @@ fn no_flag_overwrites_what_the_run_reads() {
 fn a_job_that_does_not_compile_replaces_an_earlier_report_but_no_other_file() {
     let (scratch, job) = (given("1\n"), longs(json!({"record": "many"})));
     scratch.run(&longs(json!({"record": 0})), &[]).succeeds();
-    scratch.run(&job, &[]).exits(1);
+    scratch.run(&job, &[]).exits(1).says("stopped by 1 error");
     assert_eq!(scratch.json("report.json")["status"], "failed");
-    scratch.consign(&["run", scratch.job(&job), "--report", "in/a.dat"]).exits(1);
+    scratch.consign(&["run", scratch.job(&job), "--report", "in/a.dat"]).exits(1).says("stopped by 1 error");
     assert_eq!(scratch.read("in/a.dat"), "1\n");
 }

@@ -81,7 +81,7 @@ fn writing_in_place_still_waits_for_the_error_limit() {
         cdm(json!({"columns": [{"index": 0, "type": "long"}]}), json!({"writeToTempFile": false, "singleFile": true}));
     let scratch = given("1\nx\n");
     scratch.put("out/job", "old");
-    scratch.run(&job, &[]).exits(BAD_DATA);
+    scratch.run(&job, &[]).exits(BAD_DATA).says("rejected, and the job allows 0");
     assert_eq!(scratch.files("out"), [("job".into(), b"old".into())].into());
     scratch.put("in/a.dat", "1\n");
     scratch.run(&job, &[]).succeeds();

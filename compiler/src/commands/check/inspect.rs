@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::discover::{Candidate, identity};
-use crate::commands::compile::read;
-use crate::dialect::datasources::{DataSources, FILE_NAME};
-use crate::dialect::{Context, Dialect};
+use crate::commands::compilation::read;
+use crate::dialect::Context;
+use crate::dialect::datasources::DataSources;
 use crate::failure::Result;
+use crate::finding::{Findings, Purpose, Span};
 use crate::job::{FileWriter, Writer};
+use crate::load::{self, Recognized};
 use crate::parameters::Parameters;
-use crate::rules::{Findings, Purpose, syntax};
-use crate::syntax::{Document, Span};
+use crate::syntax::{Document, rules as syntax};
 
 /// Fewer files than this are not worth a thread.
 const SMALLEST_SHARE: usize = 32;
@@ -70,22 +71,12 @@ impl Inspector<'_> {
                 return Ok(file);
             }
         }
-        let root = file.document.parse(&mut file.findings);
-        let is_sources = match &root {
-            Some(root) => DataSources::is_one(root),
-            None => path.file_name().is_some_and(|name| name == FILE_NAME) || self.asked_for.as_ref() == Some(path),
-        };
-        if is_sources {
-            return Ok(Inspected::data_sources(file.document).1);
-        }
-        let Some(root) = root else {
-            file.kind = if *is_claimed || Dialect::resembles(&file.document.text) { Kind::Job } else { Kind::Other };
-            return Ok(file);
-        };
-        let dialect = if *is_claimed { Dialect::claimed(&root, &mut file.findings) } else { Dialect::evident(&root) };
-        let Some(dialect) = dialect else {
-            file.kind = if *is_claimed { Kind::Job } else { Kind::Other };
-            return Ok(file);
+        let (dialect, root) = match load::recognize(&file.document, *is_claimed, &mut file.findings) {
+            Recognized::Job(dialect, root) => (dialect, root),
+            Recognized::DataSources => return Ok(Inspected::data_sources(file.document).1),
+            _ if self.asked_for.as_ref() == Some(path) => return Ok(Inspected::data_sources(file.document).1),
+            Recognized::BrokenJob => return Ok(file),
+            Recognized::Other => return Ok(Inspected { kind: Kind::Other, ..file }),
         };
         let sources = self.sources_of(path)?;
         let Self { parameters, working_directory, .. } = *self;
@@ -96,7 +87,7 @@ impl Inspector<'_> {
             working_directory,
             job_name: None,
         };
-        for job in dialect.load(root, &file.document, &context, &mut file.findings) {
+        for job in load::jobs(dialect, root, &file.document, &context, &mut file.findings) {
             if let Writer::Files(writer) = job.transfer.writer {
                 file.writers.extend(writer.named_at.map(|_| *writer));
             }

@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, ValueEnum};
+use consign_console as console;
 use consign_manifest::Exit;
 
 use self::inspect::{Inspected, Inspector, Kind};
 use super::job_flags::{JobFlags, working_directory};
 use crate::failure::{Failure, Result};
-
-use crate::output::console;
+use crate::finding::{Purpose, Severity};
 use crate::output::findings::{self, FileFindings, Tally};
-use crate::rules::{Purpose, Severity, outputs};
+use crate::output::product;
+use crate::rules::outputs;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -85,13 +86,13 @@ impl Check {
 
     fn print(&self, files: &[FileFindings], tally: Tally) -> Result<()> {
         let summary = findings::summary(files, tally);
-        let (product, aside) = match self.format {
+        let (text, aside) = match self.format {
             Format::Human => (findings::human(files, console::is_coloured(&std::io::stdout())) + &summary, ""),
             Format::Github => (findings::github(files) + &summary, ""),
             Format::Json => (findings::json(files, tally), &*summary),
-            Format::Sarif => (findings::sarif(files), &*summary),
+            Format::Sarif => (crate::output::sarif::sarif(files), &*summary),
         };
-        console::product(&product)?;
+        product(&text)?;
         console::inform(aside);
         Ok(())
     }

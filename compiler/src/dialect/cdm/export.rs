@@ -6,9 +6,10 @@ use serde_json::Value as Json;
 
 use super::JobKeys;
 use crate::dialect::Context;
-use crate::rules::{Findings, Purpose, keys, syntax};
+use crate::finding::{Findings, Purpose, Span};
+use crate::rules::keys;
 use crate::schema;
-use crate::syntax::{Member, Node, Span, Value};
+use crate::syntax::{Member, Node, Value, rules as syntax};
 
 const FILE_CONNECTORS: [&str; 3] = ["ftp-connector", "sftp-connector", "obs-connector"];
 /// Keys that say only how CDM spreads its work.

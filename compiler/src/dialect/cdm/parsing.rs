@@ -5,9 +5,9 @@ use consign_manifest::{Column, Delimited, Escape, Fields, Header, InputFormat, J
 use super::separator;
 use crate::dialect::column_type::{ColumnType, value_type};
 use crate::dialect::lowering::Lowering;
+use crate::finding::Span;
 use crate::rules::{columns, keys, patterns, values};
 use crate::schema::{Key, Separator, Verbatim, choices, sections};
-use crate::syntax::Span;
 
 sections! {
     pub struct ParsingKeys {

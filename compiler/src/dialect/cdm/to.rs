@@ -5,12 +5,12 @@ use consign_manifest::{Compression, DelimitedOutput, Layout, Output, OutputForma
 use super::parsing::{self, ParsingKeys};
 use super::{place, separator};
 use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Target};
-use crate::dialect::vendor::writing::Mode;
+use crate::dialect::plugins::writing::Mode;
+use crate::finding::Span;
 use crate::job::Writer;
 use crate::pattern::java_date::Direction;
 use crate::rules::{columns, dates, keys, values};
 use crate::schema::{Key, Separator, Verbatim, choices, sections};
-use crate::syntax::Span;
 
 sections! {
     pub struct ToKeys {

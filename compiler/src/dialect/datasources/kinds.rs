@@ -5,9 +5,10 @@ use consign_manifest::{
 };
 use serde_json::Value as Json;
 
-use crate::rules::{Findings, keys, values};
+use crate::finding::{Findings, Span};
+use crate::rules::{keys, values};
 use crate::schema::{self, Key, Section, Strictness, choices, editor, sections};
-use crate::syntax::{Node, Span, Value, is_secret_key};
+use crate::syntax::{Node, Value, is_secret_key};
 
 pub struct Kind {
     pub name: &'static str,

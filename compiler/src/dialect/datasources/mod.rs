@@ -6,13 +6,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use consign_manifest::text::nearest;
 use consign_manifest::{Endpoint, Link};
 use serde_json::{Value as Json, json};
 
 use self::kinds::KINDS;
-use crate::rules::{Findings, keys, risk};
+use crate::finding::{Findings, Span};
+use crate::rules::risk;
 use crate::schema::{self, Anything, Key, Strictness, editor, sections};
-use crate::syntax::{Document, Member, Node, Span, Value};
+use crate::syntax::{Document, Member, Node, Value};
 
 /// The name that the file has beside a job.
 pub const FILE_NAME: &str = "datasources.yaml";
@@ -95,7 +97,7 @@ impl DataSources {
     pub fn get(&self, name: &str) -> Result<Option<&Link>, String> {
         let Some(links) = &self.links else { return Ok(None) };
         let names = || links.keys().map(String::as_str);
-        links.get(name).map(Option::as_ref).ok_or_else(|| match keys::nearest(name, names()) {
+        links.get(name).map(Option::as_ref).ok_or_else(|| match nearest(name, names()) {
             Some(near) => format!("did you mean `{near}`?"),
             None if links.is_empty() => "the file defines none".into(),
             None => format!("the file defines `{}`", names().take(20).collect::<Vec<_>>().join("`, `")),

@@ -1,9 +1,9 @@
 //! FTP Reader and FTP Writer, which also serve FTPS and SFTP.
 
 use crate::dialect::lowering::{Lowering, Place};
-use crate::dialect::vendor::reading::ReadKeys;
-use crate::dialect::vendor::writing::{Naming, WriteKeys};
-use crate::dialect::vendor::{Content, Reading, Writing};
+use crate::dialect::plugins::reading::ReadKeys;
+use crate::dialect::plugins::writing::{Naming, WriteKeys};
+use crate::dialect::plugins::{Content, Reading, Writing};
 use crate::job::Selection;
 use crate::rules::keys;
 use crate::schema::{Anything, Key, sections};

@@ -10,7 +10,7 @@ pub use version_one::lower as lower_version_one;
 
 use self::setting::Setting;
 use super::lowering::Lowering;
-use super::vendor::{self, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, stream};
+use super::plugins::{self, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, stream};
 use crate::job::Transfer;
 use crate::rules::keys;
 use crate::schema::{Anything, Key, choices, editor, sections};
@@ -165,12 +165,12 @@ pub fn schema() -> Json {
     step["properties"]["stepType"]["examples"] = READERS.iter().map(|plugin| plugin.name).collect();
     let narrow = |(reader, writer): (&ReaderPlugin, &WriterPlugin)| {
         let (reads, writes) = (reader.reference("reader"), writer.reference("writer"));
-        let keys = |parameters: &Json| vendor::narrow("stepType", reader.name, parameters.clone());
+        let keys = |parameters: &Json| plugins::narrow("stepType", reader.name, parameters.clone());
         let either = json!({"if": {"required": ["category"]}, "else": keys(&json!({"anyOf": [reads, writes]}))});
         [editor::when("category", "reader", keys(&reads)), editor::when("category", "writer", keys(&writes)), either]
     };
     step["allOf"] = READERS.iter().zip(&WRITERS).flat_map(narrow).collect();
-    schema["definitions"] = vendor::definitions(&READERS, &WRITERS);
+    schema["definitions"] = plugins::definitions(&READERS, &WRITERS);
     schema["properties"]["configuration"] = version_one::configuration_schema();
     schema["required"] = json!([]);
     schema["anyOf"] = json!([{"required": ["steps"]}, {"required": ["configuration"]}]);

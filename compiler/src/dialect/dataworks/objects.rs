@@ -4,13 +4,14 @@ use consign_manifest::Retry;
 
 use super::ftp::Connection;
 use crate::dialect::lowering::{Lowering, Place};
-use crate::dialect::vendor::reading::{Format, ReadKeys};
-use crate::dialect::vendor::writing::{Naming, WriteKeys};
-use crate::dialect::vendor::{Content, Reading, Writing};
+use crate::dialect::plugins::reading::{Format, ReadKeys};
+use crate::dialect::plugins::writing::{Naming, WriteKeys};
+use crate::dialect::plugins::{Content, Reading, Writing};
+use crate::finding::Span;
 use crate::job::Selection;
 use crate::rules::keys;
 use crate::schema::{Anything, Key, choices, sections};
-use crate::syntax::{Node, Span};
+use crate::syntax::Node;
 
 sections! {
     #[schemars(title = "the Azure Blob reader", extend("required" = ["datasource", "fileFormat"]))]

@@ -5,7 +5,7 @@ use consign_manifest::Speed;
 use super::{READERS, WRITERS};
 use crate::dialect::Dialect;
 use crate::dialect::lowering::{Lowering, bytes_per_second};
-use crate::dialect::vendor::{Common, ErrorLimitKeys, Pipeline, Step, Transformer};
+use crate::dialect::plugins::{Common, ErrorLimitKeys, Pipeline, Step, Transformer};
 use crate::job::Transfer;
 use crate::rules::{keys, values};
 use crate::schema::{Anything, Key, sections};

@@ -5,7 +5,7 @@ use serde_json::Value as Json;
 use super::setting::Setting;
 use super::{Envelope, READERS, WRITERS};
 use crate::dialect::lowering::Lowering;
-use crate::dialect::vendor::{Step, Transformer, offer_plugins};
+use crate::dialect::plugins::{Step, Transformer, offer_plugins};
 use crate::job::Transfer;
 use crate::schema::{Anything, Key, editor, sections};
 use crate::syntax::Node;

@@ -3,13 +3,14 @@
 use consign_manifest::{Endpoint, FtpEndpoint, Link, Secret, SftpEndpoint};
 
 use crate::dialect::lowering::{Lowering, Place};
-use crate::dialect::vendor::reading::ReadKeys;
-use crate::dialect::vendor::writing::{Naming, WriteKeys};
-use crate::dialect::vendor::{Content, Reading, Writing};
+use crate::dialect::plugins::reading::ReadKeys;
+use crate::dialect::plugins::writing::{Naming, WriteKeys};
+use crate::dialect::plugins::{Content, Reading, Writing};
+use crate::finding::Span;
 use crate::job::Selection;
 use crate::rules::{keys, values};
 use crate::schema::{Key, Separator, choices, sections};
-use crate::syntax::{Node, Span};
+use crate::syntax::Node;
 
 sections! {
     #[schemars(title = "`txtfilereader`", extend("required" = ["path"]))]

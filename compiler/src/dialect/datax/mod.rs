@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use self::speed::{Core, SpeedKeys};
 use super::lowering::Lowering;
-use super::vendor::{
+use super::plugins::{
     Common, ErrorLimitKeys, Pipeline, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, definitions,
     offer_plugins, stream,
 };

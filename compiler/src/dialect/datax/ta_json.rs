@@ -4,12 +4,13 @@ use consign_manifest::value::ValueType;
 use consign_manifest::{Layout, Output, OutputFormat, TaField, TaJson, TaOrigin};
 
 use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Target};
-use crate::dialect::vendor::writing::Mode;
-use crate::dialect::vendor::{Content, Writing};
+use crate::dialect::plugins::writing::Mode;
+use crate::dialect::plugins::{Content, Writing};
+use crate::finding::{Findings, Span};
 use crate::pattern::java_date::Direction;
-use crate::rules::{Findings, columns, dates, ta, values};
+use crate::rules::{columns, dates, ta, values};
 use crate::schema::{Key, Verbatim, choices, sections};
-use crate::syntax::{Node, Span};
+use crate::syntax::Node;
 
 /// The names that stand beside `#type`. All others go under `properties`.
 const HEADER_NAMES: [&str; 13] = [

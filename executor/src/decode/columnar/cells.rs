@@ -13,8 +13,8 @@ use bumpalo::Bump;
 use chrono::{DateTime, NaiveTime};
 use consign_manifest::value::{Moment, Zone};
 
-use crate::convert::Value;
 use crate::encode::JsonWriter;
+use crate::value::Value;
 
 /// A value, or what is wrong with it.
 type Cell<'a> = Result<Value<'a>, &'static str>;

@@ -11,15 +11,16 @@ use std::sync::Once;
 
 use arrow_array::RecordBatch;
 use bumpalo::Bump;
+use cells::Cells;
 use consign_manifest::InputFormat;
 use consign_manifest::text::grouped;
 use consign_manifest::value::Zone;
 
-use super::{Context, Sink, describe, names};
-use crate::convert::{Batch, BatchBuilder, Binding, Key, Value};
+use super::{Context, Emit, names};
+use crate::convert::{Batch, BatchBuilder, Binding, Key};
 use crate::error::{Error, Result};
 use crate::read::Seekable;
-use cells::Cells;
+use crate::value::{Value, describe};
 
 /// Cells are turned into values a column at a time, for this many rows.
 const BLOCK_ROWS: usize = 64;
@@ -48,7 +49,7 @@ impl ColumnarReader<'_> {
         Ok(self.selected().map_or(self.open(label, file)?.column_names(), <[_]>::to_vec))
     }
 
-    pub fn decode(&self, context: Context, file: &Seekable, sink: Sink) -> Result<()> {
+    pub fn decode(&self, context: Context, file: &Seekable, emit: Emit) -> Result<()> {
         let label = context.label;
         let table = self.open(label, file)?;
         let expected = table.row_count();
@@ -78,7 +79,7 @@ impl ColumnarReader<'_> {
             |batch| {
                 let (batch, first_row) = (batch?, rows + 1);
                 rows += batch.counts.read;
-                sink(label, first_row, batch)
+                emit(label, first_row, batch)
             },
         )?;
         if rows != expected {

@@ -1,16 +1,17 @@
 //! What stands above the records of a file: title lines and a header.
 
 use bumpalo::Bump;
+use consign_console as console;
 use consign_manifest::Header;
 
 use super::pieces::{Piece, Pieces};
 use super::splitter::{Halt, Splitter};
 use super::syntax::LineEnd;
 use super::{DelimitedReader, TOO_LONG, UNCLOSED_QUOTE};
-use crate::convert::Value;
+use crate::convert::other_separator;
 use crate::decode::{MAX_RECORD_BYTES, bad_line};
 use crate::error::{Error, Result};
-use crate::observe::console;
+use crate::value::Value;
 
 /// A file whose head has been read.
 pub struct Body<'a> {
@@ -62,12 +63,12 @@ impl<'a> Body<'a> {
         }
         let label = self.label;
         if let Some(hint) = other_separator(&fields) {
-            console::warn(format!("{label} is read as a single column; {hint}"));
+            console::warn_sparingly(format!("{label} is read as a single column; {hint}"));
         } else if reader.format.header == Header::Skip
             && fields.len() > 1
             && self.header.as_deref().is_some_and(is_title)
         {
-            console::warn(format!(
+            console::warn_sparingly(format!(
                 "the skipped header of {label} looks like a title; the real header may be read as a record"
             ));
         }
@@ -128,7 +129,10 @@ impl<'a> Body<'a> {
         }
         if reader.format.header == Header::Skip && record.start > 0 {
             let skipped = Value::Text(&text[record.start..record.end]).excerpt();
-            console::warn(format!("{} starts with an empty line, so {skipped} is skipped as its header", self.label));
+            console::warn_sparingly(format!(
+                "{} starts with an empty line, so {skipped} is skipped as its header",
+                self.label
+            ));
         }
         let length = splitter.position();
         self.line += reader.syntax.line_end.count(&text[..length]);
@@ -175,16 +179,4 @@ impl<'a> Body<'a> {
 /// One cell, and nothing beside it.
 fn is_title(cells: &[String]) -> bool {
     cells.iter().skip(1).all(String::is_empty)
-}
-
-/// A hint for a record that is one field, but holds a common separator.
-pub fn other_separator(fields: &[Value]) -> Option<String> {
-    let [Value::Text(line)] = fields else { return None };
-    let line = String::from_utf8_lossy(line);
-    if line.contains('\0') {
-        return Some("it holds NUL bytes, so its encoding may be UTF-16".into());
-    }
-    let counts = [',', ';', '\t', '|', '\x01', '，'].map(|separator| (line.matches(separator).count(), separator));
-    let (_, separator) = counts.into_iter().max().filter(|(count, _)| *count > 0)?;
-    Some(format!("the file's separator may be `{}`", separator.escape_debug()))
 }

@@ -9,20 +9,21 @@ mod unescape;
 use std::io::Read;
 
 use bumpalo::Bump;
+use consign_console as console;
 use consign_manifest::text::counted;
 use consign_manifest::{Delimited, Fields, Header};
-use regex::bytes::{CaptureLocations, Regex};
-
-use super::{Context, MAX_RECORD_BYTES, Sink, bad_line, names};
-use crate::convert::{Batch, BatchBuilder, Binding, Key, Value};
-use crate::error::{Error, Result};
-use crate::observe::console;
-use crate::read::text::{self, Charset};
 use head::Body;
-pub use head::other_separator;
 use pieces::{Piece, Pieces};
+use regex::bytes::{CaptureLocations, Regex};
 use splitter::{Halt, Record, Splitter};
 use syntax::Syntax;
+
+use super::{Context, Emit, MAX_RECORD_BYTES, bad_line, names};
+use crate::charset::Charset;
+use crate::convert::{Batch, BatchBuilder, Binding, Key, other_separator};
+use crate::error::{Error, Result};
+use crate::read::text;
+use crate::value::Value;
 
 const UNCLOSED_QUOTE: &str =
     "a quote opens here and is never closed. Fix the file, or turn quoting off if its quotes are ordinary characters";
@@ -66,7 +67,7 @@ impl<'m> DelimitedReader<'m> {
         Ok(self.open(label, bytes, 16 << 10)?.header)
     }
 
-    pub fn decode(&self, context: Context, bytes: &mut dyn Read, sink: Sink) -> Result<()> {
+    pub fn decode(&self, context: Context, bytes: &mut dyn Read, emit: Emit) -> Result<()> {
         let label = context.label;
         let body = self.open(label, bytes, context.workers.piece_bytes)?;
         body.warn_of_misfit(self);
@@ -103,9 +104,9 @@ impl<'m> DelimitedReader<'m> {
                 }
                 if let Some(row) = done.empty_row.filter(|_| !std::mem::replace(&mut warned, true)) {
                     let kept = "a row with no values, as spreadsheets leave them. Such rows are kept as records";
-                    console::warn(format!("{label}, line {}: {kept}", line + row));
+                    console::warn_sparingly(format!("{label}, line {}: {kept}", line + row));
                 }
-                sink(label, line, done.batch)?;
+                emit(label, line, done.batch)?;
                 line += done.lines;
                 unfinished.text.extend_from_slice(&done.piece.text[done.length..]);
                 tried = unfinished.text.len();

@@ -6,8 +6,8 @@ use consign_manifest::Escape;
 
 use super::syntax::Syntax;
 use super::unescape::unescape;
-use crate::convert::Value;
 use crate::scan::Hits;
+use crate::value::Value;
 
 pub struct Splitter<'a> {
     syntax: &'a Syntax,

@@ -1,9 +1,9 @@
 use consign_manifest::{Delimited, Escape, Fields};
 use memchr::{memchr_iter, memmem, memrchr};
 
-use crate::convert::Value;
 use crate::error::{Error, Result};
 use crate::scan::Needles;
+use crate::value::Value;
 
 /// How fields and lines are marked off.
 pub struct Syntax {

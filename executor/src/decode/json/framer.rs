@@ -8,7 +8,7 @@ use crate::decode::{MAX_RECORD_BYTES, bad_line};
 use crate::error::{Error, Result};
 
 /// Takes the line on which a record starts, and its text.
-type Emit<'a> = &'a mut dyn FnMut(u64, &[u8]) -> Result<()>;
+type Frame<'a> = &'a mut dyn FnMut(u64, &[u8]) -> Result<()>;
 
 pub struct Framer<'a> {
     label: &'a str,
@@ -22,7 +22,7 @@ impl<'a> Framer<'a> {
         Self { label, bytes: BufReader::with_capacity(64 << 10, bytes), line: 1, value: Vec::new() }
     }
 
-    pub fn records(mut self, format: &Json, emit: Emit) -> Result<()> {
+    pub fn records(mut self, format: &Json, emit: Frame) -> Result<()> {
         while let Some(first) = self.peek()? {
             match (first, format.array) {
                 (b'[', true) => self.each_item(b']', |this| this.document(&format.reference, emit))?,
@@ -39,7 +39,7 @@ impl<'a> Framer<'a> {
     }
 
     /// A record, or with a reference an object that has records somewhere inside.
-    fn document(&mut self, reference: &[String], emit: Emit) -> Result<()> {
+    fn document(&mut self, reference: &[String], emit: Frame) -> Result<()> {
         let Some((wanted, deeper)) = reference.split_first() else { return self.record(emit) };
         let (line, mut found) = (self.line, false);
         if self.require_more()? == b'{' {
@@ -60,7 +60,7 @@ impl<'a> Framer<'a> {
         found.then_some(()).ok_or_else(missing)
     }
 
-    fn record(&mut self, emit: Emit) -> Result<()> {
+    fn record(&mut self, emit: Frame) -> Result<()> {
         self.require_more()?;
         let line = self.line;
         self.scan_value(true)?;

@@ -7,16 +7,18 @@ use std::collections::HashMap;
 use std::io::Read;
 
 use bumpalo::Bump;
+use consign_console as console;
 use consign_manifest::Json;
-
-use super::{Context, Sink, bad_line};
-use crate::convert::{Batch, BatchBuilder, Binding, Key, Value};
-use crate::error::{Error, Result};
-use crate::observe::console;
-use crate::parallel::Buffer;
-use crate::read::text::{self, Charset};
 use framer::Framer;
 use object::Member;
+
+use super::{Context, Emit, bad_line};
+use crate::charset::Charset;
+use crate::convert::{Batch, BatchBuilder, Binding, Key};
+use crate::error::{Error, Result};
+use crate::parallel::Buffer;
+use crate::read::text;
+use crate::value::Value;
 
 pub struct JsonReader<'m> {
     format: &'m Json,
@@ -64,7 +66,7 @@ impl<'m> JsonReader<'m> {
         if names.is_some() { Ok(names) } else { searched.map(|()| None) }
     }
 
-    pub fn decode(&self, context: Context, bytes: &mut dyn Read, sink: Sink) -> Result<()> {
+    pub fn decode(&self, context: Context, bytes: &mut dyn Read, emit: Emit) -> Result<()> {
         let (binding, selection) = bind(context)?;
         let Context { label, workers, .. } = context;
         workers.in_order(
@@ -78,7 +80,7 @@ impl<'m> JsonReader<'m> {
                 submit(piece)
             },
             |piece| self.convert(label, &piece, &binding, &selection),
-            |batch| sink(label, 0, batch?),
+            |batch| emit(label, 0, batch?),
         )
     }
 
@@ -130,7 +132,7 @@ fn bind(context: Context<'_>) -> Result<(Binding<'_>, Selection<'_>)> {
                 .iter()
                 .any(|key| path.strip_prefix(key).is_some_and(|rest| matches!(rest.as_bytes(), [] | [b'.', ..])))
         {
-            console::warn(format!(
+            console::warn_sparingly(format!(
                 "the first JSON record has no key `{path}`; that column is null wherever it is missing"
             ));
         }

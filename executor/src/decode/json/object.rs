@@ -8,7 +8,7 @@ use consign_manifest::value::is_plain_long;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::convert::Value;
+use crate::value::Value;
 
 /// A key, and the text of its value.
 pub type Member<'a> = (Cow<'a, str>, &'a str);

@@ -6,9 +6,12 @@ use std::path::{Component, Path, PathBuf};
 
 use consign_manifest::{LocalEndpoint, Pin};
 
-use super::{Backend, Fault, Outcome, Session};
-use crate::probe::Steps;
-use crate::{Entry, Oddity, path};
+use super::{Backend, Session};
+use crate::capabilities::{Capabilities, NameLimit};
+use crate::entry::{Entry, Oddity};
+use crate::fault::{Fault, Outcome};
+use crate::path;
+use crate::steps::Steps;
 
 pub(super) struct Disk {
     root: PathBuf,
@@ -106,8 +109,14 @@ impl Backend for Disk {
         Vec::new()
     }
 
-    fn holds_connection(&self) -> bool {
-        false
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            longest_name: NameLimit::Bytes(255),
+            reads_ranges: true,
+            is_remote: false,
+            holds_connection: false,
+            ..Capabilities::FILE_SERVER
+        }
     }
 
     fn connect(&self, _: &mut Steps) -> Outcome<Box<dyn Session>> {

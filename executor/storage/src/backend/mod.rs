@@ -6,13 +6,16 @@ pub(crate) mod object;
 mod sftp;
 mod socket;
 
-use std::fmt::{self, Display};
 use std::time::Duration;
 
 use consign_manifest::{Endpoint, Link, Pin};
 
-use crate::probe::Steps;
-use crate::{Entry, EntryKind, Result, Secrets};
+use crate::capabilities::Capabilities;
+use crate::entry::{Entry, EntryKind};
+use crate::error::Result;
+use crate::fault::Outcome;
+use crate::secrets::Secrets;
+use crate::steps::Steps;
 
 pub(crate) fn open(link: &Link, secrets: &Secrets) -> Result<Box<dyn Backend>> {
     let timeout = Duration::from_millis(link.timeout_millis.max(1));
@@ -32,8 +35,7 @@ pub(crate) trait Backend: Send + Sync {
     /// The secrets that tell this login from another with the same settings.
     fn credentials(&self) -> Vec<&str>;
 
-    /// Whether a session is a connection, which can die while it is idle.
-    fn holds_connection(&self) -> bool;
+    fn capabilities(&self) -> Capabilities;
 
     fn connect(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>>;
 
@@ -97,71 +99,6 @@ pub(crate) trait Session: Send {
 
     /// Says goodbye, so that the server stops counting this connection before another is opened.
     fn close(&mut self) {}
-}
-
-pub(crate) type Outcome<T> = std::result::Result<T, Fault>;
-
-/// What went wrong, before it is known during what and where.
-#[derive(Clone, Debug)]
-pub(crate) struct Fault {
-    pub class: Class,
-    pub reason: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Class {
-    /// The link broke, fell silent or asked for another try. The only class that is retried.
-    Dropped,
-    /// It dropped, and no retry is left.
-    GaveUp,
-    /// It dropped, and an upload may have arrived all the same.
-    Unconfirmed,
-    Refused,
-    Missing,
-    Exists,
-    Changed,
-}
-
-impl Fault {
-    pub fn new(class: Class, reason: impl Display) -> Self {
-        Self { class, reason: reason.to_string() }
-    }
-
-    pub fn dropped(reason: impl Display) -> Self {
-        Self::new(Class::Dropped, reason)
-    }
-
-    pub fn refused(reason: impl Display) -> Self {
-        Self::new(Class::Refused, reason)
-    }
-
-    pub fn missing(reason: impl Display) -> Self {
-        Self::new(Class::Missing, reason)
-    }
-
-    /// A call to read or write with no transfer under way.
-    fn no_transfer() -> Self {
-        Self::refused("no transfer is under way")
-    }
-
-    fn no_size(path: &str) -> Self {
-        Self::refused(format!("the server does not tell the size of {path}"))
-    }
-
-    pub fn is_missing(&self) -> bool {
-        self.class == Class::Missing
-    }
-
-    /// For writes, where something missing is a failure of the store and not a source that is late.
-    pub fn not_missing(self) -> Self {
-        if self.is_missing() { Self { class: Class::Refused, ..self } } else { self }
-    }
-}
-
-impl Display for Fault {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.reason)
-    }
 }
 
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
-use super::{Fault, Outcome};
+use crate::fault::{Fault, Outcome};
 
 /// How long to wait for a reply that only makes a parting tidier.
 pub(super) const BRIEFLY: Duration = Duration::from_millis(500);

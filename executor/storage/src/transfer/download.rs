@@ -4,11 +4,13 @@ use consign_manifest::Pin;
 use consign_manifest::text::grouped;
 
 use super::version;
-use crate::backend::{Fault, Outcome, Session};
+use crate::backend::Session;
 use crate::connector::on;
+use crate::error::{Error, Result};
+use crate::fault::{Fault, Outcome};
 use crate::pool::{Lease, Purpose, Ticket};
 use crate::retry::Budget;
-use crate::{Error, Result, Store};
+use crate::store::Store;
 
 /// A remote file up to this size is fetched whole and checked once, which saves round trips.
 const SMALL: u64 = 256 << 10;
@@ -42,7 +44,7 @@ impl Store {
             budget: self.budget(),
             state: State::Interrupted,
         };
-        let small = pin.filter(|pin| pin.size <= SMALL && !self.is_local());
+        let small = pin.filter(|pin| pin.size <= SMALL && self.capabilities().is_remote);
         download.state = State::Open(download.open(small.is_none()).map_err(|fault| download.fail(fault))?.park());
         if let Some(pin) = small {
             let mut bytes = vec![0; pin.size as usize + 1];

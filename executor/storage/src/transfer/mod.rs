@@ -9,7 +9,7 @@ pub use download::Download;
 pub use random_access::RandomAccess;
 pub use upload::Upload;
 
-use crate::backend::Fault;
+use crate::fault::Fault;
 
 fn temp_file_fault(error: std::io::Error) -> Fault {
     let folder = std::env::temp_dir();

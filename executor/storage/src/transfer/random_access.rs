@@ -2,12 +2,14 @@ use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom};
 use std::sync::{Mutex, PoisonError};
 
-use consign_manifest::{Endpoint, Pin};
+use consign_manifest::Pin;
 
 use super::temp_file_fault;
-use crate::backend::{Fault, Outcome, Session};
+use crate::backend::Session;
+use crate::error::{Error, Kind, Result};
+use crate::fault::{Fault, Outcome};
 use crate::pool::Purpose;
-use crate::{Error, Result, Store};
+use crate::store::Store;
 
 /// A pinned file that is read in any order. It holds no connection between calls.
 pub struct RandomAccess {
@@ -21,7 +23,7 @@ pub struct RandomAccess {
 impl Store {
     pub fn random_access(&self, path: &str, pin: &Pin) -> Result<RandomAccess> {
         let mut file = RandomAccess { store: self.clone(), path: path.into(), pin: pin.clone(), spool: None };
-        if let Endpoint::Ftp(_) = self.link().endpoint {
+        if !self.capabilities().reads_ranges {
             let copy = spool(self.read(path, Some(pin))?).map_err(|error| {
                 Error::from_io(&error).cloned().unwrap_or_else(|| self.error("read", path, temp_file_fault(error)))
             })?;
@@ -58,7 +60,7 @@ impl RandomAccess {
         };
         // A file that shrank or vanished fails in many ways, and that is the cause to name.
         outcome.map_err(|fault| match self.store.once().verify(&self.path, &self.pin) {
-            Err(error) if error.kind() == crate::Kind::Changed => error,
+            Err(error) if error.kind() == Kind::Changed => error,
             _ => self.store.error("read", &self.path, fault),
         })
     }

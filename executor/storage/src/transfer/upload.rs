@@ -2,10 +2,12 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
 use super::temp_file_fault;
-use crate::backend::{Class, Fault, Outcome, Session};
+use crate::backend::Session;
 use crate::connector::on;
+use crate::error::{Error, Result};
+use crate::fault::{Class, Fault, Outcome};
 use crate::pool::{Lease, Purpose, Ticket};
-use crate::{Error, Result, Store};
+use crate::store::Store;
 
 /// A file up to this size is sent from memory, so that it can be sent again.
 const HELD_BACK: usize = 1 << 20;
@@ -139,7 +141,7 @@ fn replay(mut spool: &File, session: &mut dyn Session) -> Outcome<()> {
 impl Write for Upload {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let room = match self.state {
-            State::HoldingBack if !self.store.is_local() => HELD_BACK,
+            State::HoldingBack if self.store.capabilities().is_remote => HELD_BACK,
             State::Failed(_) => 0,
             _ => BATCH,
         };

@@ -4,9 +4,11 @@ use chrono::SecondsFormat;
 use consign_manifest::Pin;
 use consign_manifest::text::{counted, grouped};
 
-use crate::backend::{Class, Fault, Outcome, Session};
+use crate::backend::Session;
+use crate::error::Result;
+use crate::fault::{Class, Fault, Outcome};
 use crate::pool::Purpose;
-use crate::{Result, Store};
+use crate::store::Store;
 
 impl Store {
     /// Fails with [`Kind::Changed`](crate::Kind::Changed) unless `path` is still the pinned version.

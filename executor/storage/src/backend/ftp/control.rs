@@ -11,8 +11,8 @@ use suppaftp::{DataStream, Encoding, FtpError, FtpResult, Mode, RustlsFtpStream,
 use super::names::Names;
 use super::reply::{self, Reply};
 use crate::backend::socket::{self, BRIEFLY};
-use crate::backend::{Fault, Outcome};
 use crate::dialogue::say;
+use crate::fault::{Fault, Outcome};
 
 /// The library does not export the type of its TLS stream.
 trait HasTls {

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Datelike, Month, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
 
 use super::names::Names;
-use crate::backend::{Fault, Outcome};
+use crate::fault::{Fault, Outcome};
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Line {

@@ -6,8 +6,9 @@ use consign_manifest::Pin;
 use super::listing::{self, Line, Shape};
 use super::reply::Reply;
 use super::session::FtpSession;
-use crate::backend::{Class, Fault, Outcome};
-use crate::{Entry, Oddity, path};
+use crate::entry::{Entry, Oddity};
+use crate::fault::{Class, Fault, Outcome};
+use crate::path;
 
 /// Room for some millions of names.
 const LARGEST_LISTING: usize = 512 << 20;

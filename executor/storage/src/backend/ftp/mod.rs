@@ -11,17 +11,20 @@ mod tls;
 use std::time::Duration;
 
 use consign_manifest::FtpEndpoint;
-#[cfg(feature = "fuzzing")]
-pub use listing::fuzz_listing;
 
 use self::control::Control;
 use self::names::Names;
 use self::session::FtpSession;
 use self::tls::{Trust, Version};
-use super::{Backend, Class, Fault, Outcome, Session, socket};
-use crate::probe::Steps;
-use crate::secrets::unusable;
-use crate::{Result, Secrets};
+use super::{Backend, Session, socket};
+use crate::capabilities::Capabilities;
+use crate::error::Result;
+use crate::fault::{Class, Fault, Outcome};
+use crate::secrets::{Secrets, unusable};
+use crate::steps::Steps;
+
+#[cfg(feature = "fuzzing")]
+pub use listing::fuzz_listing;
 
 pub(super) struct Server {
     endpoint: FtpEndpoint,
@@ -86,8 +89,8 @@ impl Backend for Server {
         vec![&self.password]
     }
 
-    fn holds_connection(&self) -> bool {
-        true
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::FILE_SERVER
     }
 
     fn connect(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>> {

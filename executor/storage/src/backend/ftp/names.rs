@@ -4,9 +4,9 @@ use std::io;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use crate::backend::{Fault, Outcome};
 use crate::dialogue::say;
-use crate::{Error, Kind, Result};
+use crate::error::{Error, Kind, Result};
+use crate::fault::{Fault, Outcome};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Names(&'static Encoding);

@@ -7,7 +7,8 @@ use std::time::Duration;
 use suppaftp::FtpError;
 
 use super::tls;
-use crate::backend::{Fault, socket};
+use crate::backend::socket;
+use crate::fault::Fault;
 
 #[derive(Clone)]
 pub(super) struct Reply {

@@ -2,8 +2,9 @@ use consign_manifest::Pin;
 
 use super::control::Control;
 use super::reply::Reply;
-use crate::backend::{Class, Fault, Outcome, Session};
-use crate::{Entry, EntryKind};
+use crate::backend::Session;
+use crate::entry::{Entry, EntryKind};
+use crate::fault::{Class, Fault, Outcome};
 
 pub(super) struct FtpSession {
     pub control: Control,

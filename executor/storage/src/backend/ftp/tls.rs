@@ -11,8 +11,9 @@ use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme, version};
 use suppaftp::{FtpError, FtpResult, RustlsConnector, RustlsFtpStream};
 
-use crate::backend::{Fault, crypto_provider};
-use crate::{Error, Kind, Result};
+use crate::backend::crypto_provider;
+use crate::error::{Error, Kind, Result};
+use crate::fault::Fault;
 
 const NO_COMMON_VERSION: &str = "the server and Consign have no version of TLS in common";
 

@@ -13,7 +13,8 @@ use object_store::path::Path;
 use tokio::runtime::{Builder, Runtime};
 
 use super::blob_delete::BlobDelete;
-use crate::backend::{Class, Fault, Outcome, socket};
+use crate::backend::socket;
+use crate::fault::{Class, Fault, Outcome};
 
 pub(super) const NO_CONNECTION: &str = "no connection";
 pub(super) const UNTRUSTED: &str = "the server's certificate is not trusted";

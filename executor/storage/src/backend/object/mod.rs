@@ -19,10 +19,12 @@ pub use open_uploads::abort_uploads;
 use self::blob_delete::BlobDelete;
 use self::client::{Api, Client};
 use self::session::ObjectSession;
-use super::{Backend, Outcome, Session, crypto_provider};
-use crate::probe::Steps;
-use crate::secrets::unusable;
-use crate::{Error, Kind, Result, Secrets};
+use super::{Backend, Session, crypto_provider};
+use crate::capabilities::{Capabilities, NameLimit};
+use crate::error::{Error, Kind, Result};
+use crate::fault::Outcome;
+use crate::secrets::{Secrets, unusable};
+use crate::steps::Steps;
 
 pub(super) struct Service {
     url: reqwest::Url,
@@ -138,8 +140,15 @@ impl Backend for Service {
         vec![&self.client.secret]
     }
 
-    fn holds_connection(&self) -> bool {
-        false
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            renames_in_place: false,
+            is_flat: true,
+            longest_name: NameLimit::None,
+            reads_ranges: true,
+            holds_connection: false,
+            ..Capabilities::FILE_SERVER
+        }
     }
 
     fn connect(&self, _: &mut Steps) -> Outcome<Box<dyn Session>> {

@@ -9,7 +9,7 @@ use object_store::{ObjectStoreExt, PutPayload};
 
 use super::client::Client;
 use super::open_uploads::{OpenUpload, unless_closed};
-use crate::backend::{Fault, Outcome};
+use crate::fault::{Fault, Outcome};
 use crate::retry::Budget;
 
 /// The least that S3 takes.

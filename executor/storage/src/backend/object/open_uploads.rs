@@ -8,7 +8,7 @@ use object_store::MultipartId;
 use object_store::path::Path;
 
 use super::client::{Client, runtime};
-use crate::backend::{Fault, Outcome};
+use crate::fault::{Fault, Outcome};
 
 const REPLIES_WITHIN: Duration = Duration::from_secs(1);
 const ABORT_WITHIN: Duration = Duration::from_secs(2);

@@ -14,8 +14,10 @@ use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStoreExt};
 
 use super::client::{Client, key};
 use super::multipart::Writer;
-use crate::backend::{Fault, Outcome, Session};
-use crate::{Entry, path};
+use crate::backend::Session;
+use crate::entry::Entry;
+use crate::fault::{Fault, Outcome};
+use crate::path;
 
 /// OSS copies up to 1 GB in one request, and S3 up to 5. Anything larger passes through this process.
 const LARGEST_COPY: u64 = 1_000_000_000;

@@ -3,10 +3,10 @@
 use std::sync::OnceLock;
 
 use consign_manifest::SftpEndpoint;
-use russh::keys::{Algorithm, HashAlg, PublicKey};
+use russh::keys::{Algorithm, PublicKey};
 
-use super::known_hosts;
-use crate::backend::Fault;
+use super::known_hosts::{self, fingerprint};
+use crate::fault::Fault;
 
 pub(super) struct HostKeys {
     server: String,
@@ -48,10 +48,6 @@ impl HostKeys {
             fingerprint(key)
         ))
     }
-}
-
-pub(super) fn fingerprint(key: &PublicKey) -> String {
-    key.fingerprint(HashAlg::Sha256).to_string()
 }
 
 /// Whether two algorithms use the same key. RSA has one for each hash.

@@ -4,8 +4,11 @@ use std::io::{self, ErrorKind};
 
 use ring::hmac;
 use russh::keys::ssh_key::known_hosts::{Entry, HostPatterns, Marker};
+use russh::keys::{HashAlg, PublicKey};
 
-use super::host_key::fingerprint;
+pub(super) fn fingerprint(key: &PublicKey) -> String {
+    key.fingerprint(HashAlg::Sha256).to_string()
+}
 
 /// The fingerprints that `~/.ssh/known_hosts` trusts for this server.
 pub(super) fn trusted(host: &str, port: u16) -> io::Result<Vec<String>> {

@@ -3,16 +3,15 @@
 use std::sync::OnceLock;
 
 use russh::MethodKind;
-use russh::client::{AuthResult, Handle, KeyboardInteractiveAuthResponse as Interactive};
+use russh::client::{AuthResult, Handle, Handler, KeyboardInteractiveAuthResponse as Interactive};
 use russh::keys::PrivateKeyWithHashAlg;
 
 use super::Server;
-use super::ssh::Listener;
-use crate::backend::{Fault, Outcome};
+use crate::fault::{Fault, Outcome};
 
 impl Server {
     /// `dismissal` is set if the server ends the connection and says why.
-    pub(super) async fn log_in(&self, handle: &mut Handle<Listener>, dismissal: &OnceLock<String>) -> Outcome<()> {
+    pub(super) async fn log_in(&self, handle: &mut Handle<impl Handler>, dismissal: &OnceLock<String>) -> Outcome<()> {
         let user = &self.endpoint.username;
         let greeting = answered(handle.authenticate_none(user).await?, handle)?;
         let why = match (self.show_credentials(handle, greeting).await, dismissal.get()) {
@@ -26,7 +25,7 @@ impl Server {
         Err(Fault::refused(format!("the login of {user} was refused; {why}")))
     }
 
-    async fn show_credentials(&self, handle: &mut Handle<Listener>, mut answer: AuthResult) -> Outcome<AuthResult> {
+    async fn show_credentials(&self, handle: &mut Handle<impl Handler>, mut answer: AuthResult) -> Outcome<AuthResult> {
         let user = &self.endpoint.username;
         if let Some((key, _)) = self.private_key.as_ref().filter(|_| !answer.success()) {
             let hash = if key.algorithm().is_rsa() { handle.best_supported_rsa_hash().await?.flatten() } else { None };
@@ -47,7 +46,7 @@ impl Server {
 }
 
 /// The library reports a closed connection as a refusal that leaves no method to try.
-fn answered(answer: AuthResult, handle: &Handle<Listener>) -> Outcome<AuthResult> {
+fn answered(answer: AuthResult, handle: &Handle<impl Handler>) -> Outcome<AuthResult> {
     match &answer {
         AuthResult::Failure { remaining_methods, .. } if remaining_methods.is_empty() && handle.is_closed() => {
             Err(Fault::dropped("the server hung up during the login"))
@@ -57,7 +56,7 @@ fn answered(answer: AuthResult, handle: &Handle<Listener>) -> Outcome<AuthResult
 }
 
 /// Keyboard-interactive login, where the one question is for the password.
-async fn answer_prompts(handle: &mut Handle<Listener>, user: &str, password: &str) -> Outcome<bool> {
+async fn answer_prompts(handle: &mut Handle<impl Handler>, user: &str, password: &str) -> Outcome<bool> {
     let mut unsent = Some(password);
     let mut response = handle.authenticate_keyboard_interactive_start(user, None).await?;
     loop {

@@ -17,10 +17,13 @@ use russh::keys::{self, PrivateKey};
 
 use self::host_key::HostKeys;
 use self::session::SftpSession;
-use super::{Backend, Outcome, Session};
-use crate::probe::Steps;
-use crate::secrets::unusable;
-use crate::{Result, Secrets};
+use self::wire::Wire;
+use super::{Backend, Session};
+use crate::capabilities::Capabilities;
+use crate::error::Result;
+use crate::fault::Outcome;
+use crate::secrets::{Secrets, unusable};
+use crate::steps::Steps;
 
 pub(super) struct Server {
     endpoint: SftpEndpoint,
@@ -66,13 +69,13 @@ impl Backend for Server {
         self.password.iter().chain(self.private_key.iter().map(|(_, text)| text)).map(String::as_str).collect()
     }
 
-    fn holds_connection(&self) -> bool {
-        true
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { reads_ranges: true, has_host_key: true, ..Capabilities::FILE_SERVER }
     }
 
     fn connect(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>> {
-        let (wire, fingerprint) = self.open_wire(steps)?;
-        let session = SftpSession::new(wire, fingerprint)?;
+        let (connection, fingerprint) = self.open_channel(steps)?;
+        let session = SftpSession::new(Wire::new(connection, self.timeout), fingerprint)?;
         steps.pass(format!("as {}", self.endpoint.username));
         Ok(Box::new(session))
     }

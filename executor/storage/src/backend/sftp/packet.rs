@@ -6,7 +6,7 @@ use bytes::{Buf, BufMut, Bytes};
 use chrono::DateTime;
 use consign_manifest::Pin;
 
-use crate::backend::{Fault, Outcome};
+use crate::fault::{Fault, Outcome};
 
 #[derive(Clone, Copy)]
 pub(super) enum Verb {

@@ -3,9 +3,11 @@ use bytes::Bytes;
 use super::packet::{Answer, Attributes, Field, NO_ATTRIBUTES, Verb, is_forbidden, text};
 use super::transfer::Transfer;
 use super::wire::Wire;
+use crate::backend::Session;
 use crate::backend::socket::BRIEFLY;
-use crate::backend::{Class, Fault, Outcome, Session};
-use crate::{Entry, Oddity, path};
+use crate::entry::{Entry, Oddity};
+use crate::fault::{Class, Fault, Outcome};
+use crate::path;
 
 const POSIX_RENAME: &str = "posix-rename@openssh.com";
 const LIMITS: &str = "limits@openssh.com";

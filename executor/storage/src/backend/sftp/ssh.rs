@@ -9,10 +9,11 @@ use russh::{Channel, ChannelMsg, Disconnect, Preferred, cipher, kex, mac};
 use tokio::runtime::{Builder, Runtime};
 
 use super::Server;
-use super::host_key::{HostKeys, fingerprint, same_key_type};
-use super::wire::Wire;
-use crate::backend::{Fault, Outcome, socket};
-use crate::probe::Steps;
+use super::host_key::{HostKeys, same_key_type};
+use super::known_hosts::fingerprint;
+use crate::backend::socket;
+use crate::fault::{Fault, Outcome};
+use crate::steps::Steps;
 
 /// Fastest first.
 const CIPHERS: &[cipher::Name] = &[
@@ -78,9 +79,15 @@ pub(super) fn within<T>(runtime: &Runtime, timeout: Duration, work: impl Future<
     runtime.block_on(async { tokio::time::timeout(timeout, work).await.map_err(|_| socket::silence(timeout))? })
 }
 
+pub(super) struct Connection {
+    pub runtime: Runtime,
+    pub handle: Handle<Listener>,
+    pub channel: Channel<client::Msg>,
+}
+
 impl Server {
     /// Also returns the fingerprint of the verified host key.
-    pub(super) fn open_wire(&self, steps: &mut Steps) -> Outcome<(Wire, String)> {
+    pub(super) fn open_channel(&self, steps: &mut Steps) -> Outcome<(Connection, String)> {
         // One thread does the cipher and the caller's work, so no byte is handed between threads.
         let runtime = Builder::new_current_thread().enable_all().build().map_err(Fault::refused)?;
         let (mut handle, key, heard) = self.shake_hands(&runtime, steps)?;
@@ -90,7 +97,7 @@ impl Server {
             self.log_in(&mut handle, &heard.dismissal).await?;
             start_subsystem(&handle).await
         })?;
-        Ok((Wire::new(runtime, handle, channel, self.timeout), fingerprint(&key)))
+        Ok((Connection { runtime, handle, channel }, fingerprint(&key)))
     }
 
     /// A server has several keys and a fingerprint does not say of which type it is, so each type is tried.

@@ -6,7 +6,7 @@ use bytes::{Buf, Bytes};
 
 use super::packet::{self, Answer, Field, Verb};
 use super::wire::Wire;
-use crate::backend::Outcome;
+use crate::fault::Outcome;
 
 /// The bytes in flight.
 const WINDOW: usize = 2 << 20;

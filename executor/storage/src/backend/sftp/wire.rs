@@ -7,13 +7,13 @@ use std::time::Duration;
 use bytes::{Buf, BytesMut};
 use futures_util::future::{Either, select};
 use russh::client::{Handle, Msg};
-use russh::{Channel, ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Disconnect};
+use russh::{ChannelMsg, ChannelReadHalf, ChannelWriteHalf, Disconnect};
 use tokio::runtime::Runtime;
 
 use super::packet::{self, Answer, Field, Reply, Verb};
-use super::ssh::{Listener, within};
+use super::ssh::{Connection, Listener, within};
 use crate::backend::socket::BRIEFLY;
-use crate::backend::{Fault, Outcome};
+use crate::fault::{Fault, Outcome};
 
 const PROTOCOL_VERSION: u32 = 3;
 /// Far above any real reply, and far below the length that stray text spells.
@@ -31,7 +31,7 @@ pub(super) struct Wire {
 }
 
 impl Wire {
-    pub fn new(runtime: Runtime, handle: Handle<Listener>, channel: Channel<Msg>, timeout: Duration) -> Self {
+    pub fn new(Connection { runtime, handle, channel }: Connection, timeout: Duration) -> Self {
         // The first packet has the version where all others have an id.
         let next_id = PROTOCOL_VERSION;
         let (incoming, outgoing) = channel.split();

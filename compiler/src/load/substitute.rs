@@ -1,10 +1,11 @@
 //! Replaces the references in a whole tree. It works on values, never on the file's text, so that no value can
 //! change the job's structure from inside quotes.
 
-use super::{Fault, Scope};
+use crate::finding::{Findings, Span};
+use crate::parameters::{Fault, Scope, reference_at};
 use crate::pattern::java_date::{Direction, JavaPattern};
-use crate::rules::{Findings, dates, keys, parameters};
-use crate::syntax::{Document, Node, Provenance, Span, Value, is_secret_key, parse_json};
+use crate::rules::{dates, keys, parameters};
+use crate::syntax::{Document, Node, Provenance, Value, is_secret_key, parse_json};
 
 const MOST_FAULTS_IN_A_VALUE: usize = 20;
 
@@ -50,7 +51,7 @@ impl Substitution<'_, '_> {
 
     /// Where the reference at `offset` of a value stands in the file, if escapes do not hide that.
     fn span_within(&self, value: Span, text: &str, offset: usize) -> Span {
-        let reference = super::reference_at(&text[offset..]);
+        let reference = reference_at(&text[offset..]);
         let found = self.document.text.get(value.start..value.end).and_then(|written| written.find(reference));
         found.map_or(value, |at| Span { start: value.start + at, end: value.start + at + reference.len() })
     }

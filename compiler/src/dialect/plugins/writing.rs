@@ -8,10 +8,10 @@ use consign_manifest::{
 
 use super::{Content, Writing};
 use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Place, Target};
+use crate::finding::Span;
 use crate::pattern::java_date::Direction;
 use crate::rules::{columns, dates, keys, values};
 use crate::schema::{Anything, Key, Separator, Verbatim, choices, sections};
-use crate::syntax::Span;
 
 sections! {
     #[schemars(extend("x-aliases" = {"format": "dateFormat"}))]

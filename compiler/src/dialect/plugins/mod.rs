@@ -12,11 +12,12 @@ use serde_json::{Value as Json, json};
 pub use transformers::Transformer;
 
 use super::lowering::Lowering;
+use crate::finding::Span;
 use crate::job::{Reader, Transfer, Writer};
 use crate::pattern::java_date::Direction;
 use crate::rules::{dates, keys, risk, values};
 use crate::schema::{Anything, Key, choices, editor, sections};
-use crate::syntax::{Node, Provenance, Span};
+use crate::syntax::{Node, Provenance};
 
 pub struct Plugin<F> {
     pub name: &'static str,

@@ -1,6 +1,11 @@
+//! One field of a record, and how it is given a type.
+
+mod cast;
+
 use std::borrow::Cow;
 
 use bumpalo::Bump;
+pub use cast::Cast;
 use consign_manifest::value::Moment;
 
 /// One field. Texts are valid UTF-8, and borrow from the piece being read or from its arena.
@@ -62,6 +67,11 @@ impl<'a> Value<'a> {
             None => format!("`{text}`"),
         }
     }
+}
+
+/// Stands for a record that has no text of its own.
+pub fn describe(fields: &[Value]) -> String {
+    serde_json::Value::from_iter(fields.iter().map(|field| field.text())).to_string()
 }
 
 fn boolean_text(value: bool) -> &'static str {

@@ -7,9 +7,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 
 use crate::dialect::column_type::{ColumnType, value_type};
 use crate::dialect::lowering::Lowering;
+use crate::finding::Span;
 use crate::rules::{columns, keys};
 use crate::schema::{Anything, Key, Verbatim, sections};
-use crate::syntax::Span;
 
 /// `"*"`, or one column.
 #[derive(Clone, serde::Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Findings, Severity};
+use crate::finding::{Findings, Severity, rules};
 use crate::syntax::{Node, Value};
 
 rules! {

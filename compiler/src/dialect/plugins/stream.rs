@@ -8,10 +8,11 @@ use consign_manifest::{
 use super::{Content, Reading, Writing, writing};
 use crate::dialect::column_type::{ColumnType, value_type};
 use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Target};
+use crate::finding::Span;
 use crate::job::{Reader, Writer};
 use crate::rules::{columns, keys, values};
 use crate::schema::{Anything, Key, Separator, Verbatim, sections};
-use crate::syntax::{Node, Span};
+use crate::syntax::Node;
 
 const LONGEST_TEXT: usize = 1 << 20;
 

@@ -1,8 +1,23 @@
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::parallel::lock;
+
+/// Counts the bytes read, and holds them to the job's rate.
+#[derive(Default)]
+pub struct Meter {
+    pub bytes: AtomicU64,
+    pub throttle: Throttle,
+}
+
+impl Meter {
+    pub fn count(&self, bytes: usize) {
+        self.bytes.fetch_add(bytes as u64, Ordering::Relaxed);
+        self.throttle.pass(bytes as u64);
+    }
+}
 
 /// Holds every thread together to one rate. The default has no limit.
 #[derive(Default)]

@@ -1,19 +1,19 @@
-//! The recorded steps that publish a transfer. Each can be repeated, so whoever finds them can finish them.
+//! The steps that publish a transfer, written down. Each can be repeated, so whoever finds them can finish them.
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use consign_console as console;
 use consign_manifest::{Exit, Report};
 use consign_storage::{Kind, path};
 use serde::{Deserialize, Serialize};
 
 use super::{Publisher, StagedFile, clearing, is_safe_target, names};
 use crate::error::{Error, Result};
-use crate::observe::console;
 use crate::parallel::for_each;
 
 #[derive(PartialEq, Serialize, Deserialize)]
-pub struct Commit {
+pub struct Journal {
     pub transfer: String,
     pub scope: String,
     pub moves: Vec<StagedFile>,
@@ -23,37 +23,37 @@ pub struct Commit {
     pub report: Report,
 }
 
-impl Commit {
-    /// `None` if it is not a commit, or would reach outside the destination folder.
+impl Journal {
+    /// `None` if it is not a journal, or would reach outside the destination folder.
     pub fn parse(json: &[u8]) -> Option<Self> {
-        serde_json::from_slice(json).ok().filter(|commit: &Self| {
-            names::is_transfer_id(&commit.transfer)
-                && commit.moves.iter().all(StagedFile::is_safe)
-                && commit.deletes.iter().all(|name| is_safe_target(name))
+        serde_json::from_slice(json).ok().filter(|journal: &Self| {
+            names::is_transfer_id(&journal.transfer)
+                && journal.moves.iter().all(StagedFile::is_safe)
+                && journal.deletes.iter().all(|name| is_safe_target(name))
         })
     }
 
     /// False if other runs have finished it meanwhile and its files are gone: what it would delete may be newer.
     pub fn carry_out(&self, publisher: &Publisher) -> Result<bool> {
-        let record = publisher.path(&names::commit(&self.transfer));
+        let journal = publisher.path(&names::journal(&self.transfer));
         let steps = || {
             let overtaken = AtomicBool::new(false);
             self.bring_new_files(publisher, |file| {
-                overtaken.fetch_or(!self.move_in(publisher, file, &record)?, Ordering::Relaxed);
+                overtaken.fetch_or(!self.move_in(publisher, file, &journal)?, Ordering::Relaxed);
                 Ok(())
             })?;
-            if overtaken.into_inner() || publisher.store.stat(&record)?.is_none() && !self.is_in_place(publisher)? {
+            if overtaken.into_inner() || publisher.store.stat(&journal)?.is_none() && !self.is_in_place(publisher)? {
                 return Ok(false);
             }
             self.retire_old_files(publisher)?;
             clearing::clear(publisher, &self.transfer)?;
-            publisher.store.remove(&record)?;
+            publisher.store.remove(&journal)?;
             Ok(true)
         };
         steps().map_err(|error| match error {
             Error::Storage(error) => {
-                let record = publisher.destination.link.locate(&record);
-                let way_out = format!("Every run here must first finish {record}; if none ever can, remove that file");
+                let journal = publisher.destination.link.locate(&journal);
+                let way_out = format!("Every run here must first finish {journal}; if none ever can, remove that file");
                 Error::Failed(error.exit(), format!("{error}. {way_out}"))
             }
             error => error,
@@ -103,8 +103,8 @@ impl Commit {
         self.moves.iter().try_fold(true, |all, file| Ok(all && is_published(publisher, file)?))
     }
 
-    /// False if the file is gone along with this record.
-    fn move_in(&self, publisher: &Publisher, file: &StagedFile, record: &str) -> Result<bool> {
+    /// False if the file is gone along with this journal.
+    fn move_in(&self, publisher: &Publisher, file: &StagedFile, journal: &str) -> Result<bool> {
         let store = &publisher.store;
         let staged = path::join(&publisher.path(&names::staging(&self.transfer)), &file.name);
         let target = publisher.path(&file.target);
@@ -129,13 +129,13 @@ impl Commit {
         if is_published(publisher, file)? {
             return Ok(true);
         }
-        // A later run of the same manifest records its own commit under the same name.
-        if fetch(publisher, &names::commit(&self.transfer))?.and_then(|json| Self::parse(&json)).as_ref() != Some(self)
+        // A later run of the same manifest writes its own journal under the same name.
+        if fetch(publisher, &names::journal(&self.transfer))?.and_then(|json| Self::parse(&json)).as_ref() != Some(self)
         {
             return Ok(false);
         }
         // Nobody can ever finish this commit, and while it stands nobody else can publish.
-        store.remove(record)?;
+        store.remove(journal)?;
         let message = format!(
             "{target} is neither staged nor published. Either its staged file was deleted, or a consumer has taken it. \
              A rerun sends every file again"
@@ -148,7 +148,7 @@ fn is_published(publisher: &Publisher, file: &StagedFile) -> Result<bool> {
     Ok(publisher.store.stat(&publisher.path(&file.target))?.is_some_and(|entry| entry.pin.size == file.bytes))
 }
 
-/// A claim or a record, unless it has just gone.
+/// A claim or a journal, unless it has just gone.
 pub fn fetch(publisher: &Publisher, name: &str) -> Result<Option<Vec<u8>>> {
     match publisher.store.get(&publisher.path(name)) {
         Err(error) if matches!(error.kind(), Kind::NotFound | Kind::Changed) => Ok(None),

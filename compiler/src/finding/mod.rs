@@ -1,0 +1,97 @@
+//! What a finding is: a rule, a place in a file, and the words for the reader.
+
+mod lines;
+
+use std::fmt;
+
+pub use lines::Lines;
+use serde::Deserialize;
+
+/// Declares the rules of one file, and the list `RULES` of them.
+macro_rules! rules {
+    ($($name:ident = $severity:ident $code:literal { $($field:ident: $text:expr,)* })*) => {
+        $(pub static $name: crate::finding::Rule =
+            crate::finding::Rule { code: $code, severity: crate::finding::Severity::$severity, $($field: $text,)* };)*
+
+        pub static RULES: &[&crate::finding::Rule] = &[$(&$name),*];
+    };
+}
+pub(crate) use rules;
+
+#[derive(Debug)]
+pub struct Rule {
+    pub code: &'static str,
+    /// What `check` usually reports it as.
+    pub severity: Severity,
+    pub summary: &'static str,
+    pub why: &'static str,
+    pub wrong: &'static str,
+    pub right: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    Error,
+    Warning,
+    Note,
+}
+
+/// What a job is read for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Check,
+    Compile,
+}
+
+/// A range of bytes in a document's text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finding {
+    pub rule: &'static Rule,
+    pub severity: Severity,
+    pub span: Span,
+    pub message: String,
+    pub help: Option<String>,
+}
+
+/// The findings of one file.
+#[derive(Clone, Default)]
+pub struct Findings(Vec<Finding>);
+
+impl Finding {
+    pub fn help(&mut self, help: impl Into<String>) -> &mut Self {
+        self.help = Some(help.into());
+        self
+    }
+}
+
+impl Findings {
+    pub fn add(&mut self, rule: &'static Rule, span: Span, message: impl Into<String>) -> &mut Finding {
+        self.0.push_mut(Finding { rule, severity: rule.severity, span, message: message.into(), help: None })
+    }
+
+    pub fn into_vec(self) -> Vec<Finding> {
+        self.0
+    }
+}
+
+impl PartialEq for Rule {
+    fn eq(&self, other: &Self) -> bool {
+        self.code == other.code
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Error => "error",
+            Self::Warning => "warning",
+            Self::Note => "note",
+        })
+    }
+}

@@ -1,0 +1,62 @@
+//! From a file's text to its jobs and its findings, with no I/O, so that every command reads a job in the same way.
+
+mod substitute;
+
+use self::substitute::substitute;
+use crate::dialect::datasources::{DataSources, FILE_NAME};
+use crate::dialect::{Context, Dialect};
+use crate::finding::Findings;
+use crate::job::Job;
+use crate::parameters::Scope;
+use crate::rules::outputs;
+use crate::syntax::{Document, Node};
+
+/// What a file turned out to be.
+pub enum Recognized {
+    Job(Dialect, Node),
+    /// Meant as a job, and reported as none.
+    BrokenJob,
+    DataSources,
+    Other,
+}
+
+/// `is_claimed`: the user says that it is a job, so it is an error if it is not.
+pub fn recognize(document: &Document, is_claimed: bool, findings: &mut Findings) -> Recognized {
+    let Some(root) = document.parse(findings) else {
+        return match () {
+            () if document.path.file_name().is_some_and(|name| name == FILE_NAME) => Recognized::DataSources,
+            () if is_claimed || Dialect::resembles(&document.text) => Recognized::BrokenJob,
+            () => Recognized::Other,
+        };
+    };
+    if DataSources::is_one(&root) {
+        return Recognized::DataSources;
+    }
+    match if is_claimed { Dialect::claimed(&root, findings) } else { Dialect::evident(&root) } {
+        Some(dialect) => Recognized::Job(dialect, root),
+        None if is_claimed => Recognized::BrokenJob,
+        None => Recognized::Other,
+    }
+}
+
+/// The jobs of a file that has to hold some.
+pub fn claimed_jobs(document: &Document, context: &Context, findings: &mut Findings) -> Vec<Job> {
+    let parsed = document.parse(findings).and_then(|root| Some((Dialect::claimed(&root, findings)?, root)));
+    parsed.map(|(dialect, root)| jobs(dialect, root, document, context, findings)).unwrap_or_default()
+}
+
+pub fn jobs(dialect: Dialect, root: Node, document: &Document, context: &Context, findings: &mut Findings) -> Vec<Job> {
+    let trees = dialect.split(root, context, findings);
+    trees.into_iter().map(|tree| job(dialect, tree, document, context, findings)).collect()
+}
+
+fn job(dialect: Dialect, mut root: Node, document: &Document, context: &Context, findings: &mut Findings) -> Job {
+    let mut zones = dialect.zone_keys().iter().filter_map(|key| root.at(key)?.text());
+    let zone = zones.find_map(|zone| Scope::new(context.parameters, None).expand(zone, false).text.parse().ok());
+    let mut scope = Scope::new(context.parameters, zone);
+    substitute(&mut root, document, &mut scope, findings);
+    let stem = document.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    let job = dialect.lower(root, stem, scope, context, findings);
+    outputs::own_input(&job.transfer, findings);
+    job
+}

@@ -1,0 +1,51 @@
+//! Which findings are shown, and how grave each is for the command at hand.
+
+use std::collections::BTreeSet;
+
+use super::{allow, keys, outputs, parameters};
+use crate::finding::{Finding, Findings, Lines, Purpose, Rule, Severity};
+use crate::schema::rules::UNKNOWN_KEY;
+use crate::syntax::rules::{FILE_LIMIT, SYNTAX_ERROR};
+
+/// The most that are shown for one file.
+const MOST_FINDINGS: usize = 500;
+
+/// What is left to show, in the order of the text, after `allowed` and the comments in `text` have had their say.
+pub fn settle(findings: Findings, text: &str, allowed: &[&Rule], purpose: Purpose) -> Vec<Finding> {
+    let mut findings = findings.into_vec();
+    if purpose == Purpose::Compile {
+        // The compiler lists the source, so it need not guess which inputs an output covers.
+        let guesses = findings.iter_mut().filter(|finding| *finding.rule == outputs::TRUNCATES_INPUT);
+        guesses.for_each(|finding| finding.severity = Severity::Warning);
+        let blocks =
+            |finding: &&mut Finding| [&keys::UNSUPPORTED, &parameters::UNKNOWN_PARAMETER].contains(&finding.rule);
+        findings.iter_mut().filter(blocks).for_each(|finding| finding.severity = Severity::Error);
+    }
+    // That a wrong value would also do nothing is not worth saying.
+    let wrong: BTreeSet<_> = findings.iter().filter(|it| *it.rule == keys::INVALID_VALUE).map(|it| it.span).collect();
+    findings.retain(|finding| *finding.rule != keys::NO_EFFECT || !wrong.contains(&finding.span));
+
+    let lines = (!findings.is_empty() && text.contains("allow")).then(|| Lines::of(text));
+    findings.retain(|finding| {
+        let by_comment = || lines.as_ref().is_some_and(|lines| allow::by_comment(finding, lines));
+        !(may_be_allowed(finding, purpose) && (allowed.contains(&finding.rule) || by_comment()))
+    });
+
+    // The gravest are kept, so that the outcome is that of the whole list.
+    findings.sort_by_key(|finding| (finding.severity, finding.span.start));
+    findings.truncate(MOST_FINDINGS);
+    for finding in &mut findings {
+        finding.help.get_or_insert_with(|| format!("see `consign explain {}`", finding.rule.code));
+    }
+    findings.sort_by_key(|finding| (finding.span.start, finding.severity, finding.rule.code));
+    findings.dedup();
+    findings
+}
+
+/// No allowance lets a job run that cannot, or passes a file that was not read.
+fn may_be_allowed(finding: &Finding, purpose: Purpose) -> bool {
+    match purpose {
+        Purpose::Check => ![&SYNTAX_ERROR, &FILE_LIMIT].contains(&finding.rule),
+        Purpose::Compile => finding.severity != Severity::Error || *finding.rule == UNKNOWN_KEY,
+    }
+}

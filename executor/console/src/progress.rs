@@ -1,0 +1,62 @@
+//! What moves on a terminal.
+
+use std::io::{self, IsTerminal};
+use std::sync::PoisonError;
+use std::time::{Duration, Instant};
+
+use consign_manifest::text::printable;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::messages::{BAR, Level, info, level};
+
+/// A bar of bytes, which is gone once it is dropped.
+pub struct Bar(ProgressBar);
+
+impl Bar {
+    /// There is none in a log.
+    pub fn new(total_bytes: Option<u64>) -> Option<Self> {
+        let (bar, template) = match total_bytes {
+            Some(total) => {
+                (ProgressBar::new(total), "{wide_bar} {bytes} of {total_bytes}{msg} · {bytes_per_sec} · {eta} left")
+            }
+            None => (ProgressBar::no_length(), "{bytes}{msg} · {bytes_per_sec}"),
+        };
+        Self::shown(bar.with_style(ProgressStyle::with_template(template).expect("the templates are valid")))
+    }
+
+    fn shown(bar: ProgressBar) -> Option<Self> {
+        let is_watched = level() != Level::Quiet && io::stderr().is_terminal();
+        is_watched.then(|| Self(BAR.lock().unwrap_or_else(PoisonError::into_inner).insert(bar).clone()))
+    }
+
+    pub fn show(&self, bytes: u64, message: String) {
+        self.0.set_message(message);
+        self.0.set_position(bytes);
+    }
+}
+
+impl Drop for Bar {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
+    }
+}
+
+/// A wait that can be seen: a spinner on a terminal, and a line a minute in a log.
+#[derive(Default)]
+pub struct Waiting {
+    spinner: Option<Bar>,
+    last_line: Option<Instant>,
+}
+
+impl Waiting {
+    pub fn show(&mut self, message: String) {
+        self.spinner = self.spinner.take().or_else(|| Bar::shown(ProgressBar::new_spinner()));
+        if let Some(Bar(spinner)) = &self.spinner {
+            spinner.set_message(printable(&message).into_owned());
+            spinner.enable_steady_tick(Duration::from_millis(120));
+        } else if self.last_line.is_none_or(|last| last.elapsed() >= Duration::from_secs(60)) {
+            self.last_line = Some(Instant::now());
+            info(message);
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! The flags that change how a manifest is run.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use clap::Args;
+
+#[derive(Args)]
+pub struct Options {
+    /// Write a JSON report here, on failure too
+    #[arg(long, value_name = "FILE")]
+    pub report: Option<PathBuf>,
+    /// Write every rejected record here, one JSON object a line
+    #[arg(long, value_name = "FILE")]
+    pub rejects: Option<PathBuf>,
+    /// How many threads convert records [default: one for each processor]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+    /// Swap the files that the same scheduled run appended earlier with other content
+    #[arg(long)]
+    pub replace: bool,
+    /// Stage share I (from 0) of N, and publish nothing
+    #[arg(long, value_name = "I/N", conflicts_with = "commit")]
+    pub shard: Option<Shard>,
+    /// Publish what the shards have staged
+    #[arg(long)]
+    pub commit: bool,
+    /// Print the first N records as they would be written, and write nothing
+    #[arg(long, value_name = "N", conflicts_with_all = ["shard", "commit"])]
+    pub preview: Option<u64>,
+}
+
+/// Share `index` of `count`.
+#[derive(Clone, Copy)]
+pub struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Options {
+    /// How many processes share the job's rate limits.
+    pub fn shard_count(&self) -> usize {
+        self.shard.map_or(1, |shard| shard.count)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = text.split_once('/').and_then(|(index, count)| index.parse().ok().zip(count.parse().ok()));
+        let (index, count) =
+            numbers.filter(|(index, count)| index < count).ok_or("give I/N with I from 0 to N-1, such as 0/4")?;
+        Ok(Self { index, count })
+    }
+}

@@ -1,0 +1,121 @@
+//! Makes one part of a job that converts records: from the source, through the recipe, to the sink.
+
+use std::sync::Once;
+use std::thread;
+use std::time::Duration;
+
+use consign_manifest::{Counts, FileReport, Records};
+
+use super::{Run, limit};
+use crate::convert::{Batch, Recipe};
+use crate::error::{Error, Result};
+use crate::observe::{RejectNote, SHOWN_REJECTS, Throttle};
+use crate::parallel::Workers;
+use crate::publish::Receipt;
+use crate::sink::{Part, PartWriter, RecordSink, Setting};
+use crate::source::{self, RecordSource};
+
+/// Ready for any number of parts at once.
+pub struct Pipeline<'a> {
+    run: &'a Run<'a>,
+    records: &'a Records,
+    source: Box<dyn RecordSource + 'a>,
+    recipe: Recipe<'a>,
+    workers: Workers,
+    throttle: Throttle,
+    pause: Once,
+}
+
+impl<'a> Pipeline<'a> {
+    pub fn new(run: &'a Run, records: &'a Records, parts_in_flight: usize) -> Result<Self> {
+        let Setting { manifest, options, .. } = run.setting;
+        let source = source::open(manifest, records, run.store()?, &run.meter)?;
+        let processors = thread::available_parallelism().map_or(1, usize::from);
+        let threads = options.threads.map_or(processors, |threads| threads.get().min(4 * processors));
+        let previewing = options.preview.is_some();
+        Ok(Self {
+            run,
+            records,
+            recipe: Recipe::new(records, manifest.zone, source.field_names()?, previewing)?,
+            source,
+            workers: if previewing { Workers::serial() } else { Workers::new(threads, parts_in_flight)? },
+            throttle: Throttle::new(manifest.speed.records_per_second.filter(|_| !previewing), options.shard_count()),
+            pause: Once::new(),
+        })
+    }
+
+    pub fn write(&self, part: &Part, sink: &dyn RecordSink) -> Result<Receipt> {
+        let writer = sink.writer(part, &self.recipe.encoder)?;
+        let mut flow = Flow { pipeline: self, writer, receipt: Receipt { part: part.number, ..Receipt::default() } };
+        match part.inputs.clone().try_for_each(|input| flow.read(input)) {
+            Err(Error::Stopped) if flow.wanted() == Some(0) => {}
+            outcome => outcome?,
+        }
+        Ok(Receipt { files: flow.writer.finish()?, ..flow.receipt })
+    }
+}
+
+/// One part on its way.
+struct Flow<'a> {
+    pipeline: &'a Pipeline<'a>,
+    writer: Box<dyn PartWriter + 'a>,
+    receipt: Receipt,
+}
+
+impl Flow<'_> {
+    fn read(&mut self, input: usize) -> Result<()> {
+        let Pipeline { run, source, recipe, workers, .. } = self.pipeline;
+        let read_before = self.receipt.counts.read;
+        let entry = source.read(input, recipe, workers, &mut |label, line, batch| self.accept(label, line, batch))?;
+        let receipt = &mut self.receipt;
+        receipt.inputs.extend(entry.map(|entry| FileReport { records: receipt.counts.read - read_before, ..entry }));
+        run.setting.tally.update(receipt.part, receipt.counts, &receipt.inputs);
+        Ok(())
+    }
+
+    fn accept(&mut self, file: &str, first_line: u64, mut batch: Batch) -> Result<()> {
+        let Pipeline { run, records, throttle, pause, .. } = self.pipeline;
+        let Setting { manifest, options, tally, rejects: log, .. } = &run.setting;
+        run.go_on()?;
+        if let Some(wanted) = self.wanted() {
+            cut(&mut batch, wanted);
+        }
+        let (before, receipt) = (self.receipt.counts, &mut self.receipt);
+        receipt.counts += batch.counts;
+        receipt.unescaped += batch.chunk.unescaped;
+        let totals = tally.update(receipt.part, receipt.counts, &receipt.inputs);
+        if !batch.rejects.is_empty() {
+            let note = |line, reason| RejectNote { file: file.into(), line: first_line + line, reason };
+            let rejects: Vec<_> = batch.rejects.drain(..).map(|it| (note(it.line, it.reason), it.record)).collect();
+            let room = SHOWN_REJECTS - receipt.first_rejects.len();
+            receipt.first_rejects.extend(rejects.iter().take(room).map(|(note, _)| note.clone()));
+            log.log(receipt.part, before.rejected, &rejects)?;
+            if options.preview.is_none() {
+                limit::check_so_far(&records.error_limit, totals)?;
+            }
+        }
+        self.writer.write(batch.chunk, batch.counts.written)?;
+        throttle.pass(batch.counts.read);
+        let due = manifest.speed.pause.as_ref().filter(|pause| totals.written > pause.after_records);
+        if let Some(due) = due.filter(|_| options.preview.is_none()) {
+            pause.call_once(|| thread::sleep(Duration::from_secs(due.seconds)));
+        }
+        if self.wanted() == Some(0) { Err(Error::Stopped) } else { Ok(()) }
+    }
+
+    /// How many more records a preview wants.
+    fn wanted(&self) -> Option<u64> {
+        self.pipeline.run.setting.options.preview.map(|count| count - self.receipt.counts.written)
+    }
+}
+
+/// Drops whatever follows the first `wanted` written records.
+fn cut(batch: &mut Batch, wanted: u64) {
+    if batch.counts.written >= wanted {
+        batch.chunk.ends.truncate(wanted as usize);
+        batch.chunk.bytes.truncate(batch.chunk.ends.last().copied().unwrap_or(0));
+        batch.rejects.retain(|reject| reject.written_before < wanted);
+        let rejected = batch.rejects.len() as u64;
+        batch.counts = Counts { read: wanted + rejected, written: wanted, filtered: 0, rejected };
+    }
+}

@@ -1,0 +1,175 @@
+//! Files on a store: the parts that are missing are staged, and then all are published.
+
+use consign_console as console;
+use consign_manifest::text::counted;
+use consign_manifest::{DestinationFiles, Exit, Report};
+
+use super::lines::Lines;
+use super::{Begun, Part, PartWriter, RecordSink, Setting, parts};
+use crate::encode::{Chunk, Encoder};
+use crate::error::{Error, Result};
+use crate::observe::{Done, Phase};
+use crate::publish::{Existing, Publisher, Receipt, StagedFile, StagedUpload, Staging};
+
+/// How often a run starts over because another run of the same manifest cleared its staging.
+const MAX_ATTEMPTS: usize = 4;
+const MAX_LANES: usize = 256;
+
+pub struct StagedFiles<'a> {
+    setting: &'a Setting<'a>,
+    publisher: Publisher<'a>,
+    staging: Staging,
+    attempts: usize,
+}
+
+impl<'a> StagedFiles<'a> {
+    pub fn open(setting: &'a Setting, destination: &'a DestinationFiles) -> Result<Self> {
+        let Setting { manifest, transfer, options, tally, .. } = setting;
+        let lanes = manifest.speed.concurrency.clamp(1, MAX_LANES);
+        let publisher = Publisher::open(destination, transfer.clone(), options.replace, lanes, tally)?;
+        Ok(Self { setting, staging: Staging::new(&publisher)?, publisher, attempts: 0 })
+    }
+
+    /// Starts a file that will be published as `target`.
+    pub fn upload(&self, target: String) -> Result<StagedUpload<'_>> {
+        StagedUpload::start(&self.staging, target)
+    }
+
+    fn start_over(&mut self) -> Result<()> {
+        let destination = self.publisher.destination;
+        if self.attempts == MAX_ATTEMPTS {
+            let message = format!(
+                "the files staged in {} keep vanishing or changing. If the server takes uploads away or hides names \
+                 that start with a dot, set `writeToTempFile: false`",
+                destination.link.locate(&destination.folder)
+            );
+            return Err(Error::Failed(Exit::Storage, message));
+        }
+        console::info("the staged files are gone, as when another run of this manifest has published; starting over");
+        self.staging = Staging::new(&self.publisher)?;
+        Ok(())
+    }
+
+    /// The parts of this shard, without the copies that the destination has already.
+    fn own_parts(&self, mut parts: Vec<Part>, existing: &Existing) -> Vec<Part> {
+        let Setting { manifest, options, .. } = self.setting;
+        if let Some(shard) = options.shard {
+            let owned = parts::share(shard, &parts.iter().map(|part| part.bytes.unwrap_or(0)).collect::<Vec<_>>());
+            parts.retain(|part| owned[part.number]);
+        }
+        let is_there = |part: &mut Part| {
+            let plain = manifest.source.files().get(part.number).is_some_and(|input| input.packing.is_none());
+            let (mode, bytes) = (self.publisher.destination.mode, part.bytes.unwrap_or(0));
+            plain && part.target.as_ref().is_some_and(|target| existing.keeps(mode, target, bytes))
+        };
+        if let skipped @ 1.. = parts.extract_if(.., is_there).count() as u64 {
+            console::info(format!("skipping {} of the same name and size", counted(skipped, "file")));
+        }
+        parts
+    }
+
+    /// Takes the parts that earlier runs and other shards have finished out of `parts`.
+    fn reuse(&self, parts: &mut Vec<Part>) -> Result<Vec<Receipt>> {
+        let (options, mut finished) = (self.setting.options, self.staging.finished_parts()?);
+        // Rejected records are not kept, so listing them takes reading them again.
+        let lists_rejects = options.rejects.is_some() && !options.commit;
+        finished.retain(|_, receipt| !lists_rejects || receipt.counts.rejected == 0);
+        let mut receipts = Vec::new();
+        parts.retain(|part| finished.remove(&part.number).map(|receipt| receipts.push(receipt)).is_none());
+        if !receipts.is_empty() && !options.commit {
+            console::info(format!("reusing {} that an earlier run finished", counted(receipts.len() as u64, "part")));
+        }
+        Ok(receipts)
+    }
+
+    fn not_staged(&self, missing: &[Part]) -> Error {
+        let message = format!(
+            "nothing is staged for {}, such as {}. Run every shard to its end first, unless this manifest is published \
+             already",
+            counted(missing.len() as u64, "part"),
+            self.setting.manifest.source.label(missing[0].number)
+        );
+        Error::Failed(Exit::NotReady, message)
+    }
+}
+
+impl RecordSink for StagedFiles<'_> {
+    fn begin(&mut self) -> Result<Begun> {
+        if self.attempts > 0 {
+            self.start_over()?;
+        }
+        self.attempts += 1;
+        let (setting, destination) = (self.setting, self.publisher.destination);
+        if let Some(report) = self.publisher.finish_unfinished()? {
+            return Ok(Begun::Done(Done { verb: "published", report }));
+        }
+        if !setting.options.commit {
+            setting.rejects.begin()?;
+        } else if setting.options.rejects.is_some() {
+            console::warn_sparingly(
+                "a commit reads no records, so it lists no rejects; give --rejects to each shard".into(),
+            );
+        }
+        let all = parts::of(setting, &destination.layout);
+        let targets = all.iter().filter_map(|part| part.target.as_deref());
+        let sums: Vec<_> = targets.clone().filter(|_| destination.md5_files).map(|it| format!("{it}.md5")).collect();
+        let existing = self.publisher.check(&targets.chain(sums.iter().map(String::as_str)).collect::<Vec<_>>())?;
+        let mut missing = self.own_parts(all, &existing);
+        let finished = self.reuse(&mut missing)?;
+        if setting.options.commit && !missing.is_empty() {
+            return Err(self.not_staged(&missing));
+        }
+        Ok(Begun::Parts { missing, finished })
+    }
+
+    fn lanes(&self) -> usize {
+        self.publisher.lanes
+    }
+
+    fn writer<'a>(&'a self, part: &Part, encoder: &'a Encoder) -> Result<Box<dyn PartWriter + 'a>> {
+        let upload = self.upload(part.target.clone().unwrap_or_default())?;
+        Ok(Box::new(Lines::start(upload, encoder, encoder.compression)?))
+    }
+
+    fn stage(&self, make: &mut dyn FnMut() -> Result<Receipt>) -> Result<Receipt> {
+        self.staging.enter()?;
+        let receipt = self.staging.retrying(make)?;
+        receipt.inputs.iter().for_each(|input| console::detail(format_args!("staged {}", input.path)));
+        self.staging.keep(receipt.clone()).map(|()| receipt)
+    }
+
+    fn commit(&self, receipts: Vec<Receipt>, report: Report) -> Result<Option<Done>> {
+        let files: Vec<_> = receipts.into_iter().flat_map(|receipt| receipt.files).collect();
+        if self.setting.options.shard.is_some() {
+            self.staging.flush()?;
+            return Ok(Some(Done {
+                verb: "staged",
+                report: Report { outputs: self.publisher.outputs(&files), ..report },
+            }));
+        }
+        let verb = if files.is_empty() { "nothing to publish" } else { "published" };
+        Ok(self.publisher.publish(&self.staging, &files, &report)?.map(|report| Done { verb, report }))
+    }
+
+    fn abandon(&self, error: &Error) -> bool {
+        if self.setting.tally.phase() == Phase::Publishing {
+            return false;
+        }
+        let was_cleared = matches!(error, Error::Storage(_)) && self.staging.was_cleared();
+        if !was_cleared {
+            self.staging.leave();
+        }
+        was_cleared
+    }
+}
+
+impl PartWriter for Lines<'_, StagedUpload<'_>> {
+    fn write(&mut self, chunk: Chunk, records: u64) -> Result<()> {
+        Lines::write(self, &chunk, records)
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vec<StagedFile>> {
+        let records = self.records;
+        Lines::finish(*self)?.finish(records)
+    }
+}

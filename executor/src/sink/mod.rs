@@ -1,0 +1,75 @@
+//! Where records go. A new kind of sink is one file here, and one line in [`open`].
+
+mod compress;
+mod files;
+mod lines;
+mod parts;
+mod printed;
+
+use consign_manifest::{Destination, Manifest, Report, TransferId};
+pub use files::StagedFiles;
+pub use parts::Part;
+
+use crate::encode::{Chunk, Encoder};
+use crate::error::{Error, Result};
+use crate::observe::{Done, RejectLog, Tally};
+use crate::options::Options;
+use crate::publish::{Receipt, StagedFile};
+
+/// What a sink knows of the run.
+pub struct Setting<'a> {
+    pub manifest: &'a Manifest,
+    pub transfer: TransferId,
+    pub options: &'a Options,
+    pub tally: &'a Tally,
+    pub rejects: RejectLog,
+}
+
+/// Takes parts, and makes all of them visible or none. An attempt is `begin`, the parts, and `commit` or `abandon`.
+pub trait RecordSink: Sync {
+    fn begin(&mut self) -> Result<Begun>;
+
+    /// How many parts may be written at once.
+    fn lanes(&self) -> usize {
+        1
+    }
+
+    fn writer<'a>(&'a self, part: &Part, encoder: &'a Encoder) -> Result<Box<dyn PartWriter + 'a>>;
+
+    /// Has `make` write one part, again if that is how the sink mends a broken link.
+    fn stage(&self, make: &mut dyn FnMut() -> Result<Receipt>) -> Result<Receipt> {
+        make()
+    }
+
+    /// `None` if the run must start over.
+    fn commit(&self, receipts: Vec<Receipt>, report: Report) -> Result<Option<Done>>;
+
+    /// Returns whether the run should start over, and not fail.
+    fn abandon(&self, _error: &Error) -> bool {
+        false
+    }
+}
+
+pub enum Begun {
+    /// An earlier run had left nothing to read.
+    Done(Done),
+    Parts {
+        missing: Vec<Part>,
+        finished: Vec<Receipt>,
+    },
+}
+
+pub trait PartWriter: Send {
+    fn write(&mut self, chunk: Chunk, records: u64) -> Result<()>;
+
+    /// Returns the files that the part became.
+    fn finish(self: Box<Self>) -> Result<Vec<StagedFile>>;
+}
+
+pub fn open<'a>(setting: &'a Setting) -> Result<Box<dyn RecordSink + 'a>> {
+    Ok(match &setting.manifest.destination {
+        _ if setting.options.preview.is_some() => Box::new(printed::Printed::new(setting)),
+        Destination::Files(destination) => Box::new(StagedFiles::open(setting, destination)?),
+        Destination::StandardOutput | Destination::Discard => Box::new(printed::Printed::new(setting)),
+    })
+}

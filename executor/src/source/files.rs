@@ -1,0 +1,36 @@
+//! Records that are decoded from files.
+
+use consign_manifest::value::Zone;
+use consign_manifest::{FileReport, Input, Records};
+
+use super::RecordSource;
+use crate::convert::Recipe;
+use crate::decode::{Decoder, Emit};
+use crate::error::{Error, Result};
+use crate::parallel::Workers;
+use crate::read::SourceStore;
+
+pub struct Files<'a> {
+    store: &'a SourceStore,
+    inputs: &'a [Input],
+    decoder: Decoder<'a>,
+}
+
+impl<'a> Files<'a> {
+    pub fn new(store: &'a SourceStore, inputs: &'a [Input], records: &'a Records, zone: Zone) -> Result<Self> {
+        let format = records.input.as_ref().ok_or_else(|| Error::bad_manifest("files need an input format"))?;
+        Ok(Self { store, inputs, decoder: Decoder::new(format, records, zone)? })
+    }
+}
+
+impl RecordSource for Files<'_> {
+    fn field_names(&self) -> Result<Vec<String>> {
+        self.decoder.field_names(self.store, self.inputs)
+    }
+
+    fn read(&self, input: usize, recipe: &Recipe, workers: &Workers, emit: Emit) -> Result<Option<FileReport>> {
+        let input = &self.inputs[input];
+        self.decoder.decode(self.store, input, recipe, workers, emit)?;
+        Ok(Some(FileReport { path: input.path.clone(), bytes: input.pin.size, records: 0 }))
+    }
+}

@@ -1,0 +1,39 @@
+//! Where records come from. A new kind of source is one file here, and one line in [`open`].
+
+mod files;
+mod generated;
+
+use std::sync::Arc;
+
+use consign_manifest::{FileReport, Manifest, Records, Source};
+
+use crate::convert::Recipe;
+use crate::decode::Emit;
+use crate::error::Result;
+use crate::observe::Meter;
+use crate::parallel::Workers;
+use crate::read::SourceStore;
+
+pub trait RecordSource: Sync {
+    /// The names of a record's fields; none if it has none, or the job has no use for them.
+    fn field_names(&self) -> Result<Vec<String>>;
+
+    /// Gives `emit` the batches of one input, in order. Returns the input's entry in the report, if it has one,
+    /// with no records counted.
+    fn read(&self, input: usize, recipe: &Recipe, workers: &Workers, emit: Emit) -> Result<Option<FileReport>>;
+}
+
+/// `store` is that of a source made of files.
+pub fn open<'a>(
+    manifest: &'a Manifest,
+    records: &'a Records,
+    store: Option<&'a SourceStore>,
+    meter: &Arc<Meter>,
+) -> Result<Box<dyn RecordSource + 'a>> {
+    Ok(match &manifest.source {
+        Source::Files(source) => {
+            Box::new(files::Files::new(store.expect("files have a store"), &source.inputs, records, manifest.zone)?)
+        }
+        Source::Generated(source) => Box::new(generated::Generator::new(source, &manifest.transfer_id(), meter)),
+    })
+}
