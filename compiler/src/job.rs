@@ -56,6 +56,7 @@ pub struct Selection {
     pub marker: Option<MarkerWait>,
     pub folder_filter: Option<Matcher>,
     pub file_filter: Option<Matcher>,
+    pub member_filter: Option<Matcher>,
     /// Inclusive.
     pub modified_from: Option<DateTime<FixedOffset>>,
     /// Exclusive.

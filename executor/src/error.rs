@@ -54,6 +54,14 @@ impl Error {
         }
     }
 
+    pub fn temporary_file(error: io::Error) -> Self {
+        let folder = std::env::temp_dir();
+        Self::Failed(
+            Exit::Storage,
+            format!("a temporary file in {} failed: {error}. TMPDIR names another folder", folder.display()),
+        )
+    }
+
     pub fn exit(&self) -> Exit {
         match self {
             Self::Failed(exit, _) => *exit,

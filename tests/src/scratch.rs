@@ -17,6 +17,8 @@ pub type Files = BTreeMap<String, Vec<u8>>;
 /// A temporary folder in which the binaries run. It is their home, and the root of the data source `disk`.
 pub struct Scratch {
     folder: TempDir,
+    /// Their `TMPDIR`.
+    temporary: TempDir,
 }
 
 /// A finished command.
@@ -35,7 +37,8 @@ impl Default for Scratch {
 
 impl Scratch {
     pub fn new() -> Self {
-        let scratch = Self { folder: TempDir::with_prefix("consign-test-").unwrap() };
+        let [folder, temporary] = ["consign-test-"; 2].map(|prefix| TempDir::with_prefix(prefix).unwrap());
+        let scratch = Self { folder, temporary };
         open_to_all(scratch.root());
         scratch.put("datasources.yaml", json!({"datasources": {}}).to_string());
         scratch.source("disk", json!({"type": "local", "root": scratch.root()}));
@@ -95,6 +98,11 @@ impl Scratch {
         self.walk(folder).into_iter().map(|(name, _)| name).filter(|name| name.contains(HIDDEN_PREFIX)).collect()
     }
 
+    /// What the binaries have left in `TMPDIR`.
+    pub fn temporary_files(&self) -> Vec<PathBuf> {
+        fs::read_dir(self.temporary.path()).unwrap().map(|entry| entry.unwrap().path()).collect()
+    }
+
     /// The published files below `folder`, joined in the order of their names.
     pub fn text(&self, folder: &str) -> String {
         String::from_utf8(self.published(folder).into_values().flatten().collect()).unwrap()
@@ -126,8 +134,16 @@ impl Scratch {
         let mut command = Command::new(binary);
         command.args(arguments).current_dir(self.root()).env_clear().env("HOME", self.root());
         command.envs([("NO_COLOR", "1"), ("TZ", "America/New_York"), ("PASSWORD", PASSWORD)]);
+        command.env("TMPDIR", self.temporary.path());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+
+    /// As `command`, started by `wrapper`, which takes the program and its arguments last.
+    pub fn wrapped(&self, mut wrapper: Command, program: &str, arguments: &[&str]) -> Ran {
+        let inner = self.command(program, arguments);
+        wrapper.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+        wrapper.arg(inner.get_program()).args(arguments).current_dir(self.root()).output().unwrap().into()
     }
 
     pub fn consign(&self, arguments: &[&str]) -> Ran {
@@ -174,6 +190,12 @@ impl Ran {
     #[track_caller]
     pub fn succeeds(self) -> Self {
         self.exits(0)
+    }
+
+    #[track_caller]
+    pub fn never_says(self, text: &str) -> Self {
+        assert!(!self.err.contains(text), "did not expect {text:?} in:\n{}", self.err);
+        self
     }
 
     /// Checks that standard error holds `text`.

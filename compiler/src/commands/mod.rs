@@ -66,6 +66,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let Cli { command, quiet, verbose } = Cli::parse();
     console::set_level(quiet, verbose);
+    // A write past the file size limit then fails like any other, and does not end the process.
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).ok();
     if verbose {
         consign_storage::show_dialogue(|line| console::detail(line));
     }

@@ -1,4 +1,4 @@
-use consign_manifest::value::ValueType;
+use consign_manifest::value::{DateForm, ValueType};
 
 use super::lowering::Lowering;
 use crate::pattern::java_date::Direction;
@@ -15,6 +15,7 @@ choices! {
         Double,
         Boolean,
         Date,
+        Any,
     }
 }
 
@@ -22,6 +23,7 @@ choices! {
 pub fn value_type(column_type: &Key<ColumnType>, format: &Key<String>, lowering: &mut Lowering) -> ValueType {
     let value_type = match column_type.get() {
         Some(ColumnType::Date) if !format.is_set() => return ValueType::Date(lowering.date_forms.clone()),
+        Some(ColumnType::Date) if let Some(form) = epoch(format) => return ValueType::Date(vec![form]),
         Some(ColumnType::Date) => {
             let pattern = dates::pattern(format, Direction::Reading, lowering.findings);
             return pattern.map_or(ValueType::String, |pattern| ValueType::Date(lowering.forms_of(pattern)));
@@ -29,10 +31,19 @@ pub fn value_type(column_type: &Key<ColumnType>, format: &Key<String>, lowering:
         None => return ValueType::String,
         Some(ColumnType::String) => ValueType::String,
         Some(ColumnType::Bytes) => ValueType::Bytes,
+        Some(ColumnType::Any) => ValueType::Any,
         Some(ColumnType::Long) => ValueType::Long,
         Some(ColumnType::Double) => ValueType::Double,
         Some(ColumnType::Boolean) => ValueType::Boolean,
     };
     keys::no_effect(&[("format", format.place())], "unless the column's type is `date`", lowering.findings);
     value_type
+}
+
+fn epoch(format: &Key<String>) -> Option<DateForm> {
+    match format.known()?.trim().to_ascii_lowercase().as_str() {
+        "epochseconds" => Some(DateForm::EpochSeconds),
+        "epochmillis" => Some(DateForm::EpochMillis),
+        _ => None,
+    }
 }

@@ -73,12 +73,17 @@ impl<'a> Lowering<'a> {
     /// digits mean a year from 80 before the logical time to 19 after it.
     pub fn forms_of(&self, pattern: String) -> Vec<DateForm> {
         let any_fraction = pattern.contains(".%3f").then(|| pattern.replace(".%3f", "%.f"));
-        let forms = |pattern: String| match pattern.split("%%").any(|part| part.contains("%y")) {
-            true => {
-                let in_full: Vec<_> = pattern.split("%%").map(|part| part.replace("%y", "%Y")).collect();
-                vec![DateForm::ShortYear { pattern, first_year: self.year - 80 }, DateForm::Pattern(in_full.join("%%"))]
+        let first_year = self.year - 80;
+        let forms = |pattern: String| {
+            let in_full = |year: &str| {
+                let parts: Vec<_> = pattern.split("%%").map(|part| part.replace(year, "%Y")).collect();
+                Some(parts.join("%%")).filter(|in_full| *in_full != pattern)
+            };
+            match (in_full("%y"), in_full("%-Y")) {
+                (Some(in_full), _) => vec![DateForm::ShortYear { pattern, first_year }, DateForm::Pattern(in_full)],
+                (None, Some(pattern)) => vec![DateForm::AnyYear { pattern, first_year }],
+                (None, None) => vec![DateForm::Pattern(pattern)],
             }
-            false => vec![DateForm::Pattern(pattern)],
         };
         [pattern].into_iter().chain(any_fraction).flat_map(forms).collect()
     }

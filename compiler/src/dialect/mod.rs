@@ -7,6 +7,7 @@ mod dataworks;
 mod datax;
 mod lowering;
 mod plugins;
+mod ta;
 
 use serde_json::Value as Json;
 

@@ -54,6 +54,7 @@ impl JavaPattern {
             let number = |code: &str| if count == 1 { format!("%-{code}") } else { format!("%{code}") };
             let field = match (letter, count) {
                 ('y' | 'Y', 2) => "%y".into(),
+                ('y' | 'Y', 1) if reading => "%-Y".into(),
                 ('y' | 'Y', _) => "%Y".into(),
                 ('M' | 'L', 3) => "%b".into(),
                 ('M' | 'L', 4..) => "%B".into(),
@@ -67,6 +68,12 @@ impl JavaPattern {
                 ('a', _) => "%p".into(),
                 ('H', _) => number("H"),
                 ('h', _) => number(if clock_of_24 { "H" } else { "I" }),
+                ('k', _) if reading => "%k".into(),
+                ('K', _) if reading => "%l".into(),
+                ('k' | 'K', _) => {
+                    return Err(format!("Consign reads the letter `{letter}`, but writes only `H` and `h`"));
+                }
+                ('z', _) => if reading { "%Z" } else { "GMT%:z" }.into(),
                 ('m', _) => number("M"),
                 ('s', _) => number("S"),
                 ('S', 3 | 6 | 9) => format!("%{count}f"),
@@ -79,7 +86,7 @@ impl JavaPattern {
                 ('X', 1) => "%:::z".into(),
                 ('X', 3) => "%:z".into(),
                 ('Z' | 'X', _) => "%z".into(),
-                ('G' | 'w' | 'W' | 'F' | 'k' | 'K' | 'z' | 'u', _) => {
+                ('G' | 'w' | 'W' | 'F' | 'u', _) => {
                     return Err(format!("Consign does not support the letter `{letter}`"));
                 }
                 _ => return Err(format!("`{letter}` is no pattern letter; as text it must be quoted: '{letter}'")),

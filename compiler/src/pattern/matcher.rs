@@ -35,6 +35,10 @@ impl Matcher {
             .map_err(|error| error.to_string())
     }
 
+    pub fn as_regex(&self) -> &str {
+        self.regex.as_str()
+    }
+
     pub fn matches(&self, text: &str) -> bool {
         self.regex.is_match(text.as_bytes())
     }

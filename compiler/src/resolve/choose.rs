@@ -6,11 +6,11 @@ use std::fmt;
 use chrono::Utc;
 use consign_console as console;
 use consign_manifest::text::counted;
-use consign_manifest::{Exit, Input, Marker, Packing, Pin};
-use consign_storage::{EntryKind, Oddity, Store};
+use consign_manifest::{Exit, Input, Marker, Packing, Pin, is_litter};
+use consign_storage::{Entry, EntryKind, Oddity, Store, path};
 
 use super::marker::Found;
-use super::walk::{Listed, Walk};
+use super::walk::{Listed, Walk, foreign_name};
 use crate::failure::{Failure, Result};
 use crate::job::{FileReader, Selection, address};
 use crate::pattern::{Matcher, SourcePath};
@@ -26,6 +26,7 @@ pub enum Reason {
     Time,
     Marker,
     Checksum,
+    Litter,
     NotAFile,
 }
 
@@ -59,8 +60,7 @@ impl Chooser<'_> {
         let (candidates, passed_over) = self.list(allow_empty)?;
         let options = &self.reader.options;
         let is_sum = |file: &Listed| options.md5_suffix.as_ref().is_some_and(|suffix| file.path.ends_with(suffix));
-        let sums: HashMap<_, _> =
-            candidates.iter().filter(|it| is_sum(it)).map(|it| (&*it.path, it.entry.pin.size)).collect();
+        let sums: HashMap<_, _> = candidates.iter().filter(|it| is_sum(it)).map(|it| (&*it.path, &it.entry)).collect();
         for file in &passed_over {
             self.leave_out(
                 file,
@@ -152,10 +152,12 @@ impl Chooser<'_> {
         if options.file_filter.as_ref().is_some_and(|filter| !filter.matches(&file.entry.name)) {
             return Ok(Err(Reason::FileFilter));
         }
+        if !self.is_copy && is_litter(&file.entry.name, file.entry.pin.size) && !self.asks_for_litter(file) {
+            return Ok(Err(Reason::Litter));
+        }
         if let EntryKind::Other(oddity) = file.entry.kind {
             if oddity == Oddity::ForeignName {
-                let message = format!("{} is {oddity}", self.locate(&file.path));
-                return Err(Failure::new(Exit::Storage, message).advise("Rename it, or leave it out with a filter."));
+                return Err(foreign_name(&self.locate(&file.path), oddity));
             }
             if self.sources().any(|source| source.wildcard.is_none() && source.fixed == file.path) {
                 return Err(Failure::new(Exit::NotReady, format!("{} is {oddity}", self.locate(&file.path))));
@@ -169,7 +171,8 @@ impl Chooser<'_> {
         if options.modified_from.is_none() && options.modified_before.is_none() {
             return Ok(Ok(pin));
         }
-        let Some(modified) = pin.modified else {
+        // An exact listing is in UTC even where the server's other commands are not.
+        let Some(modified) = file.entry.pin.modified.filter(|_| file.entry.exact).or(pin.modified) else {
             let message = format!("the server does not say when {} was modified", self.locate(&file.path));
             return Err(Failure::new(Exit::Storage, message).advise("Choose the files by name instead."));
         };
@@ -178,13 +181,24 @@ impl Chooser<'_> {
         Ok(if is_inside { Ok(pin) } else { Err(Reason::Time) })
     }
 
+    /// Whether a path names the file, or ends in a wildcard that only litter of its kind can match.
+    fn asks_for_litter(&self, file: &Listed) -> bool {
+        self.sources().any(|source| match source.wildcard.as_deref().map(path::file_name) {
+            None => source.fixed == file.path,
+            Some(last) => {
+                is_litter(&last.replace(['*', '?'], "x"), 0)
+                    && Matcher::wildcards([last]).is_ok_and(|it| it.matches(&file.entry.name))
+            }
+        })
+    }
+
     fn leave_out(&mut self, file: &Listed, reason: Reason) {
         *self.left_out.0.entry(reason).or_default() += 1;
         console::detail(format_args!("{} is left out {reason}", self.locate(&file.path)));
     }
 
-    /// `sums` has the size of each checksum file that was listed.
-    fn input(&self, file: &Listed, pin: Pin, sums: &HashMap<&str, u64>) -> Result<Input> {
+    /// `sums` has each checksum file that was listed.
+    fn input(&self, file: &Listed, pin: Pin, sums: &HashMap<&str, &Entry>) -> Result<Input> {
         let options = &self.reader.options;
         let has_suffix = |suffix: &String| without_extension(&file.path, suffix).is_some();
         let packing = options.packing.filter(|_| options.packed_suffix.as_ref().is_none_or(has_suffix));
@@ -193,13 +207,15 @@ impl Chooser<'_> {
         Ok(Input { path: file.path.clone(), pin, packing, md5: md5.transpose()?, target })
     }
 
-    fn read_sum(&self, path: &str, listed: &HashMap<&str, u64>) -> Result<String> {
-        let size = match listed.get(path) {
-            Some(&size) => Some(size),
-            None => self.store.stat(path)?.map(|entry| entry.pin.size),
+    fn read_sum(&self, path: &str, listed: &HashMap<&str, &Entry>) -> Result<String> {
+        let entry = listed.get(path).map_or_else(|| self.store.stat(path), |&entry| Ok(Some(entry.clone())))?;
+        let not_ready =
+            |state: &str| Failure::new(Exit::NotReady, format!("the checksum {} is {state}", self.locate(path)));
+        let size = match entry.ok_or_else(|| not_ready("missing"))? {
+            Entry { kind: EntryKind::File, pin, .. } => pin.size,
+            Entry { kind: EntryKind::Folder, .. } => return Err(not_ready("a folder")),
+            Entry { kind: EntryKind::Other(oddity), .. } => return Err(not_ready(&oddity.to_string())),
         };
-        let size =
-            size.ok_or_else(|| Failure::new(Exit::NotReady, format!("the checksum {} is missing", self.locate(path))))?;
         let bytes = if size <= LARGEST_MD5_FILE { self.store.get(path)? } else { Vec::new() };
         let text = encoding_rs::UTF_8.decode(&bytes).0;
         // md5sum starts the line with a backslash when it has escaped the name.
@@ -273,6 +289,7 @@ impl fmt::Display for Reason {
             Self::Time => "by the time filter",
             Self::Marker => "as a marker",
             Self::Checksum => "as a checksum",
+            Self::Litter => "as litter",
             Self::NotAFile => "as no regular file",
         })
     }

@@ -84,7 +84,8 @@ fn source_files(job: &Job, reader: &FileReader, options: Options, left_out: &mut
     let inputs = chooser.choose(options.allow_empty || reader.options.allow_empty)?;
     let mut link = reader.link.clone();
     pin_host_key(&mut link, &store)?;
-    Ok(SourceFiles { link, markers: markers.into_iter().map(|found| found.marker).collect(), inputs })
+    let member_filter = reader.options.member_filter.as_ref().map(|filter| filter.as_regex().into());
+    Ok(SourceFiles { link, markers: markers.into_iter().map(|found| found.marker).collect(), inputs, member_filter })
 }
 
 /// Records the key that `known_hosts` vouched for, so that the manifest runs on machines that lack that file.

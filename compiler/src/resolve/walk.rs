@@ -2,7 +2,7 @@
 
 use consign_console as console;
 use consign_manifest::{Exit, HIDDEN_PREFIX};
-use consign_storage::{Entry, EntryKind, Store, path};
+use consign_storage::{Entry, EntryKind, Oddity, Store, path};
 
 use crate::failure::{Failure, Result};
 use crate::pattern::{Matcher, SourcePath};
@@ -104,7 +104,13 @@ impl Walk<'_> {
                 let listed = Listed { path: path::join(&folder, &entry.name), relative_start, entry };
                 let relative = listed.relative();
                 let matched = matched || pattern.opens_at(relative);
-                if listed.entry.kind != EntryKind::Folder {
+                let is_foreign = listed.entry.kind == EntryKind::Other(Oddity::ForeignFolder);
+                if is_foreign && (matched || (pattern.could_match_below)(relative)) {
+                    let is_wanted = passed || filter.opens_at(relative) || (filter.could_match_below)(relative);
+                    if is_wanted {
+                        return Err(foreign_name(&self.store.link().locate(&listed.path), Oddity::ForeignFolder));
+                    }
+                } else if listed.entry.kind != EntryKind::Folder {
                     let files = if passed { &mut listing.files } else { &mut listing.filtered };
                     files.extend(matched.then_some(listed));
                 } else if matched || (pattern.could_match_below)(relative) {
@@ -131,4 +137,9 @@ impl Walk<'_> {
         let message = format!("{} is more than {limit} levels of folders deep", self.store.link().locate(folder));
         Err(Failure::new(Exit::Storage, message).advise(advice))
     }
+}
+
+pub fn foreign_name(place: &str, oddity: Oddity) -> Failure {
+    Failure::new(Exit::Storage, format!("{place} is {oddity}"))
+        .advise("Set the data source's `nameEncoding`, rename it, or leave it out with a filter.")
 }

@@ -32,6 +32,13 @@ rules! {
         wrong: "columns: [{index: 0, as: id}, {index: 1, as: id}]",
         right: "columns: [{index: 0, as: id}, {index: 1, as: parent_id}]",
     }
+    UNTYPED_COLUMN = Warning "untyped-column" {
+        summary: "A column from JSON to JSON has no type",
+        why: "A column is a string unless it says otherwise, so its numbers, lists and objects would be written in \
+              quotes.",
+        wrong: "columns: [{name: amount}]",
+        right: "columns: [{name: amount, type: any}]",
+    }
     HEADER_LENGTH = Warning "header-length" {
         summary: "The writer lists another number of columns than the reader gives",
         why: "Titles pair with columns by position, so some would stand over the wrong data.",
@@ -52,10 +59,17 @@ pub fn one_source(column: Span, sources: &[(&str, bool)], findings: &mut Finding
     findings.add(&COLUMN_SOURCE, column, message).help(format!("give exactly one of `{}`", choices.join("`, `")));
 }
 
+pub fn untyped(column: Span, findings: &mut Findings) {
+    findings
+        .add(&UNTYPED_COLUMN, column, "this column has no `type`, so whatever it holds becomes a string")
+        .help("`type: any` keeps each value as it is");
+}
+
 pub fn constant(key: &Key<Verbatim>, value_type: &ValueType, findings: &mut Findings) {
     let Some(Verbatim(text)) = key.known().filter(|text| !value_type.accepts(&text.0)) else { return };
     let (name, help) = match value_type {
-        ValueType::String | ValueType::Bytes => return,
+        ValueType::String | ValueType::Bytes | ValueType::Any => return,
+        ValueType::Json => ("list or an object", "write it as JSON"),
         ValueType::Long => ("long", "a long is a whole number"),
         ValueType::Double => ("double", "write it as 1234.5, with no group separators"),
         ValueType::Boolean => ("boolean", "write true, false, 1 or 0"),

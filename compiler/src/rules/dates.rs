@@ -12,8 +12,8 @@ use crate::schema::Key;
 rules! {
     DATE_PATTERN = Error "date-pattern" {
         summary: "A date pattern cannot be used",
-        why: "Patterns are Java's, with the letters y M d D E u a H h m s S Z X. Any other letter must be in \
-              single quotes.",
+        why: "Patterns are Java's, with the letters y M d D E u a H h m s S z Z X, and for reading k and K. Any other \
+              letter must be in single quotes.",
         wrong: r#""dateFormat": "yyyy-MM-ddTHH:mm:ss""#,
         right: r#""dateFormat": "yyyy-MM-dd'T'HH:mm:ss""#,
     }

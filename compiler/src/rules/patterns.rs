@@ -1,6 +1,7 @@
 //! Regular expressions, wildcards and Parquet schemas.
 
 use regex::Regex;
+use regex_automata::util::syntax;
 
 use super::keys::INVALID_VALUE;
 use crate::finding::{Findings, Severity, Span, rules};
@@ -37,12 +38,13 @@ rules! {
 }
 
 pub fn regex(pattern: &str, span: Span, findings: &mut Findings) -> Option<Regex> {
-    let report = |error: &regex::Error| {
-        let text = error.to_string();
-        let reason = text.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        findings.add(&INVALID_REGEX, span, format!("`{pattern}` is not a regular expression: {reason}"));
-    };
-    Regex::new(pattern).inspect_err(report).ok()
+    Regex::new(pattern).inspect_err(|error| invalid_regex(pattern, error, span, findings)).ok()
+}
+
+fn invalid_regex(pattern: &str, error: &impl ToString, span: Span, findings: &mut Findings) {
+    let text = error.to_string();
+    let reason = text.lines().last().unwrap_or_default().trim_start_matches("error: ");
+    findings.add(&INVALID_REGEX, span, format!("`{pattern}` is not a regular expression: {reason}"));
 }
 
 /// The number of fields that a regular expression splits a line into.
@@ -85,7 +87,8 @@ fn filter_regex(pattern: &str, span: Span, findings: &mut Findings) -> bool {
             finding.severity = Severity::Warning;
         }
     }
-    !leading && regex(pattern, span, findings).is_some()
+    // Only the list as a whole is compiled, so that one size limit bounds the work.
+    !leading && syntax::parse(pattern).inspect_err(|error| invalid_regex(pattern, error, span, findings)).is_ok()
 }
 
 fn filter_wildcard(pattern: &str, span: Span, findings: &mut Findings) {

@@ -45,6 +45,6 @@ pub fn complete(record_type: &str, names: &[&String], span: Span, findings: &mut
     for group in required_names(record_type).iter().filter(|group| !group.iter().any(|name| names.contains(&name))) {
         findings
             .add(&TA_INCOMPLETE, span, format!("a `{record_type}` record needs `{}`", group.join("` or `")))
-            .help("add a column with that `colTargetName`");
+            .help("add a column of that name");
     }
 }

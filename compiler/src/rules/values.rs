@@ -62,10 +62,11 @@ pub fn encoding(key: &Key<String>, findings: &mut Findings) -> String {
     name.unwrap_or("UTF-8").into()
 }
 
-pub fn zone(key: &Key<String>, findings: &mut Findings) {
-    if let Some(Err(message)) = key.known().map(|text| text.parse::<Zone>()) {
+pub fn zone(key: &Key<String>, findings: &mut Findings) -> Option<Zone> {
+    let report = |message: &String| {
         findings.add(&INVALID_VALUE, key.span, message);
-    }
+    };
+    key.known()?.parse().inspect_err(report).ok()
 }
 
 /// A separator, with `\t`, `\r`, `\n`, `\u0001`, `\x01` and `\001` read as the vendors' consoles read them.

@@ -4,7 +4,9 @@
 
 mod destination;
 mod exit;
+mod identity;
 mod link;
+mod litter;
 mod manifest;
 mod output;
 mod records;
@@ -17,6 +19,7 @@ pub mod value;
 pub use destination::*;
 pub use exit::Exit;
 pub use link::*;
+pub use litter::is_litter;
 pub use manifest::*;
 pub use output::*;
 pub use records::*;
@@ -34,3 +37,8 @@ macro_rules! manifest_types {
     )*};
 }
 pub(crate) use manifest_types;
+
+/// A field that was added after a release is left out while it is unused, so that transfer ids stay the same.
+fn is_unused<T: Default + PartialEq>(field: &T) -> bool {
+    *field == T::default()
+}

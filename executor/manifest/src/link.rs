@@ -1,4 +1,5 @@
 use crate::manifest_types;
+use crate::value::Zone;
 
 manifest_types! {
     /// How to reach a store. Paths on it are absolute and separated by `/`, on object stores too.
@@ -47,6 +48,9 @@ manifest_types! {
         pub name_encoding: String,
         /// The server opens the data connections.
         pub active: bool,
+        /// The zone of the server's times. Unset: UTC.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub server_timezone: Option<Zone>,
     }
 
     pub struct Tls {
@@ -65,6 +69,9 @@ manifest_types! {
         pub passphrase: Option<Secret>,
         /// The `SHA256:` fingerprint of the host key. The compiler pins the one that it found in `known_hosts`.
         pub host_key: Option<String>,
+        /// The encoding of file names on the server. Unset: UTF-8.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub name_encoding: Option<String>,
     }
 
     pub struct AzureEndpoint {

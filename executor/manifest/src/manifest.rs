@@ -1,10 +1,9 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, FixedOffset};
-use sha2::{Digest, Sha256};
 
 use crate::value::Zone;
-use crate::{Destination, Records, Source, TransferId, manifest_types};
+use crate::{Destination, Records, Source, manifest_types};
 
 /// The manifest format that this build writes, and the newest that it runs.
 pub const VERSION: u32 = 1;
@@ -82,16 +81,5 @@ impl Manifest {
         let mut tree = serde_json::to_value(self).expect("every key of a manifest is a string");
         tree.sort_all_objects();
         format!("{tree:#}\n")
-    }
-
-    pub fn transfer_id(&self) -> TransferId {
-        let mut hasher = Sha256::new();
-        serde_json::to_writer(&mut hasher, self).expect("every key of a manifest is a string");
-        TransferId { run: self.run_id.clone(), content: format!("{:.8x}", hasher.finalize()) }
-    }
-
-    /// The value for `run_id`: a hash of whatever identifies the run.
-    pub fn run_id_of(identity: &impl serde::Serialize) -> String {
-        format!("{:.12x}", Sha256::digest(serde_json::to_vec(identity).expect("an identity is plain data")))
     }
 }

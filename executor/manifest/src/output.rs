@@ -67,6 +67,15 @@ manifest_types! {
         pub properties: Vec<TaField>,
         /// A record is rejected unless, of each group of header names, one has a value.
         pub required: Vec<Vec<String>>,
+        /// Set if the members are the columns, under their own names. The two lists of members are then empty.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub by_name: Option<TaNames>,
+    }
+
+    pub struct TaNames {
+        /// The names that stand beside `#type`.
+        pub header: Vec<String>,
+        pub date_format: String,
     }
 
     pub struct TaField {

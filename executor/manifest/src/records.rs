@@ -1,4 +1,4 @@
-use crate::value::ValueType;
+use crate::value::{Digits, ValueType};
 use crate::{Output, manifest_types};
 
 manifest_types! {
@@ -30,6 +30,9 @@ manifest_types! {
         pub skip_lines: u64,
         pub header: Header,
         pub skip_empty_lines: bool,
+        /// A row whose fields are all blank is no record.
+        #[serde(default, skip_serializing_if = "crate::is_unused")]
+        pub skip_blank_rows: bool,
         /// A line that starts with this is no record.
         pub comment: Option<char>,
         /// A field with this text is null.
@@ -81,6 +84,9 @@ manifest_types! {
         pub array: bool,
         /// The keys that lead from such an object to its records.
         pub reference: Vec<String>,
+        /// Each record starts a line, so one that is broken is only a reject.
+        #[serde(default, skip_serializing_if = "crate::is_unused")]
+        pub lines: bool,
     }
 
     pub enum Columns {
@@ -99,17 +105,25 @@ manifest_types! {
         pub value_type: ValueType,
         /// Its name in a header or a JSON object. Unset: the field's name in the input, else `column<position>`.
         pub name: Option<String>,
+        /// How a number is spelled in the input. Unset: no groups, and a point.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub digits: Option<Digits>,
+        /// The `strftime` pattern in which a date becomes text.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub output_format: Option<String>,
     }
 
     pub enum Origin {
         /// The field at this position, from 0.
         Index(usize),
-        /// The field of this name. In JSON, a dotted path.
+        /// The field of this name. In JSON, a dotted path, which starts at the document if it starts with `$.`.
         Name(String),
         /// This text, or null.
         Constant(Option<String>),
         /// The name of the input file, without its folder.
         FileName,
+        /// The path of an archive's member, or null.
+        MemberName,
     }
 
     pub struct Transform {
@@ -155,5 +169,11 @@ manifest_types! {
         pub records: Option<u64>,
         /// The largest share of the records read that may be rejected, from 0 to 1.
         pub share: Option<f64>,
+    }
+}
+
+impl Column {
+    pub fn new(from: Origin, value_type: ValueType) -> Self {
+        Self { from, value_type, name: None, digits: None, output_format: None }
     }
 }

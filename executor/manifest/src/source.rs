@@ -14,6 +14,9 @@ manifest_types! {
         pub markers: Vec<Marker>,
         /// Sorted by path.
         pub inputs: Vec<Input>,
+        /// Only the members of archives whose path or name this regular expression matches are read.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub member_filter: Option<String>,
     }
 
     /// A file that says whether the source is ready.

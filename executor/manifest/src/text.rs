@@ -23,9 +23,12 @@ pub fn size(bytes: u64) -> String {
     }
 }
 
-/// Text that is safe on one line of a terminal or a log: control characters are spelled out.
+/// Text that is safe on one line of a terminal or a log: control and invisible characters are spelled out.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let steers = |c: char| {
+        c.is_control()
+            || matches!(c, '\u{a0}' | '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202f}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+    };
     if !text.contains(steers) {
         return text.into();
     }

@@ -1,11 +1,11 @@
-use bumpalo::Bump;
 use consign_manifest::Counts;
 use consign_manifest::text::counted;
 
 use super::Fate;
 use super::recipe::{Binding, Pick, Place, Recipe};
 use crate::encode::Chunk;
-use crate::value::{Cast, Value};
+use crate::notice::{Notice, Notices};
+use crate::value::{Arena, Cast, Refusal, Value};
 
 /// The outcome of a run of consecutive records.
 #[derive(Default)]
@@ -13,13 +13,14 @@ pub struct Batch {
     pub chunk: Chunk,
     pub counts: Counts,
     pub rejects: Vec<Reject>,
+    pub notices: Notices,
 }
 
 pub struct Reject {
     /// Counted from the batch's first line. In a file without lines, from its first row.
     pub line: u64,
-    pub reason: String,
-    pub record: String,
+    pub refusal: Refusal,
+    pub record: Vec<u8>,
     /// How many of the batch's records were written before it.
     pub written_before: u64,
 }
@@ -27,19 +28,20 @@ pub struct Reject {
 /// Converts records one by one, with no allocation for each.
 pub struct BatchBuilder<'a> {
     binding: &'a Binding<'a>,
-    arena: &'a Bump,
+    arena: &'a Arena,
     row: Vec<Value<'a>>,
     batch: Batch,
+    firsts: Vec<(Notice, u64, String)>,
 }
 
 impl<'a> BatchBuilder<'a> {
-    pub fn new(binding: &'a Binding<'a>, arena: &'a Bump) -> Self {
-        Self { binding, arena, row: Vec::new(), batch: Batch::default() }
+    pub fn new(binding: &'a Binding<'a>, arena: &'a Arena) -> Self {
+        Self { binding, arena, row: Vec::new(), batch: Batch::default(), firsts: Vec::new() }
     }
 
-    /// Writes or filters the record. Otherwise the caller, who knows where it stands, passes the reason to `reject`.
+    /// Writes or filters a record, or says why not. Either way `settle` must follow.
     #[inline]
-    pub fn add(&mut self, fields: &[Value<'a>]) -> Result<(), String> {
+    pub fn add(&mut self, fields: &[Value<'a>]) -> Result<(), Refusal> {
         let recipe = self.binding.recipe;
         if self.convert(fields)? == Fate::Filtered {
             self.batch.counts.filtered += 1;
@@ -50,24 +52,43 @@ impl<'a> BatchBuilder<'a> {
                 self.batch.chunk.ends.push(self.batch.chunk.bytes.len());
             }
         }
-        self.batch.counts.read += 1;
         Ok(())
     }
 
-    #[cold]
-    pub fn reject(&mut self, line: u64, reason: String, record: &[u8]) {
-        let record = String::from_utf8_lossy(record).into_owned();
-        self.batch.rejects.push(Reject { line, reason, record, written_before: self.batch.counts.written });
+    /// Accounts for a record. Its line and its text are asked for only if they are needed.
+    #[inline(always)]
+    pub fn settle(
+        &mut self,
+        outcome: Result<(), Refusal>,
+        line: impl FnOnce() -> u64,
+        record: impl FnOnce(&mut Vec<u8>),
+    ) {
         self.batch.counts.read += 1;
-        self.batch.counts.rejected += 1;
+        if outcome.is_err() || self.arena.has_first() {
+            self.note(outcome, line(), record);
+        }
     }
 
-    pub fn finish(self) -> Batch {
+    #[cold]
+    fn note(&mut self, outcome: Result<(), Refusal>, line: u64, write_record: impl FnOnce(&mut Vec<u8>)) {
+        self.firsts.extend(self.arena.take_firsts().into_iter().map(|(notice, example)| (notice, line, example)));
+        if let Err(refusal) = outcome {
+            let mut record = Vec::new();
+            write_record(&mut record);
+            self.batch.rejects.push(Reject { line, refusal, record, written_before: self.batch.counts.written });
+            self.batch.counts.rejected += 1;
+        }
+    }
+
+    pub fn finish(mut self) -> Batch {
+        for (notice, line, example) in self.firsts {
+            self.batch.notices.add(notice, self.arena.count(notice), line, example);
+        }
         self.batch
     }
 
     #[inline]
-    fn convert(&mut self, fields: &[Value<'a>]) -> Result<Fate, String> {
+    fn convert(&mut self, fields: &[Value<'a>]) -> Result<Fate, Refusal> {
         let recipe = self.binding.recipe;
         match &self.binding.picks {
             None => fields.clone_into(&mut self.row),
@@ -86,17 +107,7 @@ impl<'a> BatchBuilder<'a> {
                 }
             }
         }
-        if recipe.dates_as_text {
-            for value in self.row.iter_mut().filter(|value| matches!(value, Value::Date(_) | Value::Day(_))) {
-                *value = value.into_text(self.arena);
-            }
-        }
-        for transformer in &recipe.transformers {
-            if transformer.apply(&mut self.row, self.arena)? == Fate::Filtered {
-                return Ok(Fate::Filtered);
-            }
-        }
-        Ok(Fate::Kept)
+        if recipe.edits { recipe.edit(&mut self.row, self.arena) } else { Ok(Fate::Kept) }
     }
 }
 
@@ -107,8 +118,8 @@ fn cast_trimmed<'a>(
     cast: &Cast,
     value: &Value<'a>,
     fields: &[Value],
-    arena: &'a Bump,
-) -> Result<Value<'a>, String> {
+    arena: &'a Arena,
+) -> Result<Value<'a>, Refusal> {
     let mut typed = Value::Null;
     match value {
         Value::Text(text)
@@ -116,13 +127,16 @@ fn cast_trimmed<'a>(
         {
             Ok(typed)
         }
-        _ => Err(format!("{}: {}{}", pick.label, cast.refusal(*value), separator_hint(fields))),
+        _ => {
+            Err(Refusal::of(&pick.name, format!("{}: {}{}", pick.label, cast.refusal(*value), separator_hint(fields))))
+        }
     }
 }
 
 #[cold]
-fn too_short(pick: &Pick, fields: &[Value]) -> String {
-    format!("it has {}, too few for {}{}", counted(fields.len() as u64, "field"), pick.label, separator_hint(fields))
+fn too_short(pick: &Pick, fields: &[Value]) -> Refusal {
+    let has = counted(fields.len() as u64, "field");
+    Refusal::of(&pick.name, format!("it has {has}, too few for {}{}", pick.label, separator_hint(fields)))
 }
 
 fn separator_hint(fields: &[Value]) -> String {

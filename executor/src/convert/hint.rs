@@ -4,9 +4,6 @@ use crate::value::Value;
 pub fn other_separator(fields: &[Value]) -> Option<String> {
     let [Value::Text(line)] = fields else { return None };
     let line = String::from_utf8_lossy(line);
-    if line.contains('\0') {
-        return Some("it holds NUL bytes, so its encoding may be UTF-16".into());
-    }
     let counts = [',', ';', '\t', '|', '\x01', '，'].map(|separator| (line.matches(separator).count(), separator));
     let (_, separator) = counts.into_iter().max().filter(|(count, _)| *count > 0)?;
     Some(format!("the file's separator may be `{}`", separator.escape_debug()))

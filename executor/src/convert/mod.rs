@@ -7,7 +7,7 @@ mod transform;
 
 pub use batch::{Batch, BatchBuilder};
 pub use hint::other_separator;
-pub use recipe::{Binding, Key, Recipe};
+pub use recipe::{Binding, Facts, Key, Recipe};
 
 /// What becomes of a record that is not rejected.
 #[derive(Clone, Copy, PartialEq)]

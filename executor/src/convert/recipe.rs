@@ -1,19 +1,24 @@
-use consign_manifest::value::Zone;
+use consign_manifest::value::{DateWriter, Zone};
 use consign_manifest::{Column, Columns, Fields, InputFormat, Origin, Records};
 
+use super::Fate;
 use super::transform::Transformer;
 use crate::encode::Encoder;
-use crate::error::Result;
-use crate::value::{Cast, Value};
+use crate::error::{Error, Result};
+use crate::value::{Arena, Cast, Refusal, Value};
 
 /// Everything that happens to a record after it is decoded, compiled once for the whole job.
 pub struct Recipe<'m> {
     /// Unset: every field, as it is.
     columns: Option<Vec<(&'m Column, Cast)>>,
-    pub(super) dates_as_text: bool,
     /// Spaces were kept around the fields, but they do not make ` 5` any less a number.
     pub(super) trims_typed_fields: bool,
-    pub(super) transformers: Vec<Transformer>,
+    /// Whether any of the next three has work to do.
+    pub(super) edits: bool,
+    dates_as_text: bool,
+    /// The columns that have a date format of their own.
+    date_formats: Vec<(usize, DateWriter)>,
+    transformers: Vec<Transformer>,
     pub encoder: Encoder,
     /// The names of the fields in the first input that has any.
     pub field_names: Vec<String>,
@@ -28,6 +33,14 @@ pub enum Key<'m> {
     Name(&'m str),
 }
 
+/// What a column can say of the input itself.
+#[derive(Clone, Copy, Default)]
+pub struct Facts<'a> {
+    pub path: &'a str,
+    /// The path within an archive.
+    pub member: Option<&'a str>,
+}
+
 /// A recipe, fitted to the fields of one file.
 pub struct Binding<'r> {
     pub(super) recipe: &'r Recipe<'r>,
@@ -38,7 +51,8 @@ pub struct Binding<'r> {
 pub(super) struct Pick<'r> {
     pub from: Place<'r>,
     pub cast: Option<&'r Cast>,
-    /// How a message names the column.
+    /// How the report names the column, and how a message does.
+    pub name: String,
     pub label: String,
 }
 
@@ -49,21 +63,27 @@ pub(super) enum Place<'r> {
 
 impl<'m> Recipe<'m> {
     pub fn new(records: &'m Records, zone: Zone, field_names: Vec<String>, marks_records: bool) -> Result<Self> {
-        let (columns, column_names) = match &records.columns {
-            Columns::All { .. } => (None, field_names.clone()),
-            Columns::Listed(columns) => {
-                let casts = columns.iter().map(|column| Ok((column, Cast::new(&column.value_type, zone)?)));
-                let names = columns.iter().enumerate().map(|(at, column)| output_name(column, at, &field_names));
-                (Some(casts.collect::<Result<_>>()?), names.collect())
-            }
-        };
-        let encoder = Encoder::new(&records.output, zone, &column_names)?;
+        let listed = if let Columns::Listed(columns) = &records.columns { Some(columns) } else { None };
+        let column_names = listed.map_or(field_names.clone(), |columns| {
+            columns.iter().enumerate().map(|(at, column)| output_name(column, at, &field_names)).collect()
+        });
+        let cast = |column: &'m Column| Ok((column, Cast::new(&column.value_type, zone)?.spelled(column.digits)));
+        let formats =
+            listed.into_iter().flatten().enumerate().filter_map(|(at, it)| Some((at, it.output_format.as_ref()?)));
+        let date_formats: Vec<_> = formats
+            .map(|(at, format)| Ok((at, DateWriter::new(format, zone).map_err(Error::bad_manifest)?)))
+            .collect::<Result<_>>()?;
+        let dates_as_text = matches!(records.columns, Columns::All { dates_as_text: true })
+            && matches!(records.input, Some(InputFormat::Parquet { .. } | InputFormat::Orc));
+        let has_open_keys = listed.is_none() && matches!(records.input, Some(InputFormat::Json(_)));
+        let encoder = Encoder::new(&records.output, zone, &column_names, has_open_keys)?;
         Ok(Self {
-            columns,
-            dates_as_text: matches!(records.columns, Columns::All { dates_as_text: true })
-                && matches!(records.input, Some(InputFormat::Parquet { .. } | InputFormat::Orc)),
+            columns: listed.map(|columns| columns.iter().map(cast).collect::<Result<_>>()).transpose()?,
             trims_typed_fields: matches!(&records.input, Some(InputFormat::Delimited(text))
                 if !matches!(&text.fields, Fields::Separated(fields) if fields.trim)),
+            edits: dates_as_text || !date_formats.is_empty() || !records.transforms.is_empty(),
+            dates_as_text,
+            date_formats,
             transformers: records.transforms.iter().map(|it| Transformer::new(it, zone)).collect::<Result<_>>()?,
             marks_records: marks_records || encoder.commits().is_some(),
             encoder,
@@ -79,41 +99,57 @@ impl<'m> Recipe<'m> {
     /// the first `field_count`, or with `None` for whatever each record has.
     pub fn bind<'r>(
         &'r self,
-        file_name: &'r str,
+        facts: Facts<'r>,
         field_count: Option<usize>,
         mut locate: impl FnMut(Key<'r>) -> Result<usize>,
     ) -> Result<Binding<'r>> {
-        let mut field = |key| {
-            let label = match key {
-                Key::Name(name) => format!("column `{name}`"),
-                Key::Index(index) => format!("the column with index {index}"),
+        let mut field = |key, cast| {
+            let (name, label) = match key {
+                Key::Name(name) => (name.into(), format!("column `{name}`")),
+                Key::Index(index) => (index.to_string(), format!("the column with index {index}")),
             };
-            locate(key).map(|position| (Place::Field(position), label))
+            locate(key).map(|position| Pick { from: Place::Field(position), cast, name, label })
+        };
+        let fixed = |text: Option<&'r str>, name: &str, cast| {
+            let from = Place::Fixed(text.map_or(Value::Null, |text| Value::Text(text.as_bytes())));
+            Ok(Pick { from, cast: Some(cast), name: name.into(), label: format!("the {name} column") })
         };
         let picks: Vec<_> = match (&self.columns, field_count) {
             (None, None) => return Ok(Binding { recipe: self, picks: None }),
-            (None, Some(count)) => (0..count)
-                .map(|index| field(Key::Index(index)).map(|(from, label)| Pick { from, cast: None, label }))
-                .collect::<Result<_>>()?,
-            (Some(columns), _) => columns
-                .iter()
-                .map(|(column, cast)| {
-                    let (from, label) = match &column.from {
-                        Origin::Index(index) => field(Key::Index(*index))?,
-                        Origin::Name(name) => field(Key::Name(name))?,
-                        Origin::Constant(text) => (
-                            Place::Fixed(text.as_ref().map_or(Value::Null, |text| Value::Text(text.as_bytes()))),
-                            "a constant column".into(),
-                        ),
-                        Origin::FileName => {
-                            (Place::Fixed(Value::Text(file_name.as_bytes())), "the file name column".into())
-                        }
-                    };
-                    Ok(Pick { from, cast: Some(cast), label })
+            (None, Some(count)) => (0..count).map(|index| field(Key::Index(index), None)).collect::<Result<_>>()?,
+            (Some(columns), _) => (columns.iter())
+                .map(|(column, cast)| match &column.from {
+                    Origin::Index(index) => field(Key::Index(*index), Some(cast)),
+                    Origin::Name(name) => field(Key::Name(name), Some(cast)),
+                    Origin::Constant(text) => fixed(text.as_deref(), "constant", cast),
+                    Origin::FileName => fixed(Some(consign_storage::path::file_name(facts.path)), "file name", cast),
+                    Origin::MemberName => fixed(facts.member, "member name", cast),
                 })
                 .collect::<Result<_>>()?,
         };
         Ok(Binding { recipe: self, picks: Some(picks) })
+    }
+
+    /// What is done to the columns once they are typed.
+    pub(super) fn edit<'a>(&self, row: &mut [Value<'a>], arena: &'a Arena) -> std::result::Result<Fate, Refusal> {
+        if self.dates_as_text {
+            for value in row.iter_mut().filter(|value| matches!(value, Value::Date(_) | Value::Day(_))) {
+                *value = value.into_text(arena);
+            }
+        }
+        for (column, dates) in &self.date_formats {
+            if let Value::Date(moment) | Value::Day(moment) = row[*column] {
+                let mut text = Vec::with_capacity(32);
+                dates.write(moment, &mut text);
+                row[*column] = Value::Text(arena.alloc_slice_copy(&text));
+            }
+        }
+        for transformer in &self.transformers {
+            if transformer.apply(row, arena)? == Fate::Filtered {
+                return Ok(Fate::Filtered);
+            }
+        }
+        Ok(Fate::Kept)
     }
 }
 
@@ -122,6 +158,7 @@ fn output_name(column: &Column, position: usize, field_names: &[String]) -> Stri
         Origin::Name(name) => Some(name.as_str()),
         Origin::Index(index) => field_names.get(*index).map(String::as_str),
         Origin::FileName => Some("fileName"),
+        Origin::MemberName => Some("memberName"),
         Origin::Constant(_) => None,
     };
     column.name.as_deref().or(own).map_or_else(|| format!("column{}", position + 1), String::from)

@@ -5,13 +5,14 @@ mod columnar;
 pub mod delimited;
 pub mod json;
 mod names;
+mod strays;
 
 use consign_manifest::{Input, InputFormat, OutputFormat, OutputHeader, Records};
 
-use crate::convert::{Batch, Recipe};
+use crate::convert::{Batch, Facts, Recipe};
 use crate::error::{Error, Result};
 use crate::parallel::Workers;
-use crate::read::SourceStore;
+use crate::read::{Purpose, SourceStore};
 
 const MAX_RECORD_BYTES: usize = 64 << 20;
 
@@ -25,8 +26,13 @@ pub struct Context<'a> {
     pub workers: &'a Workers,
     /// How messages name the file.
     pub label: &'a str,
-    /// The value of a file name column.
-    pub file_name: &'a str,
+    pub facts: Facts<'a>,
+}
+
+impl<'a> Context<'a> {
+    fn of(self, label: &'a str, member: Option<&'a str>) -> Self {
+        Self { label, facts: Facts { member, ..self.facts }, ..self }
+    }
 }
 
 pub enum Decoder<'m> {
@@ -41,6 +47,7 @@ impl<'m> Decoder<'m> {
     pub fn new(format: &'m InputFormat, records: &Records, zone: consign_manifest::value::Zone) -> Result<Self> {
         let named_output = match &records.output.format {
             OutputFormat::Delimited(text) => text.header == Some(OutputHeader::ColumnNames),
+            OutputFormat::TaJson(ta) => ta.by_name.is_some(),
             format => matches!(format, OutputFormat::Json { .. }),
         };
         match format {
@@ -68,15 +75,15 @@ impl<'m> Decoder<'m> {
         let searched = inputs.iter().try_for_each(|input| match self {
             Self::Delimited(reader) if !reader.has_names() => Ok(()),
             Self::Delimited(reader) => {
-                source.read(input, &mut |file| learn(reader.field_names(file.label, file.bytes)?))
+                source.peek(input, &mut |file| learn(reader.field_names(file.label, file.bytes)?))
             }
-            Self::Json(reader) => source.read(input, &mut |file| learn(reader.field_names(file.label, file.bytes)?)),
+            Self::Json(reader) => source.peek(input, &mut |file| learn(reader.field_names(file.label, file.bytes)?)),
             #[cfg(feature = "columnar")]
             Self::Columnar(reader) if !reader.named_output => Ok(()),
             #[cfg(feature = "columnar")]
-            Self::Columnar(reader) => {
-                source.read_indexed(input, &mut |label, file| learn(Some(reader.field_names(label, file)?)))
-            }
+            Self::Columnar(reader) => source.read_indexed(input, Purpose::Peek, &mut |label, _, file| {
+                learn(Some(reader.field_names(label, file)?))
+            }),
         });
         match searched {
             Ok(()) | Err(Error::Stopped) => Ok(names),
@@ -92,16 +99,18 @@ impl<'m> Decoder<'m> {
         workers: &Workers,
         emit: Emit,
     ) -> Result<()> {
-        let context = Context { recipe, workers, label: "", file_name: consign_storage::path::file_name(&input.path) };
+        let context = Context { recipe, workers, label: "", facts: Facts { path: &input.path, member: None } };
         match self {
-            Self::Delimited(reader) => source
-                .read(input, &mut |file| reader.decode(Context { label: file.label, ..context }, file.bytes, emit)),
-            Self::Json(reader) => source
-                .read(input, &mut |file| reader.decode(Context { label: file.label, ..context }, file.bytes, emit)),
-            #[cfg(feature = "columnar")]
-            Self::Columnar(reader) => {
-                source.read_indexed(input, &mut |label, file| reader.decode(Context { label, ..context }, file, emit))
+            Self::Delimited(reader) => {
+                source.read(input, &mut |file| reader.decode(context.of(file.label, file.path), file.bytes, emit))
             }
+            Self::Json(reader) => {
+                source.read(input, &mut |file| reader.decode(context.of(file.label, file.path), file.bytes, emit))
+            }
+            #[cfg(feature = "columnar")]
+            Self::Columnar(reader) => source.read_indexed(input, Purpose::Read, &mut |label, member, file| {
+                reader.decode(context.of(label, member), file, emit)
+            }),
         }
     }
 }

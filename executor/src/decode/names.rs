@@ -6,17 +6,30 @@ fn loose(name: &str) -> String {
     name.trim().to_lowercase()
 }
 
-/// A loose match counts only if it is the only one.
-pub fn position(names: &[String], wanted: &str) -> Result<usize, String> {
-    let matching = |test: &dyn Fn(&str) -> bool| (0..names.len()).filter(|&at| test(&names[at])).collect::<Vec<_>>();
-    let mut found = matching(&|name| name == wanted);
-    if found.is_empty() {
-        found = matching(&|name| loose(name) == loose(wanted));
+/// The columns of a file, for looking them up.
+pub struct Names<'a> {
+    all: &'a [String],
+    exactly: HashMap<&'a str, Vec<usize>>,
+    loosely: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(all: &'a [String]) -> Self {
+        let mut names = Self { all, exactly: HashMap::new(), loosely: HashMap::new() };
+        for (position, name) in all.iter().enumerate() {
+            names.exactly.entry(name).or_default().push(position);
+            names.loosely.entry(loose(name)).or_default().push(position);
+        }
+        names
     }
-    match found[..] {
-        [position] => Ok(position),
-        [] => Err(format!("it has no column `{wanted}`, only {}", list(names))),
-        _ => Err(format!("it has {} columns named `{wanted}`; choose one by its index", found.len())),
+
+    /// A loose match counts only if it is the only one.
+    pub fn position(&self, wanted: &str) -> Result<usize, String> {
+        match self.exactly.get(wanted).or_else(|| self.loosely.get(&loose(wanted))).map(Vec::as_slice) {
+            Some(&[position]) => Ok(position),
+            Some(found) => Err(format!("it has {} columns named `{wanted}`; choose one by its index", found.len())),
+            None => Err(format!("it has no column `{wanted}`, only {}", list(self.all))),
+        }
     }
 }
 

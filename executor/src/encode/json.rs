@@ -123,17 +123,18 @@ pub struct ObjectWriter {
     values: JsonWriter,
     keys: Vec<Literal>,
     dates: DateWriter,
+    has_open_keys: bool,
 }
 
 impl ObjectWriter {
-    pub fn new(names: &[String], dates: DateWriter) -> Result<Self> {
+    pub fn new(names: &[String], dates: DateWriter, has_open_keys: bool) -> Result<Self> {
         let mut seen = HashSet::new();
         if let Some(name) = names.iter().find(|name| !seen.insert(*name)) {
             let problem = format!("two columns are named `{name}`. List the columns, and rename one with `as`");
             return Err(Error::bad_data("the JSON output", problem));
         }
         let values = JsonWriter::default();
-        Ok(Self { keys: names.iter().map(|name| values.member(name)).collect(), values, dates })
+        Ok(Self { keys: names.iter().map(|name| values.member(name)).collect(), values, dates, has_open_keys })
     }
 
     #[inline]
@@ -142,6 +143,11 @@ impl ObjectWriter {
         for (position, value) in row.iter().enumerate() {
             match self.keys.get(position) {
                 Some(key) => key.write(out),
+                None if let (true, Value::Json([b'{', members @ .., b'}'])) = (self.has_open_keys, value) => {
+                    out.push(b',');
+                    out.extend_from_slice(members);
+                    continue;
+                }
                 None => {
                     out.extend_from_slice(b",\"column");
                     out.extend_from_slice(itoa::Buffer::new().format(position + 1).as_bytes());

@@ -8,14 +8,13 @@ mod ta_json;
 
 use std::num::NonZeroU64;
 
-use bumpalo::Bump;
 use consign_manifest::value::{DateWriter, Zone};
 use consign_manifest::{Compression, Output, OutputFormat};
 
 use crate::charset::Charset;
 use crate::error::{Error, Result};
 use crate::parallel::Buffer;
-use crate::value::Value;
+use crate::value::{Arena, Refusal, Value};
 
 #[cfg(feature = "columnar")]
 pub use json::JsonWriter;
@@ -50,16 +49,19 @@ pub struct Chunk {
 }
 
 impl Encoder {
-    pub fn new(output: &Output, zone: Zone, column_names: &[String]) -> Result<Self> {
+    /// With `has_open_keys`, a record may have keys beyond the columns.
+    pub fn new(output: &Output, zone: Zone, column_names: &[String], has_open_keys: bool) -> Result<Self> {
         let line_separator = output.line_separator.as_bytes();
         let format = match &output.format {
             OutputFormat::Delimited(format) => {
                 Format::Delimited(delimited::DelimitedWriter::new(format, line_separator, zone)?.into())
             }
-            OutputFormat::Json { date_format } => {
-                Format::Json(json::ObjectWriter::new(column_names, date_writer(date_format, zone)?)?.into())
+            OutputFormat::Json { date_format } => Format::Json(
+                json::ObjectWriter::new(column_names, date_writer(date_format, zone)?, has_open_keys)?.into(),
+            ),
+            OutputFormat::TaJson(format) => {
+                Format::TaJson(ta_json::TaWriter::new(format, zone, column_names, has_open_keys)?.into())
             }
-            OutputFormat::TaJson(format) => Format::TaJson(ta_json::TaWriter::new(format, zone)?.into()),
             OutputFormat::Sql(format) => Format::Sql(sql::InsertWriter::new(format, zone)?.into()),
         };
         let charset = Charset::named(&output.encoding)?;
@@ -77,8 +79,8 @@ impl Encoder {
         }
         if let Some(titles) = delimited::titles(&output.format, column_names) {
             let titles: Vec<_> = titles.iter().map(|title| Value::Text(title.as_bytes())).collect();
-            let written = encoder.write(&titles, &Bump::new(), &mut preamble);
-            written.map_err(|reason| Error::bad_data("the output's header", reason))?;
+            let written = encoder.write(&titles, &Arena::default(), &mut preamble);
+            written.map_err(|refusal| Error::bad_data("the output's header", refusal.0.text))?;
         }
         encoder.preamble = preamble.bytes.to_vec();
         if let OutputFormat::Sql(sql) = &output.format {
@@ -87,6 +89,11 @@ impl Encoder {
             encoder.commits = Some((sql.commit_every, line));
         }
         Ok(encoder)
+    }
+
+    /// Whether a row may end in one more value: an object of the keys that the columns lack.
+    pub fn takes_further_keys(&self) -> bool {
+        matches!(self.format, Format::Json(_)) || matches!(&self.format, Format::TaJson(ta) if ta.takes_further_keys())
     }
 
     pub fn preamble(&self) -> &[u8] {
@@ -99,7 +106,12 @@ impl Encoder {
 
     /// Appends one line, or nothing and the reason for rejecting the record.
     #[inline]
-    pub fn write<'a>(&'a self, row: &[Value<'a>], arena: &'a Bump, to: &mut Chunk) -> std::result::Result<(), String> {
+    pub fn write<'a>(
+        &'a self,
+        row: &[Value<'a>],
+        arena: &'a Arena,
+        to: &mut Chunk,
+    ) -> std::result::Result<(), Refusal> {
         let (start, out) = (to.bytes.len(), &mut *to.bytes);
         let mut unescaped = 0;
         let mut outcome = match &self.format {
@@ -107,15 +119,15 @@ impl Encoder {
                 unescaped = writer.write(row, out, &mut to.scratch);
                 Ok(())
             }
-            Format::Json(writer) => writer.write(row, out),
+            Format::Json(writer) => writer.write(row, out).map_err(Refusal::from),
             Format::TaJson(writer) => writer.write(row, arena, out),
-            Format::Sql(writer) => writer.write(row, out, &mut to.scratch),
+            Format::Sql(writer) => writer.write(row, out, &mut to.scratch).map_err(Refusal::from),
         };
         push(out, &self.line_separator);
         if outcome.is_ok() && self.charset != Charset::UTF_8 {
             to.scratch.clear();
             to.scratch.extend(out.drain(start..));
-            outcome = self.charset.encode(&to.scratch, out);
+            outcome = self.charset.encode(&to.scratch, out).map_err(Refusal::from);
         }
         outcome.inspect(|()| to.unescaped += unescaped).inspect_err(|_| out.truncate(start))
     }

@@ -1,6 +1,5 @@
 //! ThinkingData's JSON lines.
 
-use bumpalo::Bump;
 use consign_manifest::value::{DateForm, DateReader, DateWriter, ValueType, Zone};
 use consign_manifest::{TaField, TaJson, TaOrigin};
 
@@ -8,10 +7,13 @@ use super::date_writer;
 use super::json::{JsonWriter, enclose};
 use super::literal::Literal;
 use crate::error::{Error, Result};
-use crate::value::{Cast, Value};
+use crate::value::{Arena, Cast, Refusal, Value, json};
+
+type Written = std::result::Result<(), Refusal>;
 
 pub struct TaWriter {
     values: JsonWriter,
+    record_type: String,
     /// `{"#type":"track"`
     opening: Literal,
     header: Vec<Member>,
@@ -19,6 +21,10 @@ pub struct TaWriter {
     /// Each group as a bit for every header member in it, and its names.
     required: Vec<(u64, String)>,
     times: DateReader,
+    /// A column of that name, which must agree with the job.
+    type_column: Option<usize>,
+    /// Where a row has its object of further keys, and which of those belong in the header.
+    further: Option<(usize, Vec<String>)>,
 }
 
 struct Member {
@@ -29,12 +35,25 @@ struct Member {
     /// A date that is wanted as a string is still written in the member's format.
     keeps_dates: bool,
     is_time: bool,
+    /// An object under the name `properties` holds properties, and is not one.
+    spreads: bool,
     dates: DateWriter,
 }
 
 impl TaWriter {
-    pub fn new(format: &TaJson, zone: Zone) -> Result<Self> {
-        if format.header.len() > u64::BITS as usize {
+    pub fn new(format: &TaJson, zone: Zone, column_names: &[String], has_open_keys: bool) -> Result<Self> {
+        let (header, properties): (Vec<_>, Vec<_>) = match &format.by_name {
+            None => (format.header.clone(), format.properties.clone()),
+            Some(names) => (column_names.iter().enumerate().filter(|(_, name)| *name != "#type"))
+                .map(|(at, name)| TaField {
+                    name: name.clone(),
+                    from: TaOrigin::Column(at),
+                    value_type: None,
+                    date_format: names.date_format.clone(),
+                })
+                .partition(|field| names.header.contains(&field.name)),
+        };
+        if header.len() > u64::BITS as usize {
             return Err(Error::bad_manifest("TA-JSON has no such number of header fields"));
         }
         let values = JsonWriter::default();
@@ -45,32 +64,44 @@ impl TaWriter {
                 from: field.from.clone(),
                 cast: field.value_type.as_ref().map(|value_type| Cast::new(value_type, zone)).transpose()?,
                 is_time: field.name == "#time",
+                spreads: field.name == "properties",
                 keeps_dates: field.value_type == Some(ValueType::String),
                 dates: date_writer(&field.date_format, zone)?,
             })
         };
-        let bits = |names: &[String]| {
-            format.header.iter().rfold(0, |bits, field| bits << 1 | u64::from(names.contains(&field.name)))
-        };
+        let bits =
+            |names: &[String]| header.iter().rfold(0, |bits, field| bits << 1 | u64::from(names.contains(&field.name)));
         let mut opening = b"{\"#type\":".to_vec();
         values.string(format.record_type.as_bytes(), &mut opening);
         Ok(Self {
+            record_type: format.record_type.clone(),
             opening: Literal::new(opening),
-            header: format.header.iter().map(member).collect::<Result<_>>()?,
-            properties: format.properties.iter().map(member).collect::<Result<_>>()?,
+            header: header.iter().map(member).collect::<Result<_>>()?,
+            properties: properties.iter().map(member).collect::<Result<_>>()?,
             required: format.required.iter().map(|names| (bits(names), names.join(" or "))).collect(),
             times: DateReader::new(&[DateForm::YearFirst], zone).map_err(Error::bad_manifest)?,
+            type_column: format.by_name.as_ref().and(column_names.iter().position(|name| name == "#type")),
+            further: format
+                .by_name
+                .as_ref()
+                .filter(|_| has_open_keys)
+                .map(|names| (column_names.len(), names.header.clone())),
             values,
         })
     }
 
+    pub fn takes_further_keys(&self) -> bool {
+        self.further.is_some()
+    }
+
     #[inline]
-    pub fn write<'a>(
-        &'a self,
-        row: &[Value<'a>],
-        arena: &'a Bump,
-        out: &mut Vec<u8>,
-    ) -> std::result::Result<(), String> {
+    pub fn write<'a>(&'a self, row: &[Value<'a>], arena: &'a Arena, out: &mut Vec<u8>) -> Written {
+        if let Some(own) = self.type_column.and_then(|at| row.get(at)?.text()).filter(|own| *own != self.record_type) {
+            return Err(Refusal::at(
+                "#type",
+                format!("it is `{own}`, but the job's `taType` is `{}`", self.record_type),
+            ));
+        }
         self.opening.write(out);
         let (mut present, mut typed) = (0, Value::Null);
         for (position, member) in self.header.iter().enumerate() {
@@ -78,25 +109,58 @@ impl TaWriter {
             if !matches!(value, Value::Null | Value::Text([])) {
                 present |= 1 << position;
                 if member.is_time && !matches!(value, Value::Date(_) | Value::Day(_)) && !self.is_time(value) {
-                    return Err(format!("`#time` is {}, which is no time; give it the type `date`", value.excerpt()));
+                    let problem = format!("`#time` is {}, which is no time; give it the type `date`", value.excerpt());
+                    return Err(Refusal::of("#time", problem));
                 }
                 self.write_member(member, value, out)?;
             }
         }
-        if let Some((_, names)) = self.required.iter().find(|(bits, _)| bits & present == 0) {
-            return Err(format!("a TA record needs a value for {names}"));
+        let further = self.further.as_ref().and_then(|(at, header)| Some((row.get(*at)?, header)));
+        let mut further_names = Vec::new();
+        if let Some((object, header)) = further {
+            further_names = self.spread(object, |name| header.iter().any(|it| it == name), out)?;
+        }
+        let is_met = |(bits, names): &&(u64, String)| {
+            bits & present != 0 || names.split(" or ").any(|name| further_names.iter().any(|it| it == name))
+        };
+        if let Some((_, names)) = self.required.iter().find(|group| !is_met(group)) {
+            return Err(format!("a TA record needs a value for {names}").into());
         }
         out.extend_from_slice(b",\"properties\":");
         let start = out.len();
         for member in &self.properties {
-            let value = member.value(row, arena, &mut typed)?;
-            if !matches!(value, Value::Null) {
-                self.write_member(member, value, out)?;
+            match member.value(row, arena, &mut typed)? {
+                Value::Null => {}
+                object @ Value::Json([b'{', ..]) if member.spreads => {
+                    self.spread(object, |name| self.properties.iter().all(|it| it.spreads || it.name != name), out)?;
+                }
+                value => self.write_member(member, value, out)?,
             }
+        }
+        if let Some((object, header)) = further {
+            self.spread(object, |name| header.iter().all(|it| it != name), out)?;
         }
         enclose(out, start);
         out.push(b'}');
         Ok(())
+    }
+
+    /// Writes those members of an object that are wanted and not null, and returns their names.
+    #[cold]
+    fn spread(
+        &self,
+        object: &Value,
+        is_wanted: impl Fn(&str) -> bool,
+        out: &mut Vec<u8>,
+    ) -> std::result::Result<Vec<String>, Refusal> {
+        let (text, mut members) = (object.text().unwrap_or_default(), Vec::new());
+        json::parse(&text, &mut members).map_err(|error| error.to_string())?;
+        members.retain(|(name, text)| *text != "null" && is_wanted(name));
+        for (name, text) in &members {
+            self.values.member(name).write(out);
+            out.extend_from_slice(text.as_bytes());
+        }
+        Ok(members.into_iter().map(|(name, _)| name.into()).collect())
     }
 
     /// Whether a `#time` that was never a date still reads as one.
@@ -105,9 +169,9 @@ impl TaWriter {
     }
 
     #[inline(always)]
-    fn write_member(&self, member: &Member, value: &Value, out: &mut Vec<u8>) -> std::result::Result<(), String> {
+    fn write_member(&self, member: &Member, value: &Value, out: &mut Vec<u8>) -> Written {
         member.key.write(out);
-        self.values.value(value, Some(&member.dates), out).map_err(|reason| format!("`{}`: {reason}", member.name))
+        self.values.value(value, Some(&member.dates), out).map_err(|reason| member.refusal(reason))
     }
 }
 
@@ -117,9 +181,9 @@ impl Member {
     fn value<'v, 'a>(
         &'a self,
         row: &'v [Value<'a>],
-        arena: &'a Bump,
+        arena: &'a Arena,
         typed: &'v mut Value<'a>,
-    ) -> std::result::Result<&'v Value<'a>, String> {
+    ) -> std::result::Result<&'v Value<'a>, Refusal> {
         let constant;
         let value = match &self.from {
             TaOrigin::Constant(text) => {
@@ -131,12 +195,19 @@ impl Member {
                 Some(value) if self.cast.is_none() => return Ok(value),
                 Some(value @ (Value::Date(_) | Value::Day(_))) if self.keeps_dates => return Ok(value),
                 Some(value) => value,
-                None => return Err(format!("`{}` needs the column with index {index}, of {}", self.name, row.len())),
+                None => {
+                    return Err(format!("`{}` needs the column with index {index}, of {}", self.name, row.len()).into());
+                }
             },
         };
         match &self.cast {
-            Some(cast) if !cast.apply(value, arena, typed) => Err(format!("`{}`: {}", self.name, cast.refusal(*value))),
+            Some(cast) if !cast.apply(value, arena, typed) => Err(self.refusal(cast.refusal(*value))),
             _ => Ok(typed),
         }
+    }
+
+    #[cold]
+    fn refusal(&self, reason: String) -> Refusal {
+        Refusal::of(&self.name, format!("`{}`: {reason}", self.name))
     }
 }

@@ -18,6 +18,9 @@ pub const SHOWN_REJECTS: usize = 5;
 pub struct RejectNote {
     pub file: String,
     pub line: u64,
+    /// The name or the index of the column at fault, if one is.
+    #[serde(default)]
+    pub column: Option<String>,
     pub reason: String,
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 
 use super::{Ending, Phase};
@@ -13,6 +13,8 @@ use super::{Ending, Phase};
 const PUBLISHING_GRACE: Duration = Duration::from_secs(2);
 
 pub fn watch(ending: Arc<Ending>) {
+    // A write past the file size limit then fails like any other, and does not end the process.
+    signal_hook::flag::register(SIGXFSZ, Arc::default()).ok();
     let Ok(mut signals) = Signals::new([SIGINT, SIGTERM]) else { return };
     thread::spawn(move || {
         let Some(signal) = signals.forever().next() else { return };

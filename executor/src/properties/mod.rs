@@ -34,7 +34,12 @@ pub fn json(data: &[u8]) {
     let [choice, size, text @ ..] = data else { return };
     let reference = ["a", "b"].map(String::from)[..usize::from(choice % 3)].to_vec();
     same_in_any_pieces(
-        InputFormat::Json(Json { encoding: "UTF-8".into(), array: choice & 4 != 0, reference }),
+        InputFormat::Json(Json {
+            encoding: "UTF-8".into(),
+            array: choice & 4 != 0,
+            lines: choice & 12 == 8 && reference.is_empty(),
+            reference,
+        }),
         text,
         *size,
     );
@@ -76,6 +81,7 @@ fn dialect(first: u8, second: u8) -> Delimited {
         skip_lines: bit(4).into(),
         header: [Header::None, Header::None, Header::Skip, Header::Names][choice(6)],
         skip_empty_lines: !bit(5),
+        skip_blank_rows: false,
         comment: bit(6).then_some('#'),
         null: bit(7).then(|| "\\N".into()),
     }
@@ -112,7 +118,7 @@ fn convert(records: &Records, text: &[u8], mut workers: Workers, piece_bytes: us
     let sink = &mut |_: &str, line: u64, batch: crate::convert::Batch| {
         outcome.output.extend_from_slice(&batch.chunk.bytes);
         outcome.counts += batch.counts;
-        outcome.rejects.extend(batch.rejects.into_iter().map(|reject| (line + reject.line, reject.reason)));
+        outcome.rejects.extend(batch.rejects.into_iter().map(|reject| (line + reject.line, reject.refusal.0.text)));
         Ok(())
     };
     let recipe = |names: Option<Vec<String>>| Recipe::new(records, Zone::default(), names.unwrap_or_default(), false);
@@ -121,7 +127,7 @@ fn convert(records: &Records, text: &[u8], mut workers: Workers, piece_bytes: us
             let reader = DelimitedReader::new(format)?;
             let recipe = recipe(reader.field_names("file", &mut &*text)?.filter(|_| reader.has_names()))?;
             reader.decode(
-                Context { recipe: &recipe, workers: &workers, label: "file", file_name: "file" },
+                Context { recipe: &recipe, workers: &workers, label: "file", facts: Default::default() },
                 &mut &*text,
                 sink,
             )
@@ -130,7 +136,7 @@ fn convert(records: &Records, text: &[u8], mut workers: Workers, piece_bytes: us
             let reader = JsonReader::new(format)?;
             let recipe = recipe(reader.field_names("file", &mut &*text)?)?;
             reader.decode(
-                Context { recipe: &recipe, workers: &workers, label: "file", file_name: "file" },
+                Context { recipe: &recipe, workers: &workers, label: "file", facts: Default::default() },
                 &mut &*text,
                 sink,
             )

@@ -122,7 +122,7 @@ fn the_fast_path_splits_as_the_general_one_does() {
 fn every_record_that_was_made_is_written_filtered_or_rejected() {
     let mut random = Rng::with_seed(16);
     let mut records = job(InputFormat::Delimited(dialect(0, 0)), json_lines());
-    let number = Column { from: Origin::Index(0), value_type: value::ValueType::Long, name: None };
+    let number = Column::new(Origin::Index(0), value::ValueType::Long);
     records.columns = Columns::Listed(vec![number]);
     records.transforms =
         vec![Transform { column: 0, action: Action::Filter { test: FilterTest::Less, operand: "0".into() } }];

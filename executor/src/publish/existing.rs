@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use consign_manifest::WriteMode;
-use consign_storage::{Entry, EntryKind};
+use consign_storage::{Entry, EntryKind, Oddity};
 
 use super::Publisher;
 use crate::error::Result;
@@ -35,9 +35,21 @@ impl Existing {
         self.0.get(path).is_some_and(|entry| entry.kind != EntryKind::Folder)
     }
 
+    pub(super) fn size(&self, path: &str) -> Option<u64> {
+        self.0.get(path).map(|entry| entry.pin.size)
+    }
+
+    pub(super) fn kind(&self, path: &str) -> Option<EntryKind> {
+        self.0.get(path).map(|entry| entry.kind)
+    }
+
     /// The files directly in the destination folder.
     pub(super) fn top_files(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str).filter(|path| !path.contains('/') && self.is_file(path))
+        let has_own_name = |path: &str| !matches!(self.kind(path), Some(EntryKind::Other(Oddity::ForeignFolder)));
+        self.0
+            .keys()
+            .map(String::as_str)
+            .filter(move |path| !path.contains('/') && self.is_file(path) && has_own_name(path))
     }
 
     /// Whether the file that is there stays, and a new one of this size is not needed.

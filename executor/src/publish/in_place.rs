@@ -1,7 +1,13 @@
 //! Publishing to a server that forbids renaming: the output is staged on local disk, and uploaded under its own names.
 
-use consign_manifest::{Exit, Report};
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use consign_manifest::{DestinationFiles, Exit, Manifest, Report};
 use consign_storage::Kind;
+use rustix::process::geteuid;
 
 use super::journal::Journal;
 use super::{Publisher, StagedFile, Staging};
@@ -9,9 +15,31 @@ use crate::error::{Error, Result};
 
 pub fn publish(publisher: &Publisher, staging: &Staging, journal: Journal) -> Result<Report> {
     publisher.store.create_folders(&publisher.destination.folder)?;
+    let (note, mut begun) = (note_path(publisher), unfinished(publisher));
+    begun.extend(journal.moves.iter().map(|file| file.target.clone()));
+    let mut draft = tempfile::NamedTempFile::new_in(staging.store.link().locate("/")).map_err(Error::temporary_file)?;
+    serde_json::to_writer(&mut draft, &begun).map_err(|error| Error::temporary_file(error.into()))?;
+    draft.persist(&note).map_err(|error| Error::temporary_file(error.error))?;
+
     journal.bring_new_files(publisher, |file| deliver(publisher, staging, file))?;
     journal.retire_old_files(publisher)?;
+    fs::remove_file(note).ok();
     Ok(journal.report)
+}
+
+/// The outputs that an earlier run began to upload here, and did not finish publishing. They are no conflict.
+pub fn unfinished(publisher: &Publisher) -> BTreeSet<String> {
+    let note = note_path(publisher);
+    let is_own = note.symlink_metadata().is_ok_and(|found| found.uid() == geteuid().as_raw() && found.is_file());
+    let json = (publisher.destination.in_place && is_own).then(|| fs::read(note).ok()).flatten();
+    json.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+}
+
+/// Such a server may hand on whatever is uploaded, so the note stays on this machine.
+fn note_path(publisher: &Publisher) -> PathBuf {
+    let DestinationFiles { link, folder, layout, .. } = publisher.destination;
+    let place = Manifest::run_id_of(&(geteuid().as_raw(), &link.endpoint, folder, layout));
+    std::env::temp_dir().join(format!("consign-uploading-{place}"))
 }
 
 /// The partner may take a file away as soon as it is complete, so one that may have arrived is never sent blindly.

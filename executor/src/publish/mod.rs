@@ -14,8 +14,10 @@ mod staging;
 mod turn;
 mod upload;
 
+use std::collections::BTreeSet;
+
 use consign_console as console;
-use consign_manifest::{DestinationFiles, FileReport, Report, Status, TransferId};
+use consign_manifest::{DestinationFiles, FileReport, Layout, Report, Status, TransferId};
 use consign_storage::{Secrets, Store, path};
 pub use existing::Existing;
 use journal::Journal;
@@ -37,6 +39,8 @@ pub struct Publisher<'a> {
     /// How many files are moved or removed at once.
     pub lanes: usize,
     tally: &'a Tally,
+    /// The outputs that a run in place left half published.
+    unfinished: BTreeSet<String>,
 }
 
 impl<'a> Publisher<'a> {
@@ -48,7 +52,8 @@ impl<'a> Publisher<'a> {
         tally: &'a Tally,
     ) -> Result<Self> {
         let store = Store::open(&destination.link, &Secrets::default())?;
-        Ok(Self { destination, store, transfer, replace, lanes, tally })
+        let publisher = Self { destination, store, transfer, replace, lanes, tally, unfinished: BTreeSet::new() };
+        Ok(Self { unfinished: in_place::unfinished(&publisher), ..publisher })
     }
 
     /// The absolute path of a name in the destination folder.
@@ -60,6 +65,7 @@ impl<'a> Publisher<'a> {
     pub fn check(&self, targets: &[&str]) -> Result<Existing> {
         let existing = Existing::look(self, targets)?;
         plan::superseded(self, targets, &existing)?;
+        plan::check_marker(self, &existing)?;
         Ok(existing)
     }
 
@@ -107,6 +113,16 @@ impl<'a> Publisher<'a> {
         // A `.md5` file follows its output, and stays only if that does.
         let outputs = files.chunks(if self.destination.md5_files { 2 } else { 1 });
         let outputs = outputs.filter(|files| !existing.keeps(self.destination.mode, &files[0].target, files[0].bytes));
+        let is_empty = |file: &StagedFile| {
+            if self.destination.layout == Layout::Tree { file.bytes == 0 } else { file.records == 0 }
+        };
+        let mut empty = outputs.clone().map(|files| &files[0]).filter(|file| is_empty(file));
+        if let Some(file) = empty.find(|file| !deletes.is_empty() || existing.size(&file.target) > Some(file.bytes)) {
+            let place = self.destination.link.locate(&self.path(&file.target));
+            console::warn_sparingly(format!(
+                "{place} is empty or has no records, and this run replaces earlier output"
+            ));
+        }
         let moves: Vec<_> = outputs.flatten().cloned().collect();
         let report = Report {
             status: Status::Succeeded,

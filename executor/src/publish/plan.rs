@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use consign_manifest::text::grouped;
 use consign_manifest::{Exit, Layout, WriteMode};
+use consign_storage::{EntryKind, Oddity, path};
 
 use super::existing::{Existing, folders_above};
 use super::{Publisher, StagedFile};
@@ -18,7 +19,7 @@ pub fn scope<'a>(publisher: &Publisher<'a>) -> &'a str {
 }
 
 /// The files that go once `targets` are in place, or a conflict.
-pub fn superseded(publisher: &Publisher, targets: &[&str], existing: &Existing) -> Result<Vec<String>> {
+pub fn superseded<'e>(publisher: &Publisher, targets: &[&'e str], existing: &'e Existing) -> Result<Vec<String>> {
     let destination = publisher.destination;
     let conflict = |names: &[&str], problem: &str| match names {
         [] => Ok(()),
@@ -33,7 +34,11 @@ pub fn superseded(publisher: &Publisher, targets: &[&str], existing: &Existing) 
         |test: &dyn Fn(&str) -> bool| targets.iter().copied().filter(|target| test(target)).collect::<Vec<_>>();
     let is_marker = |name: &str| destination.done_marker.as_ref().is_some_and(|marker| *marker == publisher.path(name));
     conflict(&matching(&|target| existing.is_folder(target)), "is a folder, and an output has its name. Move it away")?;
+    let is_special = |target: &str| existing.kind(target) == Some(EntryKind::Other(Oddity::Special));
+    conflict(&matching(&is_special), "is a socket, pipe or device, and an output has its name. Move it away")?;
     conflict(&matching(&is_marker), "is both an output and the done marker. Give the marker another name")?;
+    let holds_output = |target: &str| folders_above(target).any(is_marker);
+    conflict(&matching(&holds_output), "needs a folder where the done marker goes. Give the marker another name")?;
     let blockers: Vec<_> =
         targets.iter().flat_map(|target| folders_above(target)).filter(|it| existing.is_file(it)).collect();
     conflict(&blockers[..blockers.len().min(1)], "is a file, and an output needs a folder there. Move it away")?;
@@ -45,6 +50,20 @@ pub fn superseded(publisher: &Publisher, targets: &[&str], existing: &Existing) 
     let is_target: HashSet<_> = targets.iter().copied().collect();
     let others = existing.top_files().filter(|name| destination.layout.covers(name) && !is_target.contains(name));
     let mut others: Vec<_> = others.filter(|name| !is_marker(name)).collect();
+    let foreign: Vec<_> = others
+        .iter()
+        .copied()
+        .filter(|name| existing.kind(name) == Some(EntryKind::Other(Oddity::ForeignName)))
+        .collect();
+    if destination.mode == WriteMode::Truncate {
+        conflict(
+            &foreign,
+            "has a name in another encoding, so it cannot be replaced. Set nameEncoding, or move it away",
+        )?;
+    }
+    let finished = |names: &[&'e str]| {
+        names.iter().copied().filter(|name| !publisher.unfinished.contains(*name)).collect::<Vec<_>>()
+    };
     let forbidden = "is already there, and the job may not replace it. Move it away, or change the write mode";
     match (&destination.layout, destination.mode) {
         (_, WriteMode::Truncate | WriteMode::SkipSameSize) => {}
@@ -54,16 +73,37 @@ pub fn superseded(publisher: &Publisher, targets: &[&str], existing: &Existing) 
             if !publisher.replace {
                 let problem = "is from this same scheduled run, with other content; appending would double its rows. \
                                Run again with --replace to swap those files";
-                conflict(&others, problem)?;
+                conflict(&finished(&others), problem)?;
             }
         }
         // Parts that carry this transfer's id are its own.
-        (Layout::Parts { .. }, WriteMode::NonConflict) => conflict(&others, forbidden)?,
+        (Layout::Parts { .. }, WriteMode::NonConflict) => conflict(&finished(&others), forbidden)?,
         (_, WriteMode::NonConflict | WriteMode::Append) => {
-            conflict(&[others.as_slice(), &matching(&|target| existing.is_file(target))].concat(), forbidden)?;
+            conflict(
+                &finished(&[others.as_slice(), &matching(&|target| existing.is_file(target))].concat()),
+                forbidden,
+            )?;
         }
     }
     Ok(others.into_iter().map(String::from).collect())
+}
+
+/// A marker that can never be written would keep a journal from ever being finished.
+pub fn check_marker(publisher: &Publisher, existing: &Existing) -> Result<()> {
+    let Some(marker) = &publisher.destination.done_marker else { return Ok(()) };
+    let (store, name) = (&publisher.store, path::file_name(marker));
+    let problem = if !marker.split('/').all(|name| store.capabilities().takes_name(name)) {
+        "has a name that is too long for a file system"
+    } else if path::parent(marker) == publisher.destination.folder && existing.is_folder(name)
+        || path::parent(marker) != publisher.destination.folder
+            && store.stat(marker)?.is_some_and(|it| it.kind == EntryKind::Folder)
+    {
+        "is a folder"
+    } else {
+        return Ok(());
+    };
+    let marker = publisher.destination.link.locate(marker);
+    Err(Error::Failed(Exit::Conflict, format!("the done marker {marker} {problem}. Give it another name")))
 }
 
 /// The compiler cannot see the members of archives, so two of them may still have one destination.

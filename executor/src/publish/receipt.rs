@@ -1,6 +1,7 @@
 use consign_manifest::{Counts, FileReport};
 use serde::{Deserialize, Serialize};
 
+use crate::notice::Notices;
 use crate::observe::RejectNote;
 
 /// Says that a part is complete, and what went into it.
@@ -14,6 +15,8 @@ pub struct Receipt {
     pub unescaped: u64,
     /// Without the records themselves, which do not belong on the destination.
     pub first_rejects: Vec<RejectNote>,
+    #[serde(default)]
+    pub notices: Notices,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -4,19 +4,25 @@ mod archive;
 mod checksum;
 mod gzip;
 pub mod lzo;
+mod padding;
+mod replay;
 mod seekable;
 pub mod text;
 
+use std::collections::HashMap;
 use std::io::{self, Read, Write};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use checksum::Md5Reader;
-use consign_manifest::{Exit, Input, Marker, Packing};
-use consign_storage::{Kind, Store};
+use consign_manifest::{Exit, Input, Marker, Packing, SourceFiles};
+use consign_storage::{Kind, Secrets, Store};
+use regex::bytes::Regex;
+use replay::Replay;
 pub use seekable::Seekable;
 
 use crate::error::{Error, Result};
 use crate::observe::Meter;
+use crate::parallel::lock;
 
 #[cfg(feature = "columnar")]
 pub use seekable::Cursor;
@@ -25,7 +31,21 @@ pub use seekable::Cursor;
 pub struct SourceStore {
     store: Store,
     meter: Arc<Meter>,
+    choice: archive::Choice,
+    /// The inputs that have been peeked at, so that they need not be opened again.
+    streams: Mutex<HashMap<String, Replay>>,
+    seekables: Mutex<HashMap<String, Seekable>>,
 }
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Peek,
+    Read,
+}
+
+#[cfg(feature = "columnar")]
+type IndexedVisit<'a> = dyn FnMut(&str, Option<&str>, &Seekable) -> Result<()> + 'a;
+pub type Visit<'a> = &'a mut dyn FnMut(Member) -> Result<()>;
 
 /// An unpacked input, or one file of an archive.
 pub struct Member<'a> {
@@ -37,8 +57,10 @@ pub struct Member<'a> {
 }
 
 impl SourceStore {
-    pub fn new(store: Store, meter: Arc<Meter>) -> Self {
-        Self { store, meter }
+    pub fn open(files: &SourceFiles, is_copy: bool, meter: Arc<Meter>) -> Result<Self> {
+        let filter = files.member_filter.as_deref().map(Regex::new).transpose().map_err(Error::bad_manifest)?;
+        let (store, choice) = (Store::open(&files.link, &Secrets::default())?, archive::Choice { filter, is_copy });
+        Ok(Self { store, meter, choice, streams: Mutex::default(), seekables: Mutex::default() })
     }
 
     pub fn check_markers(&self, markers: &[Marker]) -> Result<()> {
@@ -57,50 +79,75 @@ impl SourceStore {
     }
 
     /// Visits each member of an input. On success the whole input has been read, and was the pinned version.
-    pub fn read(&self, input: &Input, visit: &mut dyn FnMut(Member) -> Result<()>) -> Result<()> {
-        self.unpack(input, visit).map_err(|error| self.explain(input, error))
+    pub fn read(&self, input: &Input, visit: Visit) -> Result<()> {
+        self.unpack(input, Purpose::Read, visit).map_err(|error| self.explain(input, error))
     }
 
-    fn unpack(&self, input: &Input, visit: &mut dyn FnMut(Member) -> Result<()>) -> Result<()> {
+    /// As `read`, for a look at the start of an input that is to be read later.
+    pub fn peek(&self, input: &Input, visit: Visit) -> Result<()> {
+        self.unpack(input, Purpose::Peek, visit).map_err(|error| self.explain(input, error))
+    }
+
+    fn unpack(&self, input: &Input, purpose: Purpose, visit: Visit) -> Result<()> {
         let label = &input.path;
         if input.packing == Some(Packing::Zip) {
-            return self.read_seekable(input, |file| archive::zip(label, file, visit));
+            return self.read_seekable(input, purpose, |file| archive::zip(label, file, &self.choice, visit));
         }
-        let download = Metered { bytes: self.store.read(label, Some(&input.pin))?, meter: &self.meter };
-        let mut packed = Md5Reader::new(download, input.md5.as_deref());
+        let peeked = lock(&self.streams).remove(label).filter(|_| purpose == Purpose::Read);
+        let fresh = || Result::Ok(Replay::new(self.store.read(label, Some(&input.pin))?, purpose == Purpose::Peek));
+        let mut download = peeked.map_or_else(fresh, Ok)?;
+        let meter = if purpose == Purpose::Read { &self.meter } else { &Meter::default() };
+        let mut packed = Md5Reader::new(Metered { bytes: &mut download, meter }, input.md5.as_deref());
         let mut whole = |bytes: &mut dyn Read| visit(Member { label, path: None, bytes });
-        match input.packing {
+        let outcome = match input.packing {
             None | Some(Packing::Zip) => whole(&mut packed),
             Some(Packing::Gzip) => whole(&mut gzip::Decoder::new(&mut packed)),
             Some(Packing::Bzip2) => whole(&mut bzip2::read::MultiBzDecoder::new(&mut packed)),
             Some(Packing::Lzo) => whole(&mut lzo::Decoder::lzop(&mut packed)),
             Some(Packing::LzoDeflate) => whole(&mut lzo::Decoder::hadoop(&mut packed)),
-            Some(Packing::TarGz) => archive::tar(label, gzip::Decoder::new(&mut packed), visit),
-        }?;
-        packed.verify(label)
+            Some(Packing::TarGz) => archive::tar(label, gzip::Decoder::new(&mut packed), &self.choice, visit),
+        };
+        let outcome = outcome.and_then(|()| packed.verify(label));
+        if purpose == Purpose::Peek {
+            download.rewind().map_err(Error::temporary_file)?;
+            lock(&self.streams).insert(label.clone(), download);
+        }
+        outcome
     }
 
     /// Like `read`, for the formats that keep their index at the end. Packed ones go through a temporary file.
+    /// `visit` takes the label and the member's path too.
     #[cfg(feature = "columnar")]
-    pub fn read_indexed(&self, input: &Input, visit: &mut dyn FnMut(&str, &Seekable) -> Result<()>) -> Result<()> {
-        if input.packing.is_none() {
-            return self
-                .read_seekable(input, |file| visit(&input.path, file))
-                .map_err(|error| self.explain(input, error));
-        }
-        self.read(input, &mut |member| {
-            let scratch = crate::scratch::Scratch::new()?;
-            let mut upload = scratch.store.write("/member")?;
-            let size = copy(member.label, member.bytes, &mut upload, |_| Ok(()))?;
-            upload.finish()?;
-            let file =
-                scratch.store.random_access("/member", &consign_manifest::Pin { size, modified: None, etag: None })?;
-            visit(member.label, &Seekable::new(file, Arc::default()))
-        })
+    pub fn read_indexed(&self, input: &Input, purpose: Purpose, visit: &mut IndexedVisit) -> Result<()> {
+        let outcome = match input.packing {
+            None => self.read_seekable(input, purpose, |file| visit(&input.path, None, file)),
+            Some(_) => self.unpack(input, purpose, &mut |member| {
+                let scratch = crate::scratch::Scratch::new()?;
+                let mut upload = scratch.store.write("/member")?;
+                let size = copy(member.label, member.bytes, &mut upload, |_| Ok(()))?;
+                upload.finish()?;
+                let file = scratch
+                    .store
+                    .random_access("/member", &consign_manifest::Pin { size, modified: None, etag: None })?;
+                visit(member.label, member.path, &Seekable::new(file, Arc::default()))
+            }),
+        };
+        outcome.map_err(|error| self.explain(input, error))
     }
 
-    fn read_seekable(&self, input: &Input, visit: impl FnOnce(&Seekable) -> Result<()>) -> Result<()> {
-        let file = Seekable::new(self.store.random_access(&input.path, &input.pin)?, self.meter.clone());
+    fn read_seekable(
+        &self,
+        input: &Input,
+        purpose: Purpose,
+        visit: impl FnOnce(&Seekable) -> Result<()>,
+    ) -> Result<()> {
+        let peeked = lock(&self.seekables).remove(&input.path);
+        let fresh =
+            || Result::Ok(Seekable::new(self.store.random_access(&input.path, &input.pin)?, self.meter.clone()));
+        let file = peeked.map_or_else(fresh, Ok)?;
+        if purpose == Purpose::Peek {
+            lock(&self.seekables).insert(input.path.clone(), file.clone());
+        }
         let outcome = (|| {
             if input.md5.is_some() {
                 Md5Reader::new(file.reader(0, 1 << 20), input.md5.as_deref()).verify(&input.path)?;

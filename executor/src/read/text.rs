@@ -5,14 +5,36 @@ use std::io::{self, BufRead, BufReader, Cursor, Read};
 use consign_console as console;
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
+use super::padding::Unpadded;
 use crate::charset::Charset;
 use crate::error::{Error, Result};
 
 /// Stands in for bytes that the encoding lacks. It is not UTF-8, so the record that holds it is rejected.
 const UNDECODABLE: u8 = 0xff;
 
-/// A byte order mark overrules the declared encoding. A file that is plainly not text is refused.
-pub fn open<'a>(label: &str, mut bytes: impl Read + 'a, declared: Charset) -> Result<Box<dyn Read + 'a>> {
+/// A byte order mark overrules the declared encoding. A file that is plainly not text is refused. Padding at its end is
+/// dropped, unless its bytes are among the `separators`.
+pub fn open<'a>(
+    label: &str,
+    bytes: impl Read + 'a,
+    declared: Charset,
+    separators: &[u8],
+) -> Result<Box<dyn Read + 'a>> {
+    let (mut text, mut start) = (transcode(label, bytes, declared)?, Vec::new());
+    text.by_ref().take(16).read_to_end(&mut start).map_err(|error| Error::reading(label, &error))?;
+    let is_empty_but_for_nul = start.first() == Some(&0);
+    let (mut text, mut start) = (Unpadded::new(Cursor::new(start).chain(text), separators), Vec::new());
+    text.by_ref().take(16).read_to_end(&mut start).map_err(|error| Error::reading(label, &error))?;
+    let has_nul = is_empty_but_for_nul || String::from_utf8_lossy(&start).chars().take(4).any(|c| c == '\0');
+    if has_nul && !separators.contains(&0) {
+        let problem = "its first characters hold a NUL, so it is UTF-16, UTF-32 or not text. For UTF-16, set the job's \
+            `encoding` (in YAML, `encodeType`) to UTF-16LE or UTF-16BE. UTF-32 must be converted";
+        return Err(Error::bad_data(label, problem));
+    }
+    Ok(Box::new(Cursor::new(start).chain(text)))
+}
+
+fn transcode<'a>(label: &str, mut bytes: impl Read + 'a, declared: Charset) -> Result<Box<dyn Read + 'a>> {
     let mut start = Vec::with_capacity(1024);
     bytes.by_ref().take(1024).read_to_end(&mut start).map_err(|error| Error::reading(label, &error))?;
     if let Some(kind) = binary_kind(&start) {
@@ -21,7 +43,14 @@ pub fn open<'a>(label: &str, mut bytes: impl Read + 'a, declared: Charset) -> Re
             format!("this is {kind}, not text. Set the job's compression or format to match"),
         ));
     }
-    let (charset, mark) = Encoding::for_bom(&start).map_or((declared, 0), |(found, mark)| (Charset::Web(found), mark));
+    let marked =
+        Encoding::for_bom(&start).or(start.starts_with(b"\x84\x31\x95\x33").then_some((encoding_rs::GB18030, 4)));
+    if marked.is_none() && declared == Charset::Utf16 && !start.is_empty() {
+        console::warn_sparingly(format!(
+            "{label} has no byte order mark, so it is read as big-endian. Windows writes UTF-16LE"
+        ));
+    }
+    let (charset, mark) = marked.map_or((declared, 0), |(found, mark)| (Charset::Web(found), mark));
     if charset != Charset::UTF_8 && looks_like_utf_8(&start) {
         console::warn_sparingly(format!(
             "{label} looks like UTF-8, but is read as {}. Check the job's encoding",

@@ -4,10 +4,12 @@ use std::io::{self, IsTerminal};
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
+use consign_console as console;
 use consign_manifest::{Destination, Work};
 
 use super::{Run, limit};
 use crate::error::Result;
+use crate::notice::Notices;
 use crate::observe::{Done, with_progress};
 use crate::parallel::{for_each, lock};
 use crate::publish::Receipt;
@@ -77,6 +79,9 @@ impl Run<'_> {
     /// Whether what was written may be committed.
     fn judge(&self, receipts: &[Receipt]) -> Result<()> {
         let Setting { manifest, options, tally, .. } = &self.setting;
+        let mut notices = Notices::default();
+        receipts.iter().for_each(|receipt| notices.absorb(receipt.notices.clone()));
+        notices.warnings().for_each(|warning| console::warn(&warning));
         match &manifest.work {
             _ if options.preview.is_some() => return Ok(()),
             Work::Records(records) if options.shard.is_some() => {

@@ -10,7 +10,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use consign_manifest::{Destination, Manifest, Source, Work};
-use consign_storage::{Secrets, Store};
 
 use self::pipeline::Pipeline;
 use crate::error::{Error, Result};
@@ -57,8 +56,8 @@ impl Run<'_> {
     fn store(&self) -> Result<Option<&SourceStore>> {
         let Source::Files(files) = &self.setting.manifest.source else { return Ok(None) };
         if self.store.get().is_none() {
-            let store = Store::open(&files.link, &Secrets::default())?;
-            self.store.get_or_init(|| SourceStore::new(store, self.meter.clone()));
+            let store = SourceStore::open(files, self.setting.manifest.work == Work::Copy, self.meter.clone())?;
+            self.store.get_or_init(|| store);
         }
         Ok(self.store.get())
     }

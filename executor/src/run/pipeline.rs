@@ -14,6 +14,7 @@ use crate::parallel::Workers;
 use crate::publish::Receipt;
 use crate::sink::{Part, PartWriter, RecordSink, Setting};
 use crate::source::{self, RecordSource};
+use crate::value::Reason;
 
 /// Ready for any number of parts at once.
 pub struct Pipeline<'a> {
@@ -83,10 +84,20 @@ impl Flow<'_> {
         let (before, receipt) = (self.receipt.counts, &mut self.receipt);
         receipt.counts += batch.counts;
         receipt.unescaped += batch.chunk.unescaped;
+        receipt.notices.absorb(batch.notices.placed(file, first_line));
         let totals = tally.update(receipt.part, receipt.counts, &receipt.inputs);
         if !batch.rejects.is_empty() {
-            let note = |line, reason| RejectNote { file: file.into(), line: first_line + line, reason };
-            let rejects: Vec<_> = batch.rejects.drain(..).map(|it| (note(it.line, it.reason), it.record)).collect();
+            let note = |line, Reason { column, text }| RejectNote {
+                file: file.into(),
+                line: first_line + line,
+                column,
+                reason: text,
+            };
+            let rejects: Vec<_> = batch
+                .rejects
+                .drain(..)
+                .map(|it| (note(it.line, *it.refusal.0), String::from_utf8_lossy(&it.record).into_owned()))
+                .collect();
             let room = SHOWN_REJECTS - receipt.first_rejects.len();
             receipt.first_rejects.extend(rejects.iter().take(room).map(|(note, _)| note.clone()));
             log.log(receipt.part, before.rejected, &rejects)?;

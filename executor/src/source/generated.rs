@@ -9,12 +9,12 @@ use consign_manifest::{FileReport, Generated, Random, TransferId};
 use fastrand::Rng;
 
 use super::RecordSource;
-use crate::convert::{BatchBuilder, Key, Recipe};
+use crate::convert::{BatchBuilder, Facts, Key, Recipe};
 use crate::decode::Emit;
 use crate::error::{Error, Result};
 use crate::observe::Meter;
 use crate::parallel::Workers;
-use crate::value::{Value, describe};
+use crate::value::{Arena, Value, describe};
 
 const BATCH_RECORDS: u64 = 1024;
 const MAX_TEXT_BYTES: usize = 1 << 20;
@@ -48,7 +48,7 @@ impl RecordSource for Generator<'_> {
             record_bytes +=
                 width(field).ok_or_else(|| Error::invalid(format!("{field:?} is not a usable `random` range")))?;
         }
-        let binding = recipe.bind(label, None, |key| match key {
+        let binding = recipe.bind(Facts { path: label, member: None }, None, |key| match key {
             Key::Index(index) => Ok(index),
             Key::Name(name) => Err(Error::bad_manifest(format!("generated records have no field `{name}`"))),
         })?;
@@ -57,16 +57,15 @@ impl RecordSource for Generator<'_> {
         workers.in_order(
             |submit| (0..total).step_by(step as usize).try_for_each(submit),
             |first| {
-                let arena = Bump::new();
+                let arena = Arena::default();
                 let (mut batch, mut fields) = (BatchBuilder::new(&binding, &arena), Vec::new());
                 let base = Rng::with_seed(seed).u64(..);
                 for row in 0..step.min(total - first) {
                     let mut random = Rng::with_seed(base.wrapping_add(first + row)).fork();
                     fields.clear();
                     fields.extend(source.fields.iter().map(|field| draw(field, &mut random, &arena)));
-                    if let Err(reason) = batch.add(&fields) {
-                        batch.reject(row, reason, describe(&fields).as_bytes());
-                    }
+                    let outcome = batch.add(&fields);
+                    batch.settle(outcome, || row, |out| describe(&fields, out));
                 }
                 (first, batch.finish())
             },

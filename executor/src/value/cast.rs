@@ -1,11 +1,11 @@
 //! Gives a value the type of its column, or says why it cannot have it.
 
-use bumpalo::Bump;
 use chrono::DateTime;
-use consign_manifest::value::{self, DateForm, DateReader, Moment, ValueType, Zone};
+use consign_manifest::value::{self, DateForm, DateReader, Digits, Moment, ValueType, Zone};
 
-use super::Value;
+use super::{Arena, Value, json};
 use crate::error::{Error, Result};
+use crate::notice::Notice;
 
 #[derive(Clone)]
 pub struct Cast {
@@ -19,13 +19,22 @@ enum Target {
     Long,
     Double,
     Boolean,
-    Date { reader: Box<DateReader>, has_pattern: bool },
+    Date {
+        reader: Box<DateReader>,
+        has_pattern: bool,
+    },
+    Any,
+    Json,
+    /// A long or a double in another spelling.
+    Spelled(Digits, Box<Cast>),
 }
 
 impl Cast {
     pub fn new(value_type: &ValueType, zone: Zone) -> Result<Self> {
         let target = match value_type {
             ValueType::String | ValueType::Bytes => Target::String,
+            ValueType::Any => Target::Any,
+            ValueType::Json => Target::Json,
             ValueType::Long => Target::Long,
             ValueType::Double => Target::Double,
             ValueType::Boolean => Target::Boolean,
@@ -37,12 +46,19 @@ impl Cast {
         Ok(Self { target, zone })
     }
 
+    pub fn spelled(self, digits: Option<Digits>) -> Self {
+        match digits {
+            Some(digits) => Self { zone: self.zone, target: Target::Spelled(digits, self.into()) },
+            None => self,
+        }
+    }
+
     /// Sets `typed`, unless the value is not of the type. Returning it would cost a copy that stalls the processor.
     #[inline(always)]
-    pub fn apply<'a>(&self, value: &Value<'a>, arena: &'a Bump, typed: &mut Value<'a>) -> bool {
+    pub fn apply<'a>(&self, value: &Value<'a>, arena: &'a Arena, typed: &mut Value<'a>) -> bool {
         let Value::Text(text) = *value else { return self.convert(*value, arena).map(|it| *typed = it).is_some() };
         match &self.target {
-            Target::String => *typed = Value::Text(text),
+            Target::String | Target::Any => *typed = Value::Text(text),
             _ if text.is_empty() => *typed = Value::Null,
             Target::Long if value::is_plain_long(text) => *typed = Value::Long(text),
             Target::Long => return plain_long(text, arena).map(|it| *typed = Value::Long(it)).is_some(),
@@ -50,15 +66,32 @@ impl Cast {
             Target::Double => return false,
             Target::Boolean => return value::parse_boolean(text).map(|it| *typed = Value::Boolean(it)).is_some(),
             Target::Date { reader, .. } => return reader.read(text).map(|it| *typed = Value::Date(it)).is_some(),
+            Target::Json | Target::Spelled(..) => {
+                return self.read_unusual(text, arena).map(|it| *typed = it).is_some();
+            }
         }
         true
     }
 
+    #[inline(never)]
+    fn read_unusual<'a>(&self, text: &'a [u8], arena: &'a Arena) -> Option<Value<'a>> {
+        let Target::Spelled(digits, cast) = &self.target else {
+            return value::is_json_container(text).then(|| Value::Json(json::on_one_line(text, arena)));
+        };
+        let plain = arena.alloc_str(&digits.plain(str::from_utf8(text).ok()?)?).as_bytes();
+        let mut typed = Value::Null;
+        cast.apply(&Value::Text(plain), arena, &mut typed).then_some(typed)
+    }
+
     /// From one type to another.
-    fn convert<'a>(&self, value: Value<'a>, arena: &'a Bump) -> Option<Value<'a>> {
+    fn convert<'a>(&self, value: Value<'a>, arena: &'a Arena) -> Option<Value<'a>> {
         match (&self.target, value) {
             (Target::String, _) => Some(value.into_text(arena)),
+            (Target::Spelled(_, cast), _) => cast.convert(value, arena),
+            (Target::Date { reader, has_pattern: true }, Value::Double(text)) => reader.read(text).map(Value::Date),
             (_, Value::Null)
+            | (Target::Any, _)
+            | (Target::Json, Value::Json(_))
             | (Target::Long | Target::Double, Value::Long(_))
             | (Target::Double, Value::Double(_))
             | (Target::Boolean, Value::Boolean(_)) => Some(value),
@@ -91,8 +124,19 @@ impl Cast {
     /// Why `apply` failed.
     #[cold]
     pub fn refusal(&self, value: Value) -> String {
-        let expected = match self.target {
-            Target::String => "a string",
+        let expected = match &self.target {
+            Target::Date { reader, .. } if value.text().is_some_and(|text| reader.overflows(text.as_bytes())) => {
+                return format!(
+                    "{} falls beyond the years 0 to 9999 in the job's zone, {}",
+                    value.excerpt(),
+                    self.zone
+                );
+            }
+            Target::Spelled(_, cast) => {
+                return cast.refusal(value) + " in the column's spelling, whose groups are of three digits";
+            }
+            Target::Json => "a JSON list or object",
+            Target::String | Target::Any => "a string",
             Target::Long => "a long",
             Target::Double => "a double",
             Target::Boolean => "a boolean (true, false, 1 or 0)",
@@ -104,6 +148,13 @@ impl Cast {
 }
 
 #[cold]
-fn plain_long<'a>(text: &[u8], arena: &'a Bump) -> Option<&'a [u8]> {
-    value::parse_long(text).map(|plain| &*arena.alloc_slice_copy(plain.as_bytes()))
+fn plain_long<'a>(text: &[u8], arena: &'a Arena) -> Option<&'a [u8]> {
+    let plain = value::parse_long(text)?;
+    let has_exponent = text.iter().any(|byte| byte.eq_ignore_ascii_case(&b'e'));
+    let is_shortened = has_exponent && text[1..].iter().any(|byte| b".+".contains(byte));
+    // `12.000` is twelve thousand in much of the world.
+    if is_shortened || (text.ends_with(b".000") && (1..=3).contains(&plain.trim_start_matches(['-', '0']).len())) {
+        arena.notice(Notice::DoubtfulLong, || format!("{} is read as {plain}", Value::Text(text).excerpt()));
+    }
+    Some(arena.alloc_slice_copy(plain.as_bytes()))
 }

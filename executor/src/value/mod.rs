@@ -1,11 +1,19 @@
 //! One field of a record, and how it is given a type.
 
+mod arena;
 mod cast;
+pub mod json;
+mod refusal;
 
 use std::borrow::Cow;
 
+pub use arena::Arena;
 use bumpalo::Bump;
 pub use cast::Cast;
+pub use refusal::{Reason, Refusal};
+
+/// A record's list of fields takes many times the memory of their text.
+pub const MAX_FIELDS: usize = 100_000;
 use consign_manifest::value::Moment;
 
 /// One field. Texts are valid UTF-8, and borrow from the piece being read or from its arena.
@@ -70,8 +78,9 @@ impl<'a> Value<'a> {
 }
 
 /// Stands for a record that has no text of its own.
-pub fn describe(fields: &[Value]) -> String {
-    serde_json::Value::from_iter(fields.iter().map(|field| field.text())).to_string()
+pub fn describe(fields: &[Value], out: &mut Vec<u8>) {
+    let texts: Vec<_> = fields.iter().map(|field| field.text()).collect();
+    serde_json::to_writer(out, &texts).expect("writing to memory cannot fail");
 }
 
 fn boolean_text(value: bool) -> &'static str {

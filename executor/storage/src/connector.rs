@@ -24,6 +24,8 @@ pub(crate) struct Connector {
     /// The first login goes alone, and its refusal is kept, so that a wrong password cannot lock an account.
     first_refusal: OnceLock<Option<Fault>>,
     has_logged_in: AtomicBool,
+    /// Whether a listing gives the same time as a look at the one file, once that is known.
+    pub listings_agree: OnceLock<bool>,
 }
 
 impl Connector {
@@ -38,6 +40,7 @@ impl Connector {
             login: login.finish(),
             first_refusal: OnceLock::new(),
             has_logged_in: AtomicBool::new(false),
+            listings_agree: OnceLock::new(),
         })
     }
 

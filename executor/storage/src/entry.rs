@@ -10,7 +10,8 @@ pub struct Entry {
     /// The time may be rough in a listing: [`Store::pin`](crate::Store::pin) gives the exact one.
     pub pin: Pin,
     pub is_link: bool,
-    pub(crate) exact: bool,
+    /// The time is the file's own, in UTC and to the second.
+    pub exact: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,8 +32,10 @@ pub enum Oddity {
     OutsideRoot,
     /// A socket, pipe or device.
     Special,
-    /// A local file whose name is not UTF-8. The entry has U+FFFD in its place.
+    /// A file whose name is not in the store's encoding. The entry has U+FFFD in its place.
     ForeignName,
+    /// A folder or a link with such a name.
+    ForeignFolder,
 }
 
 impl Entry {
@@ -47,9 +50,14 @@ impl Entry {
     pub(crate) fn odd(name: &str, oddity: Oddity) -> Self {
         Self {
             kind: EntryKind::Other(oddity),
-            is_link: !matches!(oddity, Oddity::Special | Oddity::ForeignName),
+            is_link: matches!(oddity, Oddity::BrokenLink | Oddity::Loop | Oddity::OutsideRoot),
             ..Self::folder(name)
         }
+    }
+
+    /// Whether such a name matters is for the caller to say.
+    pub(crate) fn foreign(name: &str, may_hold_files: bool) -> Self {
+        Self::odd(name, if may_hold_files { Oddity::ForeignFolder } else { Oddity::ForeignName })
     }
 
     /// The entry of a link called `name`, given what it leads to.
@@ -69,7 +77,8 @@ impl fmt::Display for Oddity {
             Self::Loop => "a link back to a folder above it",
             Self::OutsideRoot => "a link that leads out of the data source's root",
             Self::Special => "a socket, pipe or device",
-            Self::ForeignName => "a file whose name is not UTF-8",
+            Self::ForeignName => "a file whose name is not UTF-8, or not in the data source's nameEncoding",
+            Self::ForeignFolder => "a folder whose name is not UTF-8, or not in the data source's nameEncoding",
         })
     }
 }

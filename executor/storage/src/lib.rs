@@ -19,6 +19,7 @@ mod secrets;
 mod steps;
 mod store;
 mod transfer;
+mod trust;
 
 #[cfg(feature = "fuzzing")]
 pub use backend::ftp::fuzz_listing;

@@ -12,9 +12,18 @@ impl Certificate {
         Self::valid_until(host, 2999)
     }
 
+    /// With no subject alternative name, as many FTP servers make their own.
+    pub fn nameless() -> Self {
+        Self::of(Vec::new(), 2999)
+    }
+
     pub fn valid_until(host: &str, year: i32) -> Self {
+        Self::of(vec![host.into()], year)
+    }
+
+    fn of(names: Vec<String>, year: i32) -> Self {
         let key = KeyPair::generate().unwrap();
-        let mut parameters = CertificateParams::new([host.to_owned()]).unwrap();
+        let mut parameters = CertificateParams::new(names).unwrap();
         parameters.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         parameters.not_after = rcgen::date_time_ymd(year, 1, 1);
         Self { pem: parameters.self_signed(&key).unwrap().pem(), key_pem: key.serialize_pem() }

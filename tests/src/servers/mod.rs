@@ -1,7 +1,9 @@
 //! Servers on loopback. Each stops when it is dropped.
 
+pub mod adls;
 mod certificate;
 pub mod ftp;
+pub mod http;
 mod listener;
 mod proxy;
 #[cfg(feature = "servers")]
@@ -11,7 +13,7 @@ mod site;
 
 pub use certificate::Certificate;
 pub use proxy::Proxy;
-pub use site::Site;
+pub use site::{Site, secret};
 
 pub const USER: &str = "etl";
 const HOST: &str = "127.0.0.1";

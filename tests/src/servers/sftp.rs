@@ -12,7 +12,7 @@ use russh::keys::ssh_key::private::Ed25519Keypair;
 use russh::keys::ssh_key::{Cipher, Kdf, LineEnding};
 use russh::keys::{HashAlg, PrivateKey};
 use russh::server::{self, Auth, ChannelOpenHandle, Msg, Session, VerifiedPublicKey};
-use russh::{Channel, ChannelId};
+use russh::{Channel, ChannelId, MethodKind};
 use russh_sftp::protocol::{self, Attrs, Data, FileAttributes, Handle, Name, OpenFlags, Status, StatusCode};
 
 use super::listener::Listener;
@@ -32,13 +32,23 @@ pub(super) fn user_key() -> PrivateKey {
 
 /// Serves `disk`, with a password login.
 pub fn start(disk: &Arc<Scratch>) -> Site {
+    serve(disk, false)
+}
+
+/// As managed transfer servers are: it wants the password and then the key, and refuses `stat` of a folder.
+pub fn start_strict(disk: &Arc<Scratch>) -> Site {
+    serve(disk, true).key_login().with_sftp(|sftp| sftp.password = Some(secret(disk, "password", PASSWORD)))
+}
+
+fn serve(disk: &Arc<Scratch>, is_strict: bool) -> Site {
     let mut config = server::Config::default();
     config.keys = vec![host_key()];
     config.auth_rejection_time = Duration::ZERO;
     let (config, root) = (Arc::new(config), disk.root().to_owned());
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
     let listener = Listener::start(move |socket| {
-        let (config, login) = (config.clone(), Login { root: root.clone(), channel: None });
+        let (config, login) =
+            (config.clone(), Login { root: root.clone(), channel: None, is_strict, has_password: false });
         socket.set_nonblocking(true).unwrap();
         runtime
             .spawn(async { server::run_stream(config, tokio::net::TcpStream::from_std(socket)?, login).await?.await });
@@ -64,6 +74,8 @@ impl Site {
 struct Login {
     root: PathBuf,
     channel: Option<Channel<Msg>>,
+    is_strict: bool,
+    has_password: bool,
 }
 
 fn admit(user: &str, proven: bool) -> Result<Auth, russh::Error> {
@@ -74,11 +86,17 @@ impl server::Handler for Login {
     type Error = russh::Error;
 
     async fn auth_password(&mut self, user: &str, password: &str) -> Result<Auth, Self::Error> {
-        admit(user, password == PASSWORD)
+        self.has_password = password == PASSWORD;
+        if self.is_strict && self.has_password {
+            let proceed_with_methods = Some([MethodKind::PublicKey][..].into());
+            return Ok(Auth::Reject { proceed_with_methods, partial_success: true });
+        }
+        admit(user, self.has_password)
     }
 
     async fn auth_publickey(&mut self, user: &str, key: VerifiedPublicKey<'_>) -> Result<Auth, Self::Error> {
-        admit(user, key.public_key.key_data() == user_key().public_key().key_data())
+        let is_in_turn = self.has_password || !self.is_strict;
+        admit(user, is_in_turn && key.public_key.key_data() == user_key().public_key().key_data())
     }
 
     async fn channel_open_session(
@@ -93,7 +111,12 @@ impl server::Handler for Login {
     }
 
     async fn subsystem_request(&mut self, id: ChannelId, _: &str, session: &mut Session) -> Result<(), Self::Error> {
-        let files = Files { root: self.root.clone(), files: HashMap::new(), folders: HashMap::new() };
+        let files = Files {
+            root: self.root.clone(),
+            is_strict: self.is_strict,
+            files: HashMap::new(),
+            folders: HashMap::new(),
+        };
         russh_sftp::server::run(self.channel.take().unwrap().into_stream(), files).await;
         session.channel_success(id)
     }
@@ -101,6 +124,7 @@ impl server::Handler for Login {
 
 struct Files {
     root: PathBuf,
+    is_strict: bool,
     files: HashMap<String, File>,
     folders: HashMap<String, Vec<protocol::File>>,
 }
@@ -108,6 +132,13 @@ struct Files {
 type Answer<T> = Result<T, StatusCode>;
 
 impl Files {
+    fn describe(&self, id: u32, found: io::Result<Metadata>) -> Answer<Attrs> {
+        if self.is_strict && found.as_ref().is_ok_and(Metadata::is_dir) {
+            return Err(StatusCode::PermissionDenied);
+        }
+        Ok(Attrs { id, attrs: attributes(found)? })
+    }
+
     fn locate(&self, path: &str) -> PathBuf {
         self.root.join(path.trim_start_matches('/'))
     }
@@ -158,11 +189,11 @@ impl russh_sftp::server::Handler for Files {
     }
 
     async fn lstat(&mut self, id: u32, path: String) -> Answer<Attrs> {
-        Ok(Attrs { id, attrs: attributes(fs::symlink_metadata(self.locate(&path)))? })
+        self.describe(id, fs::symlink_metadata(self.locate(&path)))
     }
 
     async fn stat(&mut self, id: u32, path: String) -> Answer<Attrs> {
-        Ok(Attrs { id, attrs: attributes(fs::metadata(self.locate(&path)))? })
+        self.describe(id, fs::metadata(self.locate(&path)))
     }
 
     async fn opendir(&mut self, id: u32, path: String) -> Answer<Handle> {

@@ -22,7 +22,7 @@ pub struct Site {
 
 impl Site {
     /// Retries are quick, to keep tests short.
-    pub(super) fn new(endpoint: Endpoint, disk: Option<&Arc<Scratch>>) -> Self {
+    pub fn new(endpoint: Endpoint, disk: Option<&Arc<Scratch>>) -> Self {
         let link = Link { endpoint, retry: Retry { delay_millis: 10, ..Retry::STANDARD }, ..Link::local("/") };
         Self { link, base: String::new(), disk: disk.cloned(), owned: Vec::new() }
     }
@@ -43,6 +43,7 @@ impl Site {
             tls: ca_file.is_some().then_some(Tls { implicit: false, ca_file }),
             name_encoding: "UTF-8".into(),
             active: false,
+            server_timezone: None,
         };
         Self::new(Endpoint::Ftp(endpoint), Some(disk))
     }
@@ -50,8 +51,16 @@ impl Site {
     /// With no way to log in yet.
     pub(super) fn sftp(disk: &Arc<Scratch>, port: u16, fingerprint: String) -> Self {
         let (host, username, host_key) = (HOST.into(), USER.into(), Some(fingerprint));
-        let endpoint =
-            SftpEndpoint { host, port, username, password: None, private_key: None, passphrase: None, host_key };
+        let endpoint = SftpEndpoint {
+            host,
+            port,
+            username,
+            password: None,
+            private_key: None,
+            passphrase: None,
+            host_key,
+            name_encoding: None,
+        };
         Self::new(Endpoint::Sftp(endpoint), Some(disk))
     }
 
@@ -150,6 +159,7 @@ impl Site {
                 json!({
                     "type": "ftp", "host": ftp.host, "port": ftp.port, "username": ftp.username,
                     "password": ftp.password, "nameEncoding": ftp.name_encoding, "active": ftp.active,
+                    "serverTimezone": ftp.server_timezone,
                 }),
                 json!(
                     ftp.tls
@@ -177,6 +187,6 @@ impl Site {
     }
 }
 
-pub(super) fn secret(disk: &Scratch, name: &str, value: &str) -> Secret {
+pub fn secret(disk: &Scratch, name: &str, value: &str) -> Secret {
     Secret::File(disk.put(&format!("server/{name}"), value).display().to_string())
 }

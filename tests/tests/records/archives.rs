@@ -135,3 +135,43 @@ fn a_member_may_not_replace_its_own_archive() {
         .exits(BAD_DATA)
         .says("inputs");
 }
+
+#[test]
+fn a_zip_whose_count_has_wrapped_is_not_read_in_part() {
+    for count in [65_536, 65_539] {
+        let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
+        let stored = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+        (0..count).for_each(|number| writer.start_file(number.to_string(), stored).unwrap());
+        let mut archive = writer.finish().unwrap().into_inner();
+        // As macOS ends it: with no zip64 records, and the low half of the count.
+        let end = archive.len() - 22 - 76;
+        archive.drain(end..end + 76);
+        archive[end + 8..end + 12].copy_from_slice(&(count as u16).to_le_bytes().repeat(2));
+        refused(&archive, &records("ZIP")).says("zip64");
+    }
+}
+
+#[test]
+fn members_are_chosen_and_named() {
+    let members = [
+        (&b"README.txt"[..], "h\nno\n"),
+        (b"d/a.csv", "h\n1\n"),
+        (b"d/._a.csv", "h\nno\n"),
+        (b"\xff\xff.csv", "h\n2\n"),
+    ];
+    let from = json!({
+        "fromCompression": "TAR.GZ", "firstRowAsHeader": true, "memberFilter": "*a.csv",
+        "columns": [{"name": "h"}, {"source": "memberName"}],
+    });
+    assert_eq!(converted(tar_gz(&members), &cdm(from, json!({}))), "1,d/a.csv\n");
+    assert_eq!(converted(tar_gz(&members), &records("TAR.GZ")), "no\n1\n2\n");
+}
+
+#[test]
+fn a_tar_header_of_any_claimed_size_is_not_held_in_memory() {
+    let mut header = tar::Header::new_gnu();
+    header.set_entry_type(tar::EntryType::GNULongName);
+    header.set_size(3 << 30);
+    header.set_cksum();
+    refused(gzip([header.as_bytes(), &vec![b'n'; 17 << 20][..]].concat()), &records("TAR.GZ")).says("16 MiB");
+}

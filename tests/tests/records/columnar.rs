@@ -3,9 +3,13 @@ use std::sync::Arc;
 use arrow_array::types::Int32Type;
 use arrow_array::*;
 use consign_tests::jobs::{cdm, merged};
+use orc_rust::proto::{CalendarKind, Footer, PostScript, StripeFooter};
+use parquet::column::writer::ColumnWriter;
 use parquet::data_type::{ByteArrayType, Int96, Int96Type};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
+use prost::Message;
 use serde_json::json;
 
 use crate::*;
@@ -122,4 +126,76 @@ fn fractions_before_1970_from_the_cpp_writer_do_not_wrap_around() {
         converted(include_bytes!("before-1970.orc"), &job("ORC", json!({}))),
         "1969-12-31 23:59:58.500\n1969-12-31 23:59:59.500\n1900-01-01 01:02:03.123456\n9999-12-31 01:02:03.000004\n"
     );
+}
+
+/// A file of one row: an INT96 for 2024-03-01 00:00, day -719,164, and a UUID.
+fn written_by(program: &str, metadata: &[&str]) -> Vec<u8> {
+    let schema =
+        "message m { required int96 at; required int32 day (DATE); required fixed_len_byte_array(16) id (UUID); }";
+    let schema = parquet::schema::parser::parse_message_type(schema).unwrap();
+    let metadata = metadata.iter().map(|key| KeyValue::new(key.to_string(), String::new())).collect();
+    let properties = WriterProperties::builder().set_created_by(program.into()).set_key_value_metadata(Some(metadata));
+    let mut file = SerializedFileWriter::new(Vec::new(), schema.into(), properties.build().into()).unwrap();
+    let mut group = file.next_row_group().unwrap();
+    while let Some(mut column) = group.next_column().unwrap() {
+        match column.untyped() {
+            ColumnWriter::Int96ColumnWriter(it) => it.write_batch(&[vec![0, 0, 2_460_371].into()], None, None),
+            ColumnWriter::Int32ColumnWriter(it) => it.write_batch(&[-719_164], None, None),
+            ColumnWriter::FixedLenByteArrayColumnWriter(it) => {
+                it.write_batch(&[Vec::from_iter(240..=255u8).into()], None, None)
+            }
+            _ => unreachable!(),
+        }
+        .unwrap();
+        column.close().unwrap();
+    }
+    group.close().unwrap();
+    file.into_inner().unwrap()
+}
+
+#[test]
+fn times_and_days_are_those_that_the_writer_meant() {
+    let read = |program, metadata| converted(written_by(program, metadata), &job("PARQUET", json!({})));
+    let id = "f0f1f2f3-f4f5-f6f7-f8f9-fafbfcfdfeff";
+    assert_eq!(read("impala version 4", &[]), format!("2024-03-01 00:00:00,0000-12-30,{id}\n"));
+    assert_eq!(
+        read("parquet-mr version 1.13.1", &["org.apache.spark.legacyDateTime"]),
+        format!("2024-03-01 08:00:00,0001-01-01,{id}\n")
+    );
+}
+
+/// An uncompressed ORC file of one stripe, with its footers changed.
+fn edited(file: &[u8], edit: impl FnOnce(&mut Footer, &mut StripeFooter)) -> Vec<u8> {
+    let end = file.len() - 1 - usize::from(file[file.len() - 1]);
+    let mut script = PostScript::decode(&file[end..file.len() - 1]).unwrap();
+    let mut footer = Footer::decode(&file[end - script.footer_length() as usize..end]).unwrap();
+    let stripe = &footer.stripes[0];
+    let start = (stripe.offset() + stripe.index_length() + stripe.data_length()) as usize;
+    let mut streams = StripeFooter::decode(&file[start..][..stripe.footer_length() as usize]).unwrap();
+    edit(&mut footer, &mut streams);
+    footer.stripes[0].footer_length = Some(streams.encoded_len() as u64);
+    (script.footer_length, script.metadata_length) = (Some(footer.encoded_len() as u64), Some(0));
+    let tail =
+        [streams.encode_to_vec(), footer.encode_to_vec(), script.encode_to_vec(), vec![script.encoded_len() as u8]];
+    [&file[..start], &tail.concat()].concat()
+}
+
+#[test]
+fn orc_from_java_has_its_own_calendar_and_zone_names() {
+    let file = orc(vec![
+        ("day", Arc::new(Date32Array::from(vec![-719_164]))),
+        ("at", Arc::new(TimestampMicrosecondArray::from(vec![1_709_251_200_000_000]))),
+    ]);
+    let file = edited(&file, |footer, streams| {
+        footer.set_calendar(CalendarKind::JulianGregorian);
+        streams.writer_timezone = Some("GMT+08:00".into());
+    });
+    assert_eq!(converted(file, &job("ORC", json!({}))), "0001-01-01,2024-03-01 00:00:00\n");
+}
+
+#[test]
+fn a_transactional_table_is_refused() {
+    let names = ["operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"];
+    let file = orc(names.map(|name| (name, Arc::new(Int64Array::from(vec![0])) as ArrayRef)).into());
+    refused(file, &job("ORC", json!({}))).says("transactional");
 }

@@ -35,10 +35,56 @@ fn a_long_array_keeps_its_order() {
 
 #[test]
 fn nothing_is_dropped_quietly() {
-    refused("{\"a\":1}\n{\"a\":2,\"b\":3}\n", &job(json!({}))).says("line 2").says("`b`");
+    refused("{\"a\":1}\n{\"a\":2,\"b\":3}\n", &cdm(json!({"inputFormat": "JSON"}), json!({})))
+        .says("line 2")
+        .says("`b`");
+    refused("{\"a\":NaN}", &job(json!({}))).says("NaN");
     refused("{\"a\":1,\"a\":2}", &job(json!({}))).says("twice");
     refused("{\"a\":1}\n{\"a\":2\n{\"a\":3}\n", &job(json!({}))).says("line 2");
     refused("[{\"a\":1}]", &job(json!({}))).says("JSON_ARRAY");
     refused("[{\"a\":1},", &job(json!({"jsonType": "JSON_ARRAY"}))).says("cut short");
     refused("[{\"a\":1},2]", &job(json!({"jsonType": "JSON_ARRAY"}))).says("not a JSON object");
+}
+
+#[test]
+fn a_new_key_follows_the_known_ones() {
+    assert_eq!(converted("{\"a\":1}\n{\"b\":[3],\"a\":2}\n", &job(json!({}))), "{\"a\":1}\n{\"a\":2,\"b\":[3]}\n");
+}
+
+#[test]
+fn paths_take_an_index_and_may_start_at_the_document() {
+    let any = |name, output| json!({"name": name, "type": "any", "as": output});
+    let columns = json!([any("items.1.n", "n"), any("items", "all"), any("$.page", "page")]);
+    let content = r#"{"list": [{"items": [0, {"n": 1.50}]}], "page": 7}"#;
+    assert_eq!(
+        converted(content, &job(json!({"jsonReferenceNode": "list", "columns": columns}))),
+        "{\"n\":1.50,\"all\":[0,{\"n\":1.50}],\"page\":7}\n"
+    );
+}
+
+#[test]
+fn only_a_path_that_no_record_has_is_a_warning() {
+    let scratch = given("{\"user\":{\"id\":1}}\n");
+    scratch.put("in/b.dat", "{\"user\":{\"id\":2},\"note\":\"x\"}\n");
+    let columns = ["user.idd", "note"].map(|name| json!({"name": name, "type": "any"}));
+    scratch.run(&job(json!({"columns": columns})), &[]).succeeds().says("has `user.idd`").never_says("`note`");
+}
+
+#[test]
+fn a_cut_line_is_one_reject() {
+    let job = merged(job(json!({"jsonType": "JSON_LINES"})), json!({"settings": {"maxErrorRecords": 1}}));
+    assert_eq!(converted("{\"a\":1}\n{\"a\":\"cu\n{\"a\":3}\n", &job), "{\"a\":1}\n{\"a\":3}\n");
+}
+
+#[test]
+fn ta_json_takes_lists_and_objects() {
+    let job = cdm(json!({"inputFormat": "JSON"}), json!({"outputFormat": "TA_JSON_FILE", "taType": "user"}));
+    assert_eq!(
+        converted(
+            r##"{"#account_id":"a","#time":"2024-03-01 08:30:00","tags":["x"],"properties":{"o":{"n":1}}}"##,
+            &job
+        ),
+        "{\"#type\":\"user_set\",\"#account_id\":\"a\",\"#time\":\"2024-03-01 08:30:00\",\
+         \"properties\":{\"tags\":[\"x\"],\"o\":{\"n\":1}}}\n"
+    );
 }

@@ -192,7 +192,12 @@ fn ranges_are_read(place: &Place) {
     assert_fails(file.read_at(499_999, &mut [0; 2]), Kind::Failed, "past its end");
     file.verify().unwrap();
     place.put("file", b"shorter");
-    assert_fails(file.verify(), Kind::Changed, "7 now");
+    // A store that is read through a local copy still gives the pinned version.
+    let mut end = [0; 8];
+    match file.read_at(499_992, &mut end).and_then(|()| file.verify()) {
+        Ok(()) => assert_eq!(end, content[499_992..]),
+        failed => assert_fails(failed, Kind::Changed, "7 now"),
+    }
 }
 
 fn renames_move_or_refuse(place: &Place) {

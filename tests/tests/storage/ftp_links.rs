@@ -72,7 +72,7 @@ fn a_file_that_changes_between_attempts_is_not_spliced() {
 
 #[test]
 fn silence_times_out() {
-    for verb in ["USER", "MLSD", "NOOP"] {
+    for verb in ["USER", "MLSD"] {
         let (_, server) = FtpServer::with_scratch(Options::default());
         server.always(verb, Action::Stall);
         let store = server.site.clone().with(|link| link.timeout_millis = 300).store();

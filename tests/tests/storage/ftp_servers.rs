@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use consign_storage::Kind;
+use consign_storage::{EntryKind, Kind, Oddity};
 use consign_tests::servers::ftp::{Action, FtpServer, Options};
 
 use crate::{assert_fails, download, names, pin_of};
@@ -78,7 +78,7 @@ fn what_is_forbidden_is_not_missing() {
 fn a_name_in_another_encoding_asks_for_name_encoding() {
     let (disk, server) = FtpServer::with_scratch(Options::default());
     std::fs::rename(disk.put("in/a", "1"), disk.path("in").join(OsStr::from_bytes(b"\xb6\xa9\xb5\xa5.csv"))).unwrap();
-    assert_fails(server.site.store().list("/in"), Kind::Failed, "nameEncoding");
+    assert_eq!(server.site.store().list("/in").unwrap().unwrap()[0].kind, EntryKind::Other(Oddity::ForeignName));
     let store = server.site.clone().gbk_names().store();
     assert_eq!(names(&store, "/in"), ["订单.csv"]);
     assert_eq!(store.get("/in/订单.csv").unwrap(), b"1");
@@ -122,4 +122,46 @@ fn without_size_a_file_is_pinned_from_the_listing_and_a_link_is_not_called_broke
     assert_eq!(download(&store, "/in/a", &pin_of(&store, "/in/a")).unwrap(), b"123");
     std::os::unix::fs::symlink("a", disk.path("in/link")).unwrap();
     assert_fails(store.list("/in"), Kind::Failed, "does not tell the size of /in/link");
+}
+
+#[test]
+fn a_listing_that_was_cut_is_an_error_in_any_language() {
+    let (disk, server) = FtpServer::with_scratch(Options::default());
+    (0..10_000).for_each(|number| drop(disk.put(&format!("in/{number}"), "")));
+    for reply in ["226 输出截短到 10000 符合", "226-Options: -a -l\r\n226 Ausgabe auf 10000 Treffer gekürzt"] {
+        server.always("MLSD", Action::EndAfter(u64::MAX, reply));
+        assert_fails(server.site.store().list("/in"), Kind::Failed, "10000");
+    }
+}
+
+#[test]
+fn a_reply_ends_only_at_its_own_code() {
+    let (disk, server) = FtpServer::with_scratch(Options::default());
+    disk.put("in/a", "1");
+    server.always("PASS", Action::Reply("230-Welcome.\r\n550 files arrived today.\r\n230-More.\r\n230 Go on.".into()));
+    assert_eq!(server.site.store().get("/in/a").unwrap(), b"1");
+}
+
+#[test]
+fn a_server_that_never_answers_noop_is_listed_and_read() {
+    let (disk, server) = FtpServer::with_scratch(Options::default());
+    disk.put("in/a", "1");
+    server.always("NOOP", Action::Stall);
+    let store = server.site.store().once();
+    assert_eq!((names(&store, "/in"), store.get("/in/a").unwrap()), (vec!["a".into()], b"1".into()));
+}
+
+#[test]
+fn list_lines_of_other_layouts_are_read() {
+    let (disk, server) = FtpServer::with_scratch(Options::old());
+    for name in ["padded.csv", " spaced.csv", "订单.csv", "März.csv", "LIB.csv"] {
+        disk.put(&format!("in/{name}"), "123");
+    }
+    let listing = "-rw-r--r--   1 etl etl   3 Mar  1 2019  padded.csv\r\n\
+                   -rw-r--r--   1 etl etl   3 Mar  1  2019  spaced.csv\r\n\
+                   -rw-r--r--   1 etl etl   3 3月  1日 08:30 订单.csv\r\n\
+                   -rw-r--r--   1 etl etl   3  1. Mär 08:30 März.csv\r\n\
+                   QPGMR           3 01/03/19 08:30:00 *STMF      LIB.csv\r\n";
+    server.always("LIST", Action::List(listing.as_bytes()));
+    assert_eq!(names(&server.site.store(), "/in"), [" spaced.csv", "LIB.csv", "März.csv", "padded.csv", "订单.csv"]);
 }

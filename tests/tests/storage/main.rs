@@ -1,6 +1,5 @@
 //! The storage crate against servers, without the binaries.
 
-mod blob_pages;
 mod conformance;
 mod ftp_links;
 mod ftp_servers;
@@ -8,6 +7,7 @@ mod local;
 #[cfg(feature = "servers")]
 mod objects;
 mod one_port;
+mod pages;
 mod pool;
 mod security;
 

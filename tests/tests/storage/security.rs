@@ -114,3 +114,23 @@ fn a_server_that_hangs_up_on_a_wrong_password_is_quoted_and_not_tried_again() {
     let error = site.store().list("/").unwrap_err().to_string();
     assert!(error.ends_with("was refused; the server said: Too many authentication failures"), "{error}");
 }
+
+#[test]
+fn a_certificate_with_no_name_is_trusted_only_as_itself() {
+    let (disk, server) =
+        FtpServer::with_scratch(Options { certificate: Some(Certificate::nameless()), ..Options::default() });
+    server.site.store().list("/").unwrap();
+    disk.put("server/ca.pem", Certificate::nameless().pem);
+    assert_fails(server.site.store().list("/"), Kind::Failed, "certificate");
+}
+
+#[test]
+fn an_sftp_server_may_want_the_password_first_and_refuse_stat_of_folders() {
+    let disk = Arc::new(Scratch::new());
+    disk.put("in/a", "1");
+    let site = sftp::start_strict(&disk);
+    let store = site.store();
+    assert_eq!(store.stat("/in").unwrap().unwrap().kind, consign_storage::EntryKind::Folder);
+    store.create_folders("/in/deep").unwrap();
+    assert_eq!(crate::names(&store, "/in"), ["a", "deep"]);
+}

@@ -30,6 +30,8 @@ struct Trial {
     scratch: Arc<Scratch>,
     server: FtpServer,
     case: Case,
+    /// Files are uploaded under their own names, so one may be seen in part.
+    in_place: bool,
 }
 
 impl Trial {
@@ -38,13 +40,13 @@ impl Trial {
         scratch.put("in/a", "a\n");
         scratch.put("in/deep/b", "b\n");
         let format = if to.get("duplicateFileOpType").is_some() { "BINARY" } else { "CSV" };
-        let from = json!({"link": "ftp", "inputFormat": format});
+        let (from, in_place) = (json!({"link": "ftp", "inputFormat": format}), to["writeToTempFile"] == false);
         let to = merged(json!({"link": "ftp", "markerFile": MARKER}), to.clone());
         let mut job = cdm(from, to);
         job["settings"] = json!({"numExtractors": 1});
         scratch.compile(&job, &["--bizdate", "20240101"]).succeeds();
         hurry_retries(&scratch);
-        Self { scratch, server, case }
+        Self { scratch, server, case, in_place }
     }
 
     /// Runs with `trouble` at command number `step`. `None` if the run had fewer commands.
@@ -93,6 +95,7 @@ impl Trial {
     fn check_finished(&self, context: &str) {
         self.case.check_finished(&self.scratch.files("out"), context);
         assert_eq!(self.scratch.staging("out"), [""; 0], "{context}");
+        assert!(self.scratch.temporary_files().is_empty(), "{context}");
     }
 
     /// Once publishing has begun, the rerun has to do without the source.
@@ -123,13 +126,17 @@ impl Trial {
             };
             let context = format!("{trouble:?} at step {step}, {} {}: {}", command.verb, command.argument, ran.err);
             let allowed = match trouble {
+                // An upload that may have arrived is not sent again.
+                Trouble::Drop if self.in_place => [Some(0), Some(5)],
                 Trouble::Drop => [Some(0); 2],
                 Trouble::Outage => [Some(5), Some(0)],
                 Trouble::Kill => [None; 2],
             };
             assert!(allowed.contains(&ran.code), "{context}: exit {:?}", ran.code);
             if ran.code != Some(0) {
-                self.case.check_interrupted(&self.scratch.files("out"), &context);
+                if !self.in_place {
+                    self.case.check_interrupted(&self.scratch.files("out"), &context);
+                }
                 self.rerun(&context);
             }
             self.check_finished(&context);
@@ -181,4 +188,17 @@ fn a_copied_tree() {
 fn a_server_that_will_not_rename_over_a_file() {
     survives_everything(json!({"fileName": "o", "singleFile": true}), "o", &[b"a\nb\n"], true);
     survives_everything(json!({"duplicateFileOpType": "REPLACE"}), "a", PARTS, true);
+}
+
+#[test]
+fn uploads_in_place() {
+    let to = |keys| merged(json!({"writeToTempFile": false}), keys);
+    survives_everything(to(json!({"fileName": "o", "writeMode": "nonConflict"})), "p", PARTS_AND_OLD, false);
+    survives_everything(
+        to(json!({"fileName": "o", "singleFile": true, "writeMode": "append"})),
+        "p",
+        &[b"a\nb\n", OLD],
+        false,
+    );
+    survives_everything(to(json!({"duplicateFileOpType": "ABANDON"})), "p", PARTS_AND_OLD, false);
 }

@@ -1,9 +1,12 @@
 //! Whole jobs, through both binaries, against servers that work and servers that fail.
 
 mod aftermath;
+#[cfg(feature = "servers")]
+mod every_call;
 mod every_reply;
 mod every_step;
 mod ftp_faults;
+mod odd_servers;
 mod overtaken;
 mod stores;
 

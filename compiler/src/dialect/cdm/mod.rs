@@ -1,5 +1,6 @@
 //! CDM-style YAML, and CDM's JSON exports, which are first brought to the same shape.
 
+mod column;
 mod export;
 mod parsing;
 mod selection;

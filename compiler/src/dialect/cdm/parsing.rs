@@ -1,11 +1,10 @@
 //! The keys of `from` that turn a file into records.
 
-use consign_manifest::{Column, Delimited, Escape, Fields, Header, InputFormat, Json, Origin, Separated};
+use consign_manifest::{Column, Delimited, Escape, Fields, Header, InputFormat, Json, Separated};
 
+use super::column::{ColumnKeys, Offer};
 use super::separator;
-use crate::dialect::column_type::{ColumnType, value_type};
 use crate::dialect::lowering::Lowering;
-use crate::finding::Span;
 use crate::rules::{columns, keys, patterns, values};
 use crate::schema::{Key, Separator, Verbatim, choices, sections};
 
@@ -45,34 +44,22 @@ sections! {
         /// Passes over empty lines.
         #[schemars(extend("default" = true))]
         skip_empty_lines: Key<bool>,
+        /// Passes over rows whose fields are all blank, as spreadsheets leave them.
+        #[schemars(extend("default" = false))]
+        skip_blank_rows: Key<bool>,
+        /// Drops spaces and tabs around fields, outside their quotes.
+        #[schemars(extend("default" = false))]
+        trim: Key<bool>,
         /// A field with this text is null.
         null_value: Key<Verbatim>,
-        /// `JSON_OBJECT` for one object, or one after another. `JSON_ARRAY` for an array of them.
+        /// `JSON_OBJECT` for one object, or one after another. `JSON_ARRAY` for an array of them. `JSON_LINES` for one
+        /// on each line, of which a broken one is only rejected.
         #[schemars(extend("default" = "JSON_OBJECT"))]
         json_type: Key<JsonType>,
         /// The dotted path to the records inside an object, such as `data.list`.
         json_reference_node: Key<String>,
         /// The columns to read. Unset: every field.
         columns: Key<Vec<Key<ColumnKeys>>>,
-    }
-
-    #[schemars(title = "a column")]
-    struct ColumnKeys {
-        /// The field's position, from 0.
-        index: Key<u64>,
-        /// The field's name in the header or the file's schema, or a dotted JSON path.
-        name: Key<String>,
-        /// A constant, in place of a field.
-        value: Key<Verbatim>,
-        /// A fact about the input, in place of a field.
-        source: Key<Fact>,
-        /// What the value must be. A record with any other is rejected.
-        #[schemars(extend("default" = "string"))]
-        r#type: Key<ColumnType>,
-        /// The Java pattern of a date. Unset: any year-first form.
-        format: Key<String>,
-        /// The column's name in the output. Unset: its name in the input.
-        r#as: Key<String>,
     }
 }
 
@@ -96,13 +83,12 @@ choices! {
 
     #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
     enum JsonType {
-        JsonObject,
-        JsonArray,
-    }
-
-    #[serde(rename_all = "camelCase")]
-    enum Fact {
-        FileName,
+        #[serde(rename = "JSON_OBJECT")]
+        Object,
+        #[serde(rename = "JSON_ARRAY")]
+        Array,
+        #[serde(rename = "JSON_LINES")]
+        Lines,
     }
 }
 
@@ -119,21 +105,33 @@ impl ParsingKeys {
             Some(Format::Json) => {
                 let path = self.json_reference_node.value();
                 let reference = path.split('.').filter(|key| !key.is_empty()).map(String::from).collect();
-                InputFormat::Json(Json { encoding, array: self.json_type.is(JsonType::JsonArray), reference })
+                let (array, lines) = (self.json_type.is(JsonType::Array), self.json_type.is(JsonType::Lines));
+                InputFormat::Json(Json { encoding, array, reference, lines })
             }
             Some(Format::Parquet) => InputFormat::Parquet { select: None },
             Some(Format::Orc) => InputFormat::Orc,
         };
         let has_names = !(self.input_format.is(Format::Csv) && self.first_row_as_header.is(false));
         let listed = self.columns.get().map(|list| {
-            list.iter().filter_map(|key| Some(key.get()?.lower(key.span, has_names, width, lowering))).collect()
+            list.iter()
+                .filter_map(|key| Some(key.get()?.lower(key.span, Offer { has_names, width }, lowering)))
+                .collect()
         });
         Some((input, listed))
     }
 
     /// The names that the listed columns have in the output.
     pub fn output_names(&self) -> impl Iterator<Item = &Key<String>> {
-        self.columns.items().iter().filter_map(Key::get).map(|column| column.r#as.or(&column.name))
+        self.columns.items().iter().filter_map(Key::get).map(ColumnKeys::output_name)
+    }
+
+    /// The checks for an output that keeps names and types.
+    pub fn check_for_json(&self, lowering: &mut Lowering) {
+        columns::distinct_names(self.output_names(), lowering.findings);
+        let listed = self.columns.items().iter().filter(|_| self.input_format.is(Format::Json));
+        for column in listed.filter(|column| column.get().is_some_and(|keys| keys.is_untyped(column.span))) {
+            columns::untyped(column.span, lowering.findings);
+        }
     }
 
     fn delimited(&self, encoding: String, lowering: &mut Lowering) -> Delimited {
@@ -150,7 +148,13 @@ impl ParsingKeys {
             let quote = (strict_quotes || !self.quote_char.is(false)).then_some('"');
             values::distinct_separators(&field, line_separator.as_deref(), quote, lowering.findings);
             let escape = if self.escape_char.is(true) { Escape::Literal } else { Escape::None };
-            Fields::Separated(Separated { separator: field.value(), quote, escape, strict_quotes, trim: false })
+            Fields::Separated(Separated {
+                separator: field.value(),
+                quote,
+                escape,
+                strict_quotes,
+                trim: self.trim.is(true),
+            })
         };
         Delimited {
             encoding,
@@ -159,6 +163,7 @@ impl ParsingKeys {
             skip_lines: self.skip_lines.value(),
             header: if self.first_row_as_header.is(true) { Header::Names } else { Header::None },
             skip_empty_lines: self.skip_empty_lines.is(true),
+            skip_blank_rows: self.skip_blank_rows.is(true),
             comment: None,
             null: self.null_value.get().map(|null| null.0.clone()),
         }
@@ -170,6 +175,7 @@ impl ParsingKeys {
             ("fieldSeparator", self.field_separator.place()),
             ("escapeChar", self.escape_char.place()),
             ("rfc4180", self.rfc4180.place()),
+            ("trim", self.trim.place()),
         ];
         let mut idle = Vec::new();
         if format != Format::Csv {
@@ -180,6 +186,7 @@ impl ParsingKeys {
                 ("regex", self.regex.place()),
                 ("firstRowAsHeader", self.first_row_as_header.place()),
                 ("skipLines", self.skip_lines.place()),
+                ("skipBlankRows", self.skip_blank_rows.place()),
                 ("nullValue", self.null_value.place()),
             ]);
         } else if self.regex_separator.is(true) {
@@ -197,34 +204,5 @@ impl ParsingKeys {
             idle.extend([("columns", self.columns.place()), ("encodeType", self.encode_type.place())]);
         }
         keys::no_effect(&idle, "with this `inputFormat`", lowering.findings);
-    }
-}
-
-impl ColumnKeys {
-    /// `width` is the number of fields, where the job fixes it.
-    fn lower(&self, span: Span, has_names: bool, width: Option<usize>, lowering: &mut Lowering) -> Column {
-        let sources = [
-            ("index", self.index.is_set()),
-            ("name", self.name.is_set()),
-            ("value", self.value.is_set()),
-            ("source", self.source.is_set()),
-        ];
-        columns::one_source(span, &sources, lowering.findings);
-        let value_type = value_type(&self.r#type, &self.format, lowering);
-        let from = if self.index.is_set() {
-            Origin::Index(columns::index(&self.index, width, "`regex`", lowering.findings))
-        } else if self.name.is_set() {
-            if !has_names {
-                let help = "set `firstRowAsHeader: true`, or use `index` with `as`";
-                lowering.conflict(self.name.span, "CSV without a header has no names", help);
-            }
-            Origin::Name(self.name.value())
-        } else if self.source.is_set() {
-            Origin::FileName
-        } else {
-            columns::constant(&self.value, &value_type, lowering.findings);
-            Origin::Constant(Some(self.value.value().0))
-        };
-        Column { from, value_type, name: self.r#as.get().cloned() }
     }
 }

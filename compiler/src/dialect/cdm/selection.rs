@@ -30,13 +30,15 @@ sections! {
         /// How many seconds to wait for the marker.
         #[schemars(extend("default" = 60))]
         wait_time: Key<u64>,
-        /// How `pathFilter` and `fileFilter` are written. `TIME`, from older exports, filters by time alone.
+        /// How the filters of names are written. `TIME`, from older exports, filters by time alone.
         #[schemars(extend("default" = "WILDCARD"))]
         filter_type: Key<FilterType>,
         /// Comma-separated patterns for the path of a file's folder, or of one above it, from the source folder.
         path_filter: Key<String>,
         /// Comma-separated patterns for a file's whole name.
         file_filter: Key<String>,
+        /// Comma-separated patterns for the name or the whole path of an archive's member.
+        member_filter: Key<String>,
         /// Whether `startTime` and `endTime` apply. Unset: true when one is set.
         use_time_filter: Key<bool>,
         /// Only files modified at or after this: a date, a date and time, or milliseconds since 1970.
@@ -162,9 +164,20 @@ impl SelectionKeys {
                 options.folder_filter =
                     patterns::filter(&self.path_filter, kind == FilterType::Regex, lowering.findings);
                 options.file_filter = patterns::filter(&self.file_filter, kind == FilterType::Regex, lowering.findings);
+                if options.packing.is_some_and(Packing::is_archive) {
+                    options.member_filter =
+                        patterns::filter(&self.member_filter, kind == FilterType::Regex, lowering.findings);
+                } else if !self.from_compression.is_open() {
+                    let idle = [("memberFilter", self.member_filter.place())];
+                    keys::no_effect(&idle, "unless `fromCompression` is ZIP or TAR.GZ", lowering.findings);
+                }
             }
             Some(FilterType::None | FilterType::Time) => {
-                let idle = [("pathFilter", self.path_filter.place()), ("fileFilter", self.file_filter.place())];
+                let idle = [
+                    ("pathFilter", self.path_filter.place()),
+                    ("fileFilter", self.file_filter.place()),
+                    ("memberFilter", self.member_filter.place()),
+                ];
                 keys::no_effect(&idle, "unless `filterType` is WILDCARD or REGEX", lowering.findings);
             }
             None => {}

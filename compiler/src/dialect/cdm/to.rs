@@ -6,10 +6,11 @@ use super::parsing::{self, ParsingKeys};
 use super::{place, separator};
 use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Target};
 use crate::dialect::plugins::writing::Mode;
+use crate::dialect::ta;
 use crate::finding::Span;
 use crate::job::Writer;
 use crate::pattern::java_date::Direction;
-use crate::rules::{columns, dates, keys, values};
+use crate::rules::{self, dates, keys, values};
 use crate::schema::{Key, Separator, Verbatim, choices, sections};
 
 sections! {
@@ -18,10 +19,16 @@ sections! {
         link: Key<String>,
         /// The folder to write to. It is created if need be. Required once `to` has any key.
         output_directory: Key<String>,
-        /// `JSON_FILE` is one object a line. Unset: `BINARY_FILE` for binary input, else `CSV_FILE`.
+        /// `JSON_FILE` is one object a line, and `TA_JSON_FILE` is ThinkingData's. Unset: `BINARY_FILE` for binary
+        /// input, else `CSV_FILE`.
         output_format: Key<Format>,
+        /// The `#type` of TA-JSON records. `event` means `track`, and `user` means `user_set`.
+        #[schemars(extend("default" = "track"))]
+        ta_type: Key<ta::RecordType>,
         /// The start of each file's name. Unset: the job's name.
         file_name: Key<String>,
+        /// The end of each file's name, such as `.csv`.
+        suffix: Key<String>,
         /// Writes one file, named exactly `fileName`.
         #[schemars(extend("default" = false))]
         single_file: Key<bool>,
@@ -68,12 +75,16 @@ sections! {
 }
 
 choices! {
-    #[schemars(extend("x-aliases" = {"CSV": "CSV_FILE", "JSON": "JSON_FILE", "BINARY": "BINARY_FILE"}))]
+    #[schemars(extend("x-aliases" = {
+        "CSV": "CSV_FILE", "JSON": "JSON_FILE", "TA_JSON": "TA_JSON_FILE", "BINARY": "BINARY_FILE"
+    }))]
     enum Format {
         #[serde(rename = "CSV_FILE")]
         Csv,
         #[serde(rename = "JSON_FILE")]
         Json,
+        #[serde(rename = "TA_JSON_FILE")]
+        TaJson,
         #[serde(rename = "BINARY_FILE")]
         Binary,
     }
@@ -140,10 +151,15 @@ impl ToKeys {
         let idle = [("duplicateFileOpType", self.duplicate_file_op_type.place())];
         keys::no_effect(&idle, "except in a binary copy; records go by `writeMode`", lowering.findings);
         let name = values::file_name(name, lowering.findings);
+        if self.single_file.is(true) {
+            let when = "for a single file, whose name is taken as it is";
+            keys::no_effect(&[("suffix", self.suffix.place())], when, lowering.findings);
+        }
+        let suffix = values::file_name(&self.suffix, lowering.findings);
         match self.single_file.get() {
             Some(true) if !self.write_mode.is_set() => (Layout::Single { name }, WriteMode::Truncate),
             Some(true) => (Layout::Single { name }, Mode::lower(&self.write_mode)),
-            _ => (Layout::Parts { prefix: name, suffix: String::new() }, Mode::lower(&self.write_mode)),
+            _ => (Layout::Parts { prefix: name, suffix }, Mode::lower(&self.write_mode)),
         }
     }
 
@@ -154,6 +170,7 @@ impl ToKeys {
         let mut idle = self.csv_keys().to_vec();
         idle.extend([
             ("fileName", self.file_name.place()),
+            ("suffix", self.suffix.place()),
             ("singleFile", self.single_file.place()),
             ("encodeType", self.encode_type.place()),
             ("dateFormat", self.date_format.place()),
@@ -178,14 +195,30 @@ impl ToKeys {
         ]
     }
 
+    fn ta_json(&self, from: &ParsingKeys, date_format: String, lowering: &mut Lowering) -> OutputFormat {
+        let record_type = ta::record_type(&self.ta_type);
+        let names = || from.output_names().filter(|name| !name.is("#type".into()));
+        names().for_each(|name| rules::ta::name(name, lowering.findings));
+        let known: Option<Vec<_>> = names().map(Key::known).collect();
+        if let Some(known) = known.filter(|known| !known.is_empty() && !self.ta_type.is_open()) {
+            rules::ta::complete(&record_type, &known, self.output_format.span, lowering.findings);
+        }
+        OutputFormat::TaJson(ta::of_columns(record_type, date_format))
+    }
+
     fn output(&self, from: &ParsingKeys, lowering: &mut Lowering) -> Output {
         let date_format = dates::pattern(&self.date_format, Direction::Writing, lowering.findings);
-        let date_format = date_format.unwrap_or(DEFAULT_DATE_FORMAT.into());
+        let is_ta = self.output_format.is(Format::TaJson);
+        let date_format =
+            date_format.unwrap_or_else(|| if is_ta { ta::default_date_format() } else { DEFAULT_DATE_FORMAT.into() });
+        if !is_ta && !self.output_format.is_open() {
+            keys::no_effect(&[("taType", self.ta_type.place())], "except in TA-JSON output", lowering.findings);
+        }
         let line_separator = separator(&self.line_separator).into_inner();
-        let format = if self.output_format.is(Format::Json) {
+        let format = if is_ta || self.output_format.is(Format::Json) {
             keys::no_effect(&self.csv_keys(), "in JSON output", lowering.findings);
-            columns::distinct_names(from.output_names(), lowering.findings);
-            OutputFormat::Json { date_format }
+            from.check_for_json(lowering);
+            if is_ta { self.ta_json(from, date_format, lowering) } else { OutputFormat::Json { date_format } }
         } else {
             let field = separator(&self.field_separator);
             values::distinct_separators(&field, line_separator.as_deref(), Some('"'), lowering.findings);

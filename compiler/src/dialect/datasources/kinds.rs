@@ -72,15 +72,17 @@ sections! {
         username: Key<String>,
         /// Where the user's password is.
         password: Key<SecretKeys>,
+        /// The encoding of file names on the server.
+        #[schemars(extend("default" = "UTF-8", "examples" = ["UTF-8", "GBK"]))]
+        name_encoding: Key<String>,
         #[serde(flatten)]
         common: Common,
     }
 
     #[schemars(title = "an FTP data source", extend("required" = ["host"]))]
     struct Ftp {
-        /// The encoding of file names on the server.
-        #[schemars(extend("default" = "UTF-8", "examples" = ["UTF-8", "GBK"]))]
-        name_encoding: Key<String>,
+        /// The zone of the server's times, if it gives local ones as Debian's vsftpd does. Unset: UTC.
+        server_timezone: Key<String>,
         /// Lets the server open the data connections.
         #[schemars(extend("default" = false))]
         active: Key<bool>,
@@ -212,8 +214,9 @@ impl Reader<'_> {
             username: keys.login.username.into_inner().unwrap_or("anonymous".into()),
             password: self.secret(&keys.login.password),
             tls,
-            name_encoding: values::encoding(&keys.name_encoding, self.findings),
+            name_encoding: values::encoding(&keys.login.name_encoding, self.findings),
             active: keys.active.is(true),
+            server_timezone: values::zone(&keys.server_timezone, self.findings),
         };
         (Endpoint::Ftp(endpoint), keys.login.common)
     }
@@ -240,6 +243,7 @@ impl Reader<'_> {
             private_key: self.secret(&keys.private_key),
             passphrase: self.secret(&keys.passphrase),
             host_key: keys.host_key.get().map(|key| key.trim().trim_end_matches('=').into()),
+            name_encoding: Some(values::encoding(&keys.login.name_encoding, self.findings)).filter(|it| it != "UTF-8"),
         };
         (Endpoint::Sftp(endpoint), keys.login.common)
     }

@@ -174,7 +174,16 @@ impl Server {
             let key_file = uses_key.then(|| values::local_file(&lowering.local_disk().base, &self.key_path.value()));
             let passphrase = inline_secret(format!("CONSIGN_PASSPHRASE_{account}"), &self.key_pass, lowering);
             let private_key = key_file.map(Secret::File);
-            Endpoint::Sftp(SftpEndpoint { host, port, username, password, private_key, passphrase, host_key: None })
+            Endpoint::Sftp(SftpEndpoint {
+                host,
+                port,
+                username,
+                password,
+                private_key,
+                passphrase,
+                host_key: None,
+                name_encoding: None,
+            })
         } else {
             let active = self.connect_pattern.is(ConnectPattern::Port);
             Endpoint::Ftp(FtpEndpoint {
@@ -185,6 +194,7 @@ impl Server {
                 tls: None,
                 name_encoding: "UTF-8".into(),
                 active,
+                server_timezone: None,
             })
         };
         let is_known = self.host.known().is_some() && !self.port.is_open() && !self.username.is_open();

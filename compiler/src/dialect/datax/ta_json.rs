@@ -1,33 +1,17 @@
 //! ThinkingData's `ta-json-writer`.
 
 use consign_manifest::value::ValueType;
-use consign_manifest::{Layout, Output, OutputFormat, TaField, TaJson, TaOrigin};
+use consign_manifest::{Layout, Output, OutputFormat, TaField, TaOrigin};
 
 use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Target};
 use crate::dialect::plugins::writing::Mode;
 use crate::dialect::plugins::{Content, Writing};
+use crate::dialect::ta::{RecordType, default_date_format, of_fields, record_type};
 use crate::finding::{Findings, Span};
 use crate::pattern::java_date::Direction;
 use crate::rules::{columns, dates, ta, values};
 use crate::schema::{Key, Verbatim, choices, sections};
 use crate::syntax::Node;
-
-/// The names that stand beside `#type`. All others go under `properties`.
-const HEADER_NAMES: [&str; 13] = [
-    "#time",
-    "#account_id",
-    "#distinct_id",
-    "#event_name",
-    "#event_id",
-    "#first_check_id",
-    "#ip",
-    "#uuid",
-    "#app_id",
-    "#transaction_property",
-    "#import_tool_id",
-    "#user_id",
-    "#event_time",
-];
 
 sections! {
     #[schemars(title = "`ta-json-writer`")]
@@ -67,38 +51,25 @@ sections! {
 }
 
 choices! {
-    #[derive(serde::Serialize)]
-    #[serde(rename_all = "snake_case")]
-    #[schemars(extend("x-aliases" = {"event": "track", "user": "user_set"}))]
-    enum RecordType {
-        Track,
-        TrackUpdate,
-        TrackOverwrite,
-        UserSet,
-        #[serde(rename = "user_setOnce")]
-        UserSetOnce,
-        UserAdd,
-        UserUnset,
-        UserAppend,
-        UserUniqAppend,
-        UserDel,
-    }
-
     #[serde(rename_all = "lowercase")]
-    #[schemars(extend("x-aliases" = {"int": "long", "double": "number", "bool": "boolean", "bytes": "string"}))]
+    #[schemars(extend("x-aliases" = {
+        "int": "long", "double": "number", "bool": "boolean", "bytes": "string", "array": "list"
+    }))]
     enum FieldType {
         String,
         Number,
         Long,
         Boolean,
         Date,
+        List,
+        Object,
     }
 }
 
 pub fn write(node: &mut Node, content: &Content, lowering: &mut Lowering) -> Writing {
     let keys: WriterKeys = lowering.read(node);
     content.must_be_records(node.span, lowering);
-    let record_type = serde_json::json!(keys.r#type.get()).as_str().unwrap_or_default().to_owned();
+    let record_type = record_type(&keys.r#type);
     let listed: Vec<_> = keys.column.items().iter().filter_map(|key| Some((key.get()?, key.span))).collect();
     let names = || listed.iter().map(|(column, _)| &column.col_target_name);
     columns::distinct_names(names(), lowering.findings);
@@ -108,14 +79,8 @@ pub fn write(node: &mut Node, content: &Content, lowering: &mut Lowering) -> Wri
         ta::complete(&record_type, &names, keys.column.span, lowering.findings);
     }
     let fields = listed.iter().map(|(column, span)| column.lower(*span, content, lowering));
-    let (header, properties) = fields.partition(|field| HEADER_NAMES.contains(&field.name.as_str()));
     let output = Output {
-        format: OutputFormat::TaJson(TaJson {
-            required: ta::required_names(&record_type),
-            record_type,
-            header,
-            properties,
-        }),
+        format: OutputFormat::TaJson(of_fields(record_type, fields)),
         encoding: values::encoding(&keys.encoding, lowering.findings),
         line_separator: "\n".into(),
         compression: None,
@@ -136,6 +101,7 @@ impl ColumnKeys {
             FieldType::Number => ValueType::Double,
             FieldType::Long => ValueType::Long,
             FieldType::Boolean => ValueType::Boolean,
+            FieldType::List | FieldType::Object => ValueType::Json,
             FieldType::Date => {
                 // Text that is already in the output's format is a date too. Its findings come once, below.
                 let own = dates::pattern(&self.date_format, Direction::Reading, &mut Findings::default());
@@ -146,7 +112,7 @@ impl ColumnKeys {
         let date_format = dates::pattern(&self.date_format, Direction::Writing, lowering.findings).unwrap_or_else(
             || match value_type {
                 Some(ValueType::String) => lowering.date_format.clone().unwrap_or(DEFAULT_DATE_FORMAT.into()),
-                _ => format!("{DEFAULT_DATE_FORMAT}.%3f"),
+                _ => default_date_format(),
             },
         );
         let from = if is_constant {

@@ -99,6 +99,6 @@ impl ColumnKeys {
     }
 
     fn to_column(&self, from: Origin, lowering: &mut Lowering) -> Column {
-        Column { from, value_type: value_type(&self.r#type, &self.format, lowering), name: None }
+        Column::new(from, value_type(&self.r#type, &self.format, lowering))
     }
 }

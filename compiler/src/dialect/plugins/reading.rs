@@ -154,7 +154,8 @@ impl ReadKeys {
         let input = match format {
             Some(Format::Binary) => return Content::Bytes,
             Some(Format::Json | Format::Jsonl) => {
-                InputFormat::Json(Json { encoding, array: false, reference: Vec::new() })
+                let lines = format == Some(Format::Jsonl);
+                InputFormat::Json(Json { encoding, array: false, reference: Vec::new(), lines })
             }
             Some(Format::Parquet) => {
                 InputFormat::Parquet { select: patterns::parquet_columns(&self.parquet_schema, lowering.findings) }
@@ -193,6 +194,7 @@ impl ReadKeys {
             skip_lines: 0,
             header: if self.skip_header.is(true) { Header::Skip } else { Header::None },
             skip_empty_lines: csv.skip_empty_records.is(true),
+            skip_blank_rows: false,
             comment,
             null: self.null_format.get().map(|null| null.0.clone()),
         }

@@ -68,7 +68,7 @@ pub fn read(node: &mut Node, lowering: &mut Lowering) -> Reading {
     let mut fields = Vec::new();
     let column = |key: &Key<ColumnKeys>| match key.get() {
         Some(column) => column.lower(key.span, &mut fields, lowering),
-        None => Column { from: Origin::Constant(None), value_type: ValueType::String, name: None },
+        None => Column::new(Origin::Constant(None), ValueType::String),
     };
     let columns: Vec<_> = keys.column.items().iter().map(column).collect();
     let columns = if columns.is_empty() { Columns::All { dates_as_text: true } } else { Columns::Listed(columns) };
@@ -83,7 +83,7 @@ impl ColumnKeys {
         if self.value.is_set() && !is_blank {
             keys::no_effect(&[("random", self.random.place())], "beside `value`", lowering.findings);
             columns::constant(&self.value, &value_type, lowering.findings);
-            return Column { from: Origin::Constant(Some(self.value.value().0)), value_type, name: None };
+            return Column::new(Origin::Constant(Some(self.value.value().0)), value_type);
         }
         columns::one_source(span, &[("value", false), ("random", self.random.is_set())], lowering.findings);
         let from = Origin::Index(fields.len());
@@ -100,11 +100,7 @@ impl ColumnKeys {
         }
         // The format is that of the bounds, not of the dates that are made.
         let is_date = matches!(value_type, ValueType::Date(_));
-        Column {
-            from,
-            value_type: if is_date { ValueType::Date(vec![DateForm::YearFirst]) } else { value_type },
-            name: None,
-        }
+        Column::new(from, if is_date { ValueType::Date(vec![DateForm::YearFirst]) } else { value_type })
     }
 }
 
@@ -121,6 +117,7 @@ fn random(bounds: &str, value_type: &ValueType, lowering: &Lowering) -> Option<R
             ordered(bounds, |it| it.parse().ok().filter(|&length| length <= LONGEST_TEXT))
                 .map(|(shortest, longest)| Random::Text { shortest, longest })
         }
+        ValueType::Any | ValueType::Json => None,
         ValueType::Boolean => {
             let (falses, trues) = (bounds.0.trim().parse::<u32>().ok()?, bounds.1.trim().parse().ok()?);
             (falses.checked_add(trues)? > 0).then_some(Random::Boolean { falses, trues })

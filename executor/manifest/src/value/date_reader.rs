@@ -1,7 +1,7 @@
-use chrono::format::{Item, Numeric, Parsed};
-use chrono::{FixedOffset, NaiveDateTime};
+use chrono::{DateTime, FixedOffset};
 
 use super::layout::{FixedLayout, parse_pattern};
+use super::pattern::Pattern;
 use super::zone::parse_offset;
 use super::{DateForm, Moment, Zone};
 
@@ -10,34 +10,41 @@ use super::{DateForm, Moment, Zone};
 pub struct DateReader {
     /// The likeliest layout, tried before the forms.
     layout: Option<FixedLayout>,
-    /// Unset stands for the year-first forms.
-    patterns: Vec<Option<Pattern>>,
+    forms: Vec<Form>,
     zone: Zone,
 }
 
 #[derive(Clone, Debug)]
-struct Pattern {
-    items: Vec<Item<'static>>,
-    /// The earliest year that two digits can mean.
-    first_year: i32,
+enum Form {
+    YearFirst,
+    Pattern(Pattern),
+    /// A count since 1970, and how many of its digits are below the second.
+    Epoch(u32),
 }
 
 impl DateReader {
-    pub fn new(forms: &[DateForm], zone: Zone) -> Result<Self, String> {
-        let compile = |form: &DateForm| match form {
-            DateForm::YearFirst => Ok(None),
-            DateForm::Pattern(pattern) => parse_pattern(pattern).map(|items| Some(Pattern { items, first_year: 1970 })),
-            &DateForm::ShortYear { ref pattern, first_year } => {
-                parse_pattern(pattern).map(|items| Some(Pattern { items, first_year }))
+    pub fn new(given: &[DateForm], zone: Zone) -> Result<Self, String> {
+        let mut forms = Vec::new();
+        for form in given {
+            forms.push(match form {
+                DateForm::YearFirst => Form::YearFirst,
+                DateForm::Pattern(pattern) => Form::Pattern(Pattern::new(pattern, 1970)?),
+                DateForm::ShortYear { pattern, first_year } | DateForm::AnyYear { pattern, first_year } => {
+                    Form::Pattern(Pattern::new(pattern, *first_year)?)
+                }
+                DateForm::EpochSeconds => Form::Epoch(0),
+                DateForm::EpochMillis => Form::Epoch(3),
+            });
+            if let DateForm::AnyYear { pattern, first_year } = form {
+                forms.push(Form::Pattern(Pattern::new(pattern, *first_year)?.with_short_year()));
             }
+        }
+        let layout = match forms.first() {
+            Some(Form::Pattern(pattern)) => FixedLayout::of(&pattern.items),
+            Some(Form::YearFirst) => FixedLayout::of(&parse_pattern("%Y-%m-%d %H:%M:%S")?),
+            _ => None,
         };
-        let patterns: Vec<_> = forms.iter().map(compile).collect::<Result<_, _>>()?;
-        let layout = match patterns.first() {
-            Some(Some(pattern)) => FixedLayout::of(&pattern.items),
-            Some(None) => FixedLayout::of(&parse_pattern("%Y-%m-%d %H:%M:%S")?),
-            None => None,
-        };
-        Ok(Self { layout, patterns, zone })
+        Ok(Self { layout, forms, zone })
     }
 
     /// A text with an offset is moved to the reader's zone.
@@ -51,48 +58,41 @@ impl DateReader {
         self.read_generally(text)
     }
 
+    /// Whether the text is a date, which only the move to the reader's zone takes out of the years 0 to 9999.
+    pub fn overflows(&self, text: &[u8]) -> bool {
+        self.as_written(text).is_some() && self.read(text).is_none()
+    }
+
     fn read_generally(&self, text: &[u8]) -> Option<Moment> {
-        let (moment, offset) = self.patterns.iter().find_map(|pattern| match pattern {
-            Some(pattern) => by_pattern(str::from_utf8(text).ok()?, pattern),
-            None => year_first(text),
-        })?;
+        let (moment, offset) = self.as_written(text)?;
         let Some(offset) = offset else { return Some(moment) };
         Moment::of_instant(moment.clock().checked_sub_offset(offset)?.and_utc(), self.zone)
+    }
+
+    fn as_written(&self, text: &[u8]) -> Option<Reading> {
+        self.forms.iter().find_map(|form| match form {
+            Form::YearFirst => year_first(text),
+            Form::Pattern(pattern) => {
+                let (clock, offset) = pattern.read(str::from_utf8(text).ok()?, self.zone)?;
+                Some((Moment::from_clock(clock)?, offset))
+            }
+            Form::Epoch(places) => epoch(text, *places),
+        })
     }
 }
 
 type Reading = (Moment, Option<FixedOffset>);
 
-fn by_pattern(text: &str, Pattern { items, first_year }: &Pattern) -> Option<Reading> {
-    let mut parsed = Parsed::new();
-    chrono::format::parse(&mut parsed, text, items.iter()).ok()?;
-    // chrono would take the `24` of `24-01-02` for the year 24.
-    let full_year = items.iter().any(|item| matches!(item, Item::Numeric(Numeric::Year, _)));
-    if full_year && parsed.year().is_some_and(|year| year < 1000 && !text.contains(&format!("{year:04}"))) {
-        return None;
-    }
-    if let Some(short) = parsed.year_mod_100().filter(|_| parsed.year().is_none()) {
-        let first = i64::from(*first_year);
-        parsed.set_year(first + (i64::from(short) - first).rem_euclid(100)).ok()?;
-    }
-    let offset = parsed.offset().map(|_| parsed.to_fixed_offset()).transpose().ok()?;
-    Some((Moment::from_clock(complete(parsed)?)?, offset))
-}
-
-/// Fills in what the pattern lacks. A setter leaves a field alone if it has a value.
-fn complete(mut parsed: Parsed) -> Option<NaiveDateTime> {
-    if parsed.to_naive_date().is_err() {
-        parsed.set_year(1970).ok();
-        if parsed.ordinal().is_none() {
-            parsed.set_month(1).ok();
-            parsed.set_day(1).ok();
-        }
-    }
-    parsed.set_ampm(false).ok();
-    parsed.set_hour12(12).ok();
-    parsed.set_minute(0).ok();
-    parsed.set_second(0).ok();
-    Some(parsed.to_naive_date().ok()?.and_time(parsed.to_naive_time().ok()?))
+fn epoch(text: &[u8], places: u32) -> Option<Reading> {
+    let (whole, fraction) = text.split_at(text.iter().position(|&byte| byte == b'.').unwrap_or(text.len()));
+    let mut fraction = Cursor(fraction);
+    let billionths = if fraction.take(b".").is_some() { fraction.fraction()? } else { 0 };
+    let count = i128::from(str::from_utf8(whole).ok()?.parse::<i64>().ok().filter(|_| fraction.0.is_empty())?);
+    let sign = if whole.starts_with(b"-") { -1 } else { 1 };
+    let nanoseconds = (count * 1_000_000_000 + sign * i128::from(billionths)) / 10i128.pow(places);
+    let seconds = nanoseconds.div_euclid(1_000_000_000).try_into().ok()?;
+    let instant = DateTime::from_timestamp(seconds, nanoseconds.rem_euclid(1_000_000_000) as u32)?;
+    Some((Moment::from_clock(instant.naive_utc())?, FixedOffset::east_opt(0)))
 }
 
 fn year_first(text: &[u8]) -> Option<Reading> {

@@ -4,15 +4,18 @@
 
 mod date_reader;
 mod date_writer;
+mod digits;
 mod layout;
 mod moment;
+mod pattern;
 mod scalar;
 mod zone;
 
 pub use date_reader::DateReader;
 pub use date_writer::DateWriter;
+pub use digits::Digits;
 pub use moment::Moment;
-pub use scalar::{is_double, is_plain_long, parse_boolean, parse_long};
+pub use scalar::{is_double, is_json_container, is_plain_long, parse_boolean, parse_long};
 pub use zone::Zone;
 
 use crate::manifest_types;
@@ -27,6 +30,10 @@ manifest_types! {
         Boolean,
         /// The first of these forms that fits is taken.
         Date(Vec<DateForm>),
+        /// Whatever type the input gives it.
+        Any,
+        /// A JSON list or object, or the text of one.
+        Json,
     }
 
     pub enum DateForm {
@@ -40,6 +47,15 @@ manifest_types! {
             #[serde(rename = "firstYear")]
             first_year: i32,
         },
+        /// A pattern whose year has four digits, or two as in `shortYear`.
+        AnyYear {
+            pattern: String,
+            #[serde(rename = "firstYear")]
+            first_year: i32,
+        },
+        /// Seconds since 1970, with or without a fraction.
+        EpochSeconds,
+        EpochMillis,
     }
 }
 
@@ -49,7 +65,8 @@ impl ValueType {
         let text = text.as_bytes();
         text.is_empty()
             || match self {
-                Self::String | Self::Bytes => true,
+                Self::String | Self::Bytes | Self::Any => true,
+                Self::Json => is_json_container(text),
                 Self::Long => parse_long(text).is_some(),
                 Self::Double => is_double(text),
                 Self::Boolean => parse_boolean(text).is_some(),

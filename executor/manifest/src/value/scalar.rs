@@ -64,6 +64,11 @@ fn split_digits(text: &[u8]) -> (usize, &[u8]) {
     (count, &text[count..])
 }
 
+pub fn is_json_container(text: &[u8]) -> bool {
+    matches!(text.trim_ascii_start(), [b'[' | b'{', ..])
+        && serde_json::from_slice::<serde::de::IgnoredAny>(text).is_ok()
+}
+
 #[inline]
 pub fn parse_boolean(text: &[u8]) -> Option<bool> {
     match text {

@@ -10,9 +10,9 @@ use arrow_array::{Array, ArrowPrimitiveType, StringArray};
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Field, TimeUnit};
 use bumpalo::Bump;
-use chrono::{DateTime, NaiveTime};
-use consign_manifest::value::{Moment, Zone};
+use chrono::NaiveTime;
 
+use super::calendar::Calendar;
 use crate::encode::JsonWriter;
 use crate::value::Value;
 
@@ -58,14 +58,23 @@ fn getter<'a>(get: impl Fn(usize, &'a Bump) -> Cell<'a> + 'a) -> Getter<'a> {
 }
 
 const WIDE_TIMESTAMP: &str = "consign:timestamp";
-const OUT_OF_RANGE: &str = "holds a date outside the years 0 to 9999";
+const INSTANT: &str = "instant";
+const UUID: &str = "consign:uuid";
+const OUT_OF_RANGE: &str = "holds a date that lies outside the years 0 to 9999, at least in the job's zone";
 
-/// A timestamp with no zone as a decimal number of seconds, which has room for every year and every nanosecond.
+/// A timestamp as a decimal number of seconds, which has room for every year and every nanosecond.
 pub fn wide_timestamp(field: &Field) -> Field {
+    let is_instant = matches!(field.data_type(), DataType::Timestamp(_, Some(_)));
+    let kind = if is_instant { INSTANT } else { "" };
     field
         .clone()
         .with_data_type(DataType::Decimal128(38, 9))
-        .with_metadata([(WIDE_TIMESTAMP.into(), String::new())].into())
+        .with_metadata([(WIDE_TIMESTAMP.into(), kind.into())].into())
+}
+
+/// Marks 16 bytes as a UUID.
+pub fn uuid(field: &Field) -> Field {
+    field.clone().with_metadata([(UUID.into(), String::new())].into())
 }
 
 pub fn is_wide_timestamp(field: &Field) -> bool {
@@ -78,16 +87,28 @@ pub struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    pub fn new(array: &'a dyn Array, field: &Field, zone: Zone) -> Result<Self, String> {
+    pub fn new(array: &'a dyn Array, field: &Field, calendar: Calendar) -> Result<Self, String> {
         let getter = match array.data_type() {
             DataType::Decimal128(..) if is_wide_timestamp(field) => {
-                primitive::<Decimal128Type>(array, |nanoseconds, _| {
+                let is_instant = field.metadata()[WIDE_TIMESTAMP] == INSTANT;
+                primitive::<Decimal128Type>(array, move |nanoseconds, _| {
                     let seconds = nanoseconds.div_euclid(1_000_000_000).try_into().map_err(|_| OUT_OF_RANGE)?;
-                    timestamp(seconds, nanoseconds.rem_euclid(1_000_000_000) as u32, None)
+                    calendar
+                        .moment(seconds, nanoseconds.rem_euclid(1_000_000_000) as u32, is_instant)
+                        .map(Value::Date)
+                        .ok_or(OUT_OF_RANGE)
                 })
             }
-            data_type if data_type.is_nested() => nested(array, zone)?,
-            _ => scalar(array, zone)
+            DataType::FixedSizeBinary(16) if field.metadata().contains_key(UUID) => {
+                let array = array.as_fixed_size_binary();
+                getter(move |row, arena| {
+                    let hex: String = array.value(row).iter().map(|byte| format!("{byte:02x}")).collect();
+                    let groups = [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]];
+                    Ok(Value::Text(arena.alloc_str(&groups.join("-")).as_bytes()))
+                })
+            }
+            data_type if data_type.is_nested() => nested(array, calendar)?,
+            _ => scalar(array, calendar)
                 .ok_or_else(|| format!("column `{}` is of the unsupported type {}", field.name(), array.data_type()))?,
         };
         Ok(Self { nulls: array.nulls(), getter })
@@ -103,7 +124,7 @@ impl<'a> Cells<'a> {
     }
 }
 
-fn scalar<'a>(array: &'a dyn Array, zone: Zone) -> Option<Getter<'a>> {
+fn scalar<'a>(array: &'a dyn Array, calendar: Calendar) -> Option<Getter<'a>> {
     fn long<'a, T: ArrowPrimitiveType<Native: itoa::Integer>>(array: &'a dyn Array) -> Getter<'a> {
         primitive::<T>(array, |number, arena| Ok(Value::long(number, arena)))
     }
@@ -143,17 +164,16 @@ fn scalar<'a>(array: &'a dyn Array, zone: Zone) -> Option<Getter<'a>> {
             let array = array.as_fixed_size_binary();
             getter(move |row, _| text(array.value(row)))
         }
-        DataType::Date32 => primitive::<Date32Type>(array, |days, _| {
-            let midnight = DateTime::from_timestamp(i64::from(days) * 86_400, 0);
-            midnight.and_then(|it| Moment::from_clock(it.naive_utc())).map(Value::Day).ok_or(OUT_OF_RANGE)
+        DataType::Date32 => primitive::<Date32Type>(array, move |days, _| {
+            calendar.moment(i64::from(days) * 86_400, 0, false).map(Value::Day).ok_or(OUT_OF_RANGE)
         }),
         DataType::Timestamp(unit, ref its_zone) => {
-            let zone = its_zone.as_ref().map(|_| zone);
+            let calendar = (calendar, its_zone.is_some());
             match unit {
-                TimeUnit::Second => timestamps::<TimestampSecondType, 1>(array, zone),
-                TimeUnit::Millisecond => timestamps::<TimestampMillisecondType, 1_000>(array, zone),
-                TimeUnit::Microsecond => timestamps::<TimestampMicrosecondType, 1_000_000>(array, zone),
-                TimeUnit::Nanosecond => timestamps::<TimestampNanosecondType, 1_000_000_000>(array, zone),
+                TimeUnit::Second => timestamps::<TimestampSecondType, 1>(array, calendar),
+                TimeUnit::Millisecond => timestamps::<TimestampMillisecondType, 1_000>(array, calendar),
+                TimeUnit::Microsecond => timestamps::<TimestampMicrosecondType, 1_000_000>(array, calendar),
+                TimeUnit::Nanosecond => timestamps::<TimestampNanosecondType, 1_000_000_000>(array, calendar),
             }
         }
         DataType::Time32(TimeUnit::Millisecond) => times::<Time32MillisecondType>(array),
@@ -202,25 +222,12 @@ fn decimal<'a>(unscaled: &str, scale: i8, arena: &'a Bump) -> Value<'a> {
 
 fn timestamps<'a, T: ArrowPrimitiveType<Native = i64>, const PER_SECOND: i64>(
     array: &'a dyn Array,
-    zone: Option<Zone>,
+    (calendar, is_instant): (Calendar, bool),
 ) -> Getter<'a> {
     primitive::<T>(array, move |ticks, _| {
-        timestamp(
-            ticks.div_euclid(PER_SECOND),
-            (ticks.rem_euclid(PER_SECOND) * (1_000_000_000 / PER_SECOND)) as u32,
-            zone,
-        )
+        let nanosecond = (ticks.rem_euclid(PER_SECOND) * (1_000_000_000 / PER_SECOND)) as u32;
+        calendar.moment(ticks.div_euclid(PER_SECOND), nanosecond, is_instant).map(Value::Date).ok_or(OUT_OF_RANGE)
     })
-}
-
-/// With no zone it keeps its wall clock.
-#[inline(always)]
-fn timestamp<'a>(seconds: i64, nanosecond: u32, zone: Option<Zone>) -> Cell<'a> {
-    let moment = DateTime::from_timestamp(seconds, nanosecond).and_then(|instant| match zone {
-        Some(zone) => Moment::of_instant(instant, zone),
-        None => Moment::from_clock(instant.naive_utc()),
-    });
-    moment.map(Value::Date).ok_or(OUT_OF_RANGE)
 }
 
 fn times<'a, T: ArrowTemporalType>(array: &'a dyn Array) -> Getter<'a>
@@ -235,14 +242,14 @@ where
 }
 
 /// Lists, maps and structs become JSON text; a union is whichever value it holds.
-fn nested<'a>(array: &'a dyn Array, zone: Zone) -> Result<Getter<'a>, String> {
-    let child = |array: &'a dyn Array| Cells::new(array, &Field::new("nested", DataType::Null, true), zone);
+fn nested<'a>(array: &'a dyn Array, calendar: Calendar) -> Result<Getter<'a>, String> {
+    let child = |array: &'a dyn Array, field: &Field| Cells::new(array, field, calendar);
     let json = JsonWriter::default();
     let range = |offsets: &[i32], row: usize| offsets[row] as usize..offsets[row + 1] as usize;
     Ok(match array.data_type() {
-        DataType::List(_) => {
+        DataType::List(item) => {
             let list = array.as_list::<i32>();
-            let items = child(list.values())?;
+            let items = child(list.values(), item)?;
             getter(move |row, arena| {
                 container(
                     *b"[]",
@@ -254,15 +261,21 @@ fn nested<'a>(array: &'a dyn Array, zone: Zone) -> Result<Getter<'a>, String> {
         }
         DataType::Map(..) => {
             let map = array.as_map();
-            let (keys, values) = (child(map.keys())?, child(map.values())?);
+            let (keys, values) =
+                (child(map.keys(), &map.entries().fields()[0])?, child(map.values(), &map.entries().fields()[1])?);
             getter(move |row, arena| {
                 let entry = |entry| Ok((Some(keys.get(entry, arena)?), values.get(entry, arena)?));
                 container(*b"{}", range(map.value_offsets(), row).map(entry), &json, arena)
             })
         }
         DataType::Struct(fields) => {
-            let members =
-                array.as_struct().columns().iter().map(|member| child(member)).collect::<Result<Vec<_>, _>>()?;
+            let members = array
+                .as_struct()
+                .columns()
+                .iter()
+                .zip(fields)
+                .map(|(member, field)| child(member, field))
+                .collect::<Result<Vec<_>, _>>()?;
             getter(move |row, arena| {
                 let names = fields.iter().map(|field| Some(Value::Text(field.name().as_bytes())));
                 container(
@@ -275,7 +288,7 @@ fn nested<'a>(array: &'a dyn Array, zone: Zone) -> Result<Getter<'a>, String> {
         }
         DataType::Union(fields, _) => {
             let union = array.as_union();
-            let choices = fields.iter().map(|(id, _)| Ok((id, child(union.child(id))?)));
+            let choices = fields.iter().map(|(id, field)| Ok((id, child(union.child(id), field)?)));
             let choices = choices.collect::<Result<std::collections::HashMap<_, _>, String>>()?;
             getter(move |row, arena| choices[&union.type_id(row)].get(union.value_offset(row), arena))
         }

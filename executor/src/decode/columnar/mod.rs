@@ -1,7 +1,9 @@
 //! Parquet and ORC, one row group or stripe at a time, and only the columns that are asked for.
 
+mod calendar;
 mod cells;
 mod orc;
+mod orc_footer;
 mod orc_time;
 mod parquet;
 
@@ -10,7 +12,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use arrow_array::RecordBatch;
-use bumpalo::Bump;
+use calendar::Calendar;
 use cells::Cells;
 use consign_manifest::InputFormat;
 use consign_manifest::text::grouped;
@@ -20,7 +22,7 @@ use super::{Context, Emit, names};
 use crate::convert::{Batch, BatchBuilder, Binding, Key};
 use crate::error::{Error, Result};
 use crate::read::Seekable;
-use crate::value::{Value, describe};
+use crate::value::{Arena, Refusal, Value, describe};
 
 /// Cells are turned into values a column at a time, for this many rows.
 const BLOCK_ROWS: usize = 64;
@@ -33,6 +35,8 @@ type Batches = Box<dyn Iterator<Item = std::result::Result<RecordBatch, Damage>>
 trait Table {
     fn column_names(&self) -> Vec<String>;
     fn row_count(&self) -> u64;
+    /// Whether its dates before October 1582 are Julian.
+    fn is_hybrid(&self) -> bool;
     /// The columns at these ascending positions.
     fn read(self: Box<Self>, columns: &[usize], batch_rows: usize) -> std::result::Result<Batches, Damage>;
 }
@@ -66,6 +70,7 @@ impl ColumnarReader<'_> {
             columns.push(0);
         }
         let batch_rows = (context.workers.piece_bytes / 16 / columns.len()).clamp(64, 4096);
+        let calendar = Calendar { zone: self.zone, is_hybrid: table.is_hybrid() };
         let mut batches = guarded(label, || table.read(&columns, batch_rows))?;
         let mut rows = 0;
         context.workers.in_order(
@@ -75,7 +80,7 @@ impl ColumnarReader<'_> {
                 }
                 Ok(())
             },
-            |rows| guarded(label, || self.convert(&rows, &slots, &binding)),
+            |rows| guarded(label, || self.convert(&rows, &slots, &binding, calendar)),
             |batch| {
                 let (batch, first_row) = (batch?, rows + 1);
                 rows += batch.counts.read;
@@ -96,14 +101,22 @@ impl ColumnarReader<'_> {
     }
 
     fn open(&self, label: &str, file: &Seekable) -> Result<Box<dyn Table>> {
-        guarded(label, || if *self.format == InputFormat::Orc { orc::open(file) } else { parquet::open(file) })
+        let table =
+            guarded(label, || if *self.format == InputFormat::Orc { orc::open(file) } else { parquet::open(file) })?;
+        if table.column_names() == ["operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"]
+        {
+            let problem = "it is of a transactional (ACID) Hive table, whose rows only Hive can put together. Export the table to plain ORC first";
+            return Err(Error::bad_data(label, problem));
+        }
+        Ok(table)
     }
 
     /// The binding, and the file's column for each field that it expects.
     fn bind<'a>(&self, context: Context<'a>, own: &[String]) -> Result<(Binding<'a>, Vec<usize>)> {
         let misfit = |problem| Error::bad_data(context.label, problem);
+        let known = names::Names::new(own);
         let record: Vec<usize> = match self.selected() {
-            Some(selected) => selected.iter().map(|name| names::position(own, name)).collect(),
+            Some(selected) => selected.iter().map(|name| known.position(name)).collect(),
             None if self.named_output && context.recipe.takes_every_field() => {
                 names::align(&context.recipe.field_names, own)
             }
@@ -111,11 +124,11 @@ impl ColumnarReader<'_> {
         }
         .map_err(misfit)?;
         let mut wanted = Vec::new();
-        let binding = context.recipe.bind(context.file_name, Some(record.len()), |key| {
+        let binding = context.recipe.bind(context.facts, Some(record.len()), |key| {
             let beyond = |index| format!("it has {} columns, too few for the one with index {index}", record.len());
             let column = match key {
                 Key::Index(index) => record.get(index).copied().ok_or_else(|| beyond(index)),
-                Key::Name(name) => names::position(own, name),
+                Key::Name(name) => known.position(name),
             };
             wanted.push(column.map_err(misfit)?);
             Ok(wanted.len() - 1)
@@ -123,9 +136,15 @@ impl ColumnarReader<'_> {
         Ok((binding, wanted))
     }
 
-    fn convert(&self, rows: &RecordBatch, slots: &[usize], binding: &Binding) -> std::result::Result<Batch, Damage> {
-        let (arena, schema) = (Bump::new(), rows.schema_ref());
-        let columns = slots.iter().map(|&slot| Cells::new(rows.column(slot), schema.field(slot), self.zone));
+    fn convert(
+        &self,
+        rows: &RecordBatch,
+        slots: &[usize],
+        binding: &Binding,
+        calendar: Calendar,
+    ) -> std::result::Result<Batch, Damage> {
+        let (arena, schema) = (Arena::default(), rows.schema_ref());
+        let columns = slots.iter().map(|&slot| Cells::new(rows.column(slot), schema.field(slot), calendar));
         let columns = columns.collect::<std::result::Result<Vec<_>, _>>()?;
         let (mut batch, width) = (BatchBuilder::new(binding, &arena), columns.len().max(1));
         let (mut table, mut flaws) = (vec![Value::Null; BLOCK_ROWS * width], Vec::new());
@@ -134,14 +153,15 @@ impl ColumnarReader<'_> {
             flaws.clear();
             for (position, cells) in columns.iter().enumerate() {
                 let name = schema.field(slots[position]).name();
-                let mut flawed = |row, problem| flaws.push((row, format!("column `{name}` {problem}")));
+                let mut flawed = |row, problem| flaws.push((row, name, problem));
                 cells.fill(block.clone(), &mut table[position..], width, &arena, &mut flawed);
             }
             for (row, fields) in block.zip(table.chunks(width)) {
-                let flaw = flaws.iter().find(|(flawed, _)| *flawed == row).map(|(_, flaw)| flaw.clone());
-                if let Some(reason) = flaw.or_else(|| batch.add(fields).err()) {
-                    batch.reject(row as u64, reason, describe(&fields[..columns.len()]).as_bytes());
-                }
+                let outcome = match flaws.iter().find(|(flawed, ..)| *flawed == row) {
+                    Some((_, name, problem)) => Err(Refusal::of(name, format!("column `{name}` {problem}"))),
+                    None => batch.add(fields),
+                };
+                batch.settle(outcome, || row as u64, |out| describe(&fields[..columns.len()], out));
             }
         }
         Ok(batch.finish())

@@ -1,4 +1,3 @@
-use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -8,39 +7,51 @@ use arrow_array::types::Decimal128Type;
 use arrow_schema::{DataType, FieldRef, Schema};
 use orc_rust::ArrowReaderBuilder;
 use orc_rust::projection::ProjectionMask;
-use orc_rust::reader::ChunkReader;
 use orc_rust::schema::TimestampPrecision;
 
 use super::cells::{is_wide_timestamp, wide_timestamp};
+use super::orc_footer::OrcFile;
 use super::{Batches, Damage, Table, orc_time};
-use crate::read::{Cursor, Seekable};
+use crate::read::Seekable;
 
 pub fn open(file: &Seekable) -> Result<Box<dyn Table>, Damage> {
     if file.range(0, 3)? != b"ORC" {
         return Err("it does not start as an ORC file does".into());
     }
-    Ok(Box::new(ArrowReaderBuilder::try_new(file.clone())?))
+    let file = OrcFile::open(file)?;
+    Ok(Box::new(OrcTable { is_hybrid: file.is_hybrid, builder: ArrowReaderBuilder::try_new(file)? }))
 }
 
-impl Table for ArrowReaderBuilder<Seekable> {
+struct OrcTable {
+    builder: ArrowReaderBuilder<OrcFile>,
+    is_hybrid: bool,
+}
+
+impl Table for OrcTable {
+    fn is_hybrid(&self) -> bool {
+        self.is_hybrid
+    }
+
     fn column_names(&self) -> Vec<String> {
-        self.file_metadata().root_data_type().children().iter().map(|column| column.name().into()).collect()
+        self.builder.file_metadata().root_data_type().children().iter().map(|column| column.name().into()).collect()
     }
 
     fn row_count(&self) -> u64 {
-        let footer = self.file_metadata();
+        let footer = self.builder.file_metadata();
         let in_stripes =
             footer.stripe_metadatas().iter().fold(0u64, |rows, it| rows.saturating_add(it.number_of_rows()));
         footer.number_of_rows().max(in_stripes)
     }
 
     fn read(self: Box<Self>, columns: &[usize], batch_rows: usize) -> Result<Batches, Damage> {
-        let (root, statistics) = (self.file_metadata().root_data_type(), self.file_metadata().column_file_statistics());
+        let (root, statistics) =
+            (self.builder.file_metadata().root_data_type(), self.builder.file_metadata().column_file_statistics());
         let ids: Vec<_> = columns.iter().map(|&at| root.children()[at].data_type().column_index()).collect();
         let spans: Vec<_> = ids.iter().map(|&id| statistics.get(id).and_then(orc_time::span_before_1970)).collect();
         let projection = ProjectionMask::roots(root, ids);
         // Nanoseconds would end in the year 2262.
-        let builder = self.with_projection(projection).with_timestamp_precision(TimestampPrecision::Microsecond);
+        let builder =
+            self.builder.with_projection(projection).with_timestamp_precision(TimestampPrecision::Microsecond);
         let widen = |field: &FieldRef| match field.data_type() {
             DataType::Timestamp(_, None) => wide_timestamp(field).into(),
             _ => field.clone(),
@@ -66,20 +77,4 @@ fn restore(batch: &RecordBatch, asked: &Schema, spans: &[Option<RangeInclusive<i
         }
     }
     Ok(RecordBatch::try_new(Schema::new(fields).into(), columns)?)
-}
-
-impl ChunkReader for Seekable {
-    type T = Cursor;
-
-    fn len(&self) -> u64 {
-        self.size()
-    }
-
-    fn get_read(&self, start: u64) -> io::Result<Self::T> {
-        Ok(self.reader(start, 64 << 10))
-    }
-
-    fn get_bytes(&self, start: u64, length: u64) -> io::Result<bytes::Bytes> {
-        Ok(self.range(start, length)?.into())
-    }
 }

@@ -8,29 +8,39 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::{ConvertedType, Type};
+use parquet::basic::{ConvertedType, LogicalType, Type};
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
-use parquet::schema::types::{SchemaDescriptor, Type as Node, TypePtr};
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type as Node, TypePtr};
 
-use super::cells::wide_timestamp;
+use super::cells::{uuid, wide_timestamp};
 use super::{Batches, Damage, Table};
 use crate::read::{Cursor, Seekable};
 
 struct ParquetTable {
     file: Seekable,
     metadata: ArrowReaderMetadata,
+    /// Spark and Hive store an instant in an INT96. Others store a wall clock.
+    int96_is_instant: bool,
+    is_hybrid: bool,
 }
 
 pub fn open(file: &Seekable) -> Result<Box<dyn Table>, Damage> {
     let footer = ParquetMetaDataReader::new().parse_and_finish(file)?;
     let about = footer.file_metadata();
+    let said = |key: &str| {
+        Some(about.key_value_metadata()?.iter().find(|it| it.key == key)?.value.as_deref().unwrap_or_default())
+    };
+    let int96_is_instant = about.created_by().is_some_and(|writer| writer.starts_with("parquet-mr version"));
+    let is_hybrid = said("org.apache.spark.legacyDateTime").is_some()
+        || said("org.apache.spark.version").is_some_and(|version| version.starts_with("2."))
+        || said("writer.date.proleptic") == Some("false");
     let schema = SchemaDescriptor::new(strings_as_bytes(&about.schema_descr().root_schema_ptr())?);
     // This also drops any Arrow schema that the writer left, which would turn plain columns into other kinds.
     let about = FileMetaData::new(about.version(), about.num_rows(), None, None, schema.into(), None);
     let footer = ParquetMetaData::new(about, footer.into_builder().take_row_groups());
     let metadata = ArrowReaderMetadata::try_new(footer.into(), ArrowReaderOptions::new())?;
-    Ok(Box::new(ParquetTable { file: file.clone(), metadata }))
+    Ok(Box::new(ParquetTable { file: file.clone(), metadata, int96_is_instant, is_hybrid }))
 }
 
 /// The library fails a whole file for one string that is not UTF-8. As bytes, it rejects only its own record.
@@ -60,15 +70,20 @@ impl Table for ParquetTable {
         footer.file_metadata().num_rows().max(in_groups) as u64
     }
 
+    fn is_hybrid(&self) -> bool {
+        self.is_hybrid
+    }
+
     /// In nanoseconds an INT96 wraps outside the years 1677 to 2262, and in microseconds it loses digits. So it is
     /// read both ways, and the two are put together.
     fn read(self: Box<Self>, columns: &[usize], batch_rows: usize) -> Result<Batches, Damage> {
         let parquet_schema = self.metadata.parquet_schema();
-        let mut leaves = parquet_schema.columns().iter().map(|leaf| leaf.physical_type() == Type::INT96);
+        let mut leaves = parquet_schema.columns().iter();
         let fields = self.metadata.schema().fields();
-        let coarse_fields: Vec<_> = fields.iter().map(|field| int96_in_microseconds(field, &mut leaves)).collect();
-        let is_int96 =
-            |&column: &usize| fields[column] != coarse_fields[column] && !fields[column].data_type().is_nested();
+        let coarse_fields: Vec<_> = fields.iter().map(|field| self.refine(field, &mut leaves)).collect();
+        let is_int96 = |&column: &usize| {
+            fields[column] != coarse_fields[column] && matches!(fields[column].data_type(), DataType::Timestamp(..))
+        };
         let int96: Vec<usize> = columns.iter().copied().filter(is_int96).collect();
         let slots: Vec<_> = int96.iter().map(|column| columns.partition_point(|other| other < column)).collect();
 
@@ -98,20 +113,25 @@ impl ParquetTable {
         let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(self.file.clone(), metadata);
         Ok(builder.with_projection(projection).with_batch_size(rows).build()?)
     }
-}
 
-/// `leaves` says of each leaf in turn whether it is an INT96.
-fn int96_in_microseconds(field: &FieldRef, leaves: &mut impl Iterator<Item = bool>) -> FieldRef {
-    let data_type = match field.data_type() {
-        DataType::Struct(fields) => {
-            DataType::Struct(fields.iter().map(|field| int96_in_microseconds(field, leaves)).collect())
-        }
-        DataType::List(item) => DataType::List(int96_in_microseconds(item, leaves)),
-        DataType::Map(entry, sorted) => DataType::Map(int96_in_microseconds(entry, leaves), *sorted),
-        _ if leaves.next() == Some(true) => DataType::Timestamp(TimeUnit::Microsecond, None),
-        _ => return field.clone(),
-    };
-    Arc::new(Field::clone(field).with_data_type(data_type))
+    /// Has an INT96 read in microseconds, and marks a UUID. `leaves` are the file's, from this field's first on.
+    fn refine<'a>(&self, field: &FieldRef, leaves: &mut impl Iterator<Item = &'a ColumnDescPtr>) -> FieldRef {
+        let data_type = match field.data_type() {
+            DataType::Struct(fields) => {
+                DataType::Struct(fields.iter().map(|field| self.refine(field, leaves)).collect())
+            }
+            DataType::List(item) => DataType::List(self.refine(item, leaves)),
+            DataType::Map(entry, sorted) => DataType::Map(self.refine(entry, leaves), *sorted),
+            _ => match leaves.next() {
+                Some(leaf) if leaf.physical_type() == Type::INT96 => {
+                    DataType::Timestamp(TimeUnit::Microsecond, self.int96_is_instant.then(|| "UTC".into()))
+                }
+                Some(leaf) if leaf.logical_type_ref() == Some(&LogicalType::Uuid) => return uuid(field).into(),
+                _ => return field.clone(),
+            },
+        };
+        Arc::new(Field::clone(field).with_data_type(data_type))
+    }
 }
 
 fn join_int96(coarse: &RecordBatch, fine: &RecordBatch, slots: &[usize]) -> Result<RecordBatch, Damage> {

@@ -7,7 +7,7 @@ use consign_manifest::Header;
 use super::pieces::{Piece, Pieces};
 use super::splitter::{Halt, Splitter};
 use super::syntax::LineEnd;
-use super::{DelimitedReader, TOO_LONG, UNCLOSED_QUOTE};
+use super::{DelimitedReader, TOO_LONG, TOO_WIDE, UNCLOSED_QUOTE};
 use crate::convert::other_separator;
 use crate::decode::{MAX_RECORD_BYTES, bad_line};
 use crate::error::{Error, Result};
@@ -32,7 +32,8 @@ impl<'a> Body<'a> {
         body.check_line_end(&reader.syntax.line_end)?;
         body.skip_lines(reader, reader.format.skip_lines)?;
         // Excel's way to name the separator.
-        if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] = body.first.text[..]
+        if let [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..]
+        | [b'"', b's', b'e', b'p', b'=', separator, b'"', b'\r' | b'\n', ..] = body.first.text[..]
             && !separator.is_ascii_alphanumeric()
         {
             if reader.syntax.separator != [separator] {
@@ -88,7 +89,7 @@ impl<'a> Body<'a> {
         }
         self.first.text.drain(..skipped);
         // Enough to see how the next line starts.
-        while self.first.text.len() < "sep=,\n".len() && !self.first.last {
+        while self.first.text.len() < "\"sep=,\"\n".len() && !self.first.last {
             self.read_more()?;
         }
         Ok(())
@@ -105,7 +106,9 @@ impl<'a> Body<'a> {
         let record = loop {
             match splitter.next(&mut fields) {
                 // A spreadsheet's empty rows cannot name columns. A header that is only skipped may be anything.
-                Ok(_) if reader.format.header == Header::Names && fields.iter().all(is_empty) => {}
+                Ok(_)
+                    if (reader.format.header == Header::Names || reader.format.skip_blank_rows)
+                        && fields.iter().all(is_empty) => {}
                 Ok(record) => break record,
                 Err(Halt::Exhausted) if self.first.last => {
                     self.first.text.clear();
@@ -113,6 +116,7 @@ impl<'a> Body<'a> {
                 }
                 Err(Halt::Exhausted) => return Ok(false),
                 Err(Halt::UnclosedQuote(at)) => return Err(fail(at, UNCLOSED_QUOTE)),
+                Err(Halt::TooWide(at)) => return Err(fail(at, TOO_WIDE)),
             }
         };
         let usable = reader.finish_fields(text, &record, false, &mut fields, &mut None);

@@ -8,27 +8,29 @@ mod unescape;
 
 use std::io::Read;
 
-use bumpalo::Bump;
 use consign_console as console;
 use consign_manifest::text::counted;
-use consign_manifest::{Delimited, Fields, Header};
+use consign_manifest::{Delimited, Escape, Fields, Header};
 use head::Body;
 use pieces::{Piece, Pieces};
 use regex::bytes::{CaptureLocations, Regex};
 use splitter::{Halt, Record, Splitter};
 use syntax::Syntax;
 
-use super::{Context, Emit, MAX_RECORD_BYTES, bad_line, names};
+use super::{Context, Emit, MAX_RECORD_BYTES, bad_line, names, strays};
 use crate::charset::Charset;
 use crate::convert::{Batch, BatchBuilder, Binding, Key, other_separator};
 use crate::error::{Error, Result};
+use crate::notice::Notice;
 use crate::read::text;
-use crate::value::Value;
+use crate::value::{Arena, Value};
 
 const UNCLOSED_QUOTE: &str =
     "a quote opens here and is never closed. Fix the file, or turn quoting off if its quotes are ordinary characters";
 const TOO_LONG: &str =
     "the record is above the limit of 64 MiB. Look for an unclosed quote, or check the line separator";
+
+const TOO_WIDE: &str = "the record has more than the limit of 100,000 fields. Check the line separator";
 
 pub struct DelimitedReader<'m> {
     format: &'m Delimited,
@@ -75,9 +77,10 @@ impl<'m> DelimitedReader<'m> {
         if self.has_names() && header.is_none() {
             return Ok(());
         }
+        let usual_width = header.as_ref().filter(|_| !self.has_names()).map_or(usize::MAX, Vec::len);
         let header = header.filter(|_| self.has_names());
         let binding = bind(context, header.as_deref())?;
-        let split = |piece| self.split(piece, &binding, header.as_deref());
+        let split = |piece| self.split(piece, &binding, header.as_deref(), usual_width);
 
         // The start of a record that did not end in its piece, and its length when it was last tried.
         let (mut unfinished, mut tried) = (Piece::default(), 0);
@@ -103,7 +106,7 @@ impl<'m> DelimitedReader<'m> {
                     done = split(std::mem::take(&mut unfinished));
                 }
                 if let Some(row) = done.empty_row.filter(|_| !std::mem::replace(&mut warned, true)) {
-                    let kept = "a row with no values, as spreadsheets leave them. Such rows are kept as records";
+                    let kept = "a row with no values, as spreadsheets leave them. Such rows are kept as records, unless a CDM job sets `skipBlankRows`";
                     console::warn_sparingly(format!("{label}, line {}: {kept}", line + row));
                 }
                 emit(label, line, done.batch)?;
@@ -119,11 +122,16 @@ impl<'m> DelimitedReader<'m> {
     }
 
     fn open<'a>(&'a self, label: &'a str, bytes: &'a mut dyn Read, piece_bytes: usize) -> Result<Body<'a>> {
-        Body::open(self, label, Pieces::new(text::open(label, bytes, self.charset)?, &self.syntax, piece_bytes))
+        Body::open(
+            self,
+            label,
+            Pieces::new(text::open(label, bytes, self.charset, &self.syntax.marks)?, &self.syntax, piece_bytes),
+        )
     }
 
-    fn split(&self, piece: Piece, binding: &Binding, header: Option<&[String]>) -> Split {
-        let (arena, text) = (Bump::new(), &piece.text[..]);
+    /// `usual_width` is that of a header that was skipped.
+    fn split(&self, piece: Piece, binding: &Binding, header: Option<&[String]>, usual_width: usize) -> Split {
+        let (arena, text) = (Arena::default(), &piece.text[..]);
         let all_utf_8 = simdutf8::basic::from_utf8(text).is_ok();
         let mut splitter = Splitter::new(&self.syntax, text, piece.last, &arena);
         let (mut batch, mut fields, mut groups) = (BatchBuilder::new(binding, &arena), Vec::new(), None);
@@ -137,24 +145,44 @@ impl<'m> DelimitedReader<'m> {
                 Ok(record) if record.end - record.start > MAX_RECORD_BYTES => break (record.start, Some(TOO_LONG)),
                 Ok(record) => record,
                 Err(Halt::Exhausted) => break (splitter.position(), None),
-                Err(Halt::UnclosedQuote(at)) => break (at, Some(UNCLOSED_QUOTE)),
+                Err(Halt::UnclosedQuote(at)) => break (at, Some(self.unclosed(&text[at..]))),
+                Err(Halt::TooWide(at)) => break (at, Some(TOO_WIDE)),
             };
-            let outcome =
-                self.finish_fields(text, &record, all_utf_8, &mut fields, &mut groups).and_then(|()| match header {
-                    Some(header) if header.len() != fields.len() => Err(other_width(header, &fields)),
-                    _ => batch.add(&fields),
-                });
-            let line = &text[record.start..record.end];
-            match outcome {
-                Ok(()) if empty_row.is_none() && is_empty_row(&fields) => empty_row = Some(line_at(record.start)),
-                Ok(()) => {}
-                // A line of spaces is an empty line to anyone who looks at it.
-                Err(_) if self.syntax.skip_empty_lines && fields.len() == 1 && line.trim_ascii().is_empty() => {}
-                Err(reason) => batch.reject(line_at(record.start), reason, line),
+            if self.format.skip_blank_rows && record.flaw.is_none() && is_blank_row(&fields) {
+                continue;
             }
+            let line = &text[record.start..record.end];
+            let outcome = match (self.finish_fields(text, &record, all_utf_8, &mut fields, &mut groups), header) {
+                (Err(flaw), _) => Err(flaw.into()),
+                (_, Some(header)) if header.len() != fields.len() => Err(other_width(header, &fields).into()),
+                _ => batch.add(&fields),
+            };
+            match outcome {
+                Ok(())
+                    if fields.len() > usual_width && fields[usual_width..].iter().any(|it| *it != Value::Text(b"")) =>
+                {
+                    arena.notice(Notice::WideRow, || {
+                        format!("{} has {} fields", Value::Text(line).excerpt(), fields.len())
+                    });
+                }
+                Ok(()) if empty_row.is_none() && is_empty_row(&fields) => empty_row = Some(line_at(record.start)),
+                // A line of spaces is an empty line to anyone who looks at it.
+                Err(_) if self.syntax.skip_empty_lines && fields.len() == 1 && line.trim_ascii().is_empty() => continue,
+                _ => {}
+            }
+            batch.settle(outcome, || line_at(record.start), |out| out.extend_from_slice(line));
         };
-        let (batch, lines) = (batch.finish(), line_at(length));
+        let (mut batch, lines) = (batch.finish(), line_at(length));
+        let line_of = |offset| self.syntax.line_end.count(&text[..offset]);
+        strays::notice(&text[..length], self.syntax.marks.contains(&0), line_of, &mut batch.notices);
         Split { piece, batch, length, lines, damage, empty_row }
+    }
+
+    /// What to say of a quote that opens `text` and is never closed.
+    fn unclosed(&self, text: &[u8]) -> &'static str {
+        let line = &text[..self.syntax.line_end.after_first(text).unwrap_or(text.len())];
+        let has_escapes = self.syntax.escape == Escape::None && line.windows(2).any(|pair| pair == [b'\\', text[0]]);
+        if has_escapes { splitter::BACKSLASH_QUOTE } else { UNCLOSED_QUOTE }
     }
 
     /// Checks a record that has been split, and applies the regular expression if there is one.
@@ -187,17 +215,18 @@ impl<'m> DelimitedReader<'m> {
 
 /// With a header, a column means what it means in the first file.
 fn bind<'a>(context: Context<'a>, header: Option<&[String]>) -> Result<Binding<'a>> {
-    let Context { recipe, label, file_name, .. } = context;
+    let Context { recipe, label, facts, .. } = context;
+    let known = names::Names::new(&recipe.field_names);
     let misfit = |problem: String| {
         let fields: Vec<_> = header.unwrap_or_default().iter().map(|name| Value::Text(name.as_bytes())).collect();
         Error::bad_data(label, problem + &header_hint(&fields))
     };
     let order = header.map(|header| names::align(&recipe.field_names, header)).transpose().map_err(misfit)?;
     let order = order.filter(|order| !order.is_sorted()).unwrap_or_default();
-    recipe.bind(file_name, (!order.is_empty()).then_some(order.len()), |key| {
+    recipe.bind(facts, (!order.is_empty()).then_some(order.len()), |key| {
         let index = match key {
             Key::Index(index) => index,
-            Key::Name(name) => names::position(&recipe.field_names, name).map_err(misfit)?,
+            Key::Name(name) => known.position(name).map_err(misfit)?,
         };
         Ok(order.get(index).copied().unwrap_or(index))
     })
@@ -206,6 +235,10 @@ fn bind<'a>(context: Context<'a>, header: Option<&[String]>) -> Result<Binding<'
 #[inline]
 fn is_empty_row(fields: &[Value]) -> bool {
     fields.len() > 1 && fields.iter().all(|field| matches!(field, Value::Text([])))
+}
+
+fn is_blank_row(fields: &[Value]) -> bool {
+    fields.iter().all(|field| matches!(field, Value::Text(text) if text.trim_ascii().is_empty()))
 }
 
 #[cold]

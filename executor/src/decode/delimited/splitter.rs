@@ -7,7 +7,10 @@ use consign_manifest::Escape;
 use super::syntax::Syntax;
 use super::unescape::unescape;
 use crate::scan::Hits;
-use crate::value::Value;
+use crate::value::{MAX_FIELDS, Value};
+
+pub const BACKSLASH_QUOTE: &str = "a backslash stands before a quote. If that is how the file escapes quotes, set \
+    `escapeChar: true`, or in a vendor job `csvReaderConfig.escapeMode: 2`";
 
 pub struct Splitter<'a> {
     syntax: &'a Syntax,
@@ -34,6 +37,8 @@ pub enum Halt {
     Exhausted,
     /// The quote at this offset is never closed properly, so where its record ends is unknown.
     UnclosedQuote(usize),
+    /// The record at this offset has more fields than the limit.
+    TooWide(usize),
 }
 
 /// What ends a field, and where the text goes on.
@@ -66,6 +71,7 @@ impl<'a> Splitter<'a> {
             let (field, end, boundary) = if quoted { self.quoted_field(from)? } else { self.plain_field(from)? };
             fields.push(self.syntax.value(field));
             match boundary {
+                _ if fields.len() > MAX_FIELDS => return Err(Halt::TooWide(start)),
                 Boundary::Field(next) => at = next,
                 Boundary::Line(next) => {
                     self.position = next;
@@ -83,7 +89,10 @@ impl<'a> Splitter<'a> {
         loop {
             let end = self.hits.next(at);
             let field = &text[at..end];
-            if text.get(end) != Some(&separator) || syntax.trim && matches!(field, [b' ', ..] | [.., b' ']) {
+            if text.get(end) != Some(&separator)
+                || fields.len() == MAX_FIELDS
+                || syntax.trim && matches!(field, [b' ', ..] | [.., b' '])
+            {
                 return at;
             }
             fields.push(syntax.value(field));
@@ -97,8 +106,8 @@ impl<'a> Splitter<'a> {
         let Syntax { line_end, comment, skip_empty_lines, .. } = self.syntax;
         loop {
             let rest = &self.text[self.position..];
-            // An editor ends a file with a line break, whatever separates its records, and DOS with a Ctrl-Z.
-            let padding = matches!(rest, b"\x1a") || matches!(rest, b"\n" | b"\r\n") && line_end.starts(rest).is_none();
+            // An editor ends a file with a line break, whatever separates its records.
+            let padding = matches!(rest, b"\n" | b"\r\n") && line_end.starts(rest).is_none();
             if rest.is_empty() || padding {
                 self.position = if self.last { self.text.len() } else { self.position };
                 return Err(Halt::Exhausted);
@@ -173,7 +182,10 @@ impl<'a> Splitter<'a> {
         if syntax.line_end.after_first(inside).is_some() {
             return Err(Halt::UnclosedQuote(opening));
         }
-        self.flaw = Some("text follows a closing quote; check the separator, or turn quoting off");
+        self.flaw = Some(match inside.ends_with(b"\\") && syntax.escape == Escape::None {
+            true => BACKSLASH_QUOTE,
+            false => "text follows a closing quote; check the separator, or turn quoting off",
+        });
         Ok((inside, end, boundary))
     }
 

@@ -20,6 +20,8 @@ pub struct Syntax {
     pub skip_empty_lines: bool,
     pub null: Option<Vec<u8>>,
     pub needles: Needles,
+    /// Every byte of the separators.
+    pub marks: Vec<u8>,
 }
 
 #[derive(PartialEq)]
@@ -44,6 +46,7 @@ impl Syntax {
         let line_separator = format.line_separator.as_deref().unwrap_or_default();
         let backslash = (escape != Escape::None).then_some(b'\\');
         Ok(Self {
+            marks: [&separator, line_separator.as_bytes()].concat(),
             needles: Needles::new([separator.first().copied(), line_separator.bytes().next(), quote, backslash]),
             simple_separator: <[u8; 1]>::try_from(&separator[..]).ok().map(|[byte]| byte).filter(|&byte| {
                 !b"\r\n".contains(&byte) && ![line_separator.bytes().next(), quote].contains(&Some(byte))

@@ -1,33 +1,53 @@
 //! Finds where each record of a JSON text starts and ends, in flat memory. Records are parsed elsewhere, in parallel.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
+
+use tempfile::SpooledTempFile;
 
 use consign_manifest::Json;
 
 use crate::decode::{MAX_RECORD_BYTES, bad_line};
 use crate::error::{Error, Result};
 
-/// Takes the line on which a record starts, and its text.
-type Frame<'a> = &'a mut dyn FnMut(u64, &[u8]) -> Result<()>;
+/// Records that wait for the end of their document go to a temporary file beyond this size.
+const HELD_IN_MEMORY: usize = 4 << 20;
+
+pub enum Frame<'a> {
+    /// The line on which it starts, and its text.
+    Record(u64, &'a [u8]),
+    /// The document in which the next records lie, without them.
+    Envelope(&'a str),
+}
+
+type Take<'a> = &'a mut dyn FnMut(Frame) -> Result<()>;
 
 pub struct Framer<'a> {
     label: &'a str,
     bytes: BufReader<Box<dyn Read + 'a>>,
+    format: &'a Json,
     line: u64,
     value: Vec<u8>,
+    /// What has been seen of the current document, if it is wanted.
+    envelope: Option<Vec<u8>>,
 }
 
 impl<'a> Framer<'a> {
-    pub fn new(label: &'a str, bytes: Box<dyn Read + 'a>) -> Self {
-        Self { label, bytes: BufReader::with_capacity(64 << 10, bytes), line: 1, value: Vec::new() }
+    pub fn new(label: &'a str, bytes: Box<dyn Read + 'a>, format: &'a Json, with_envelopes: bool) -> Self {
+        let envelope = (with_envelopes && !format.reference.is_empty()).then(Vec::new);
+        Self { label, bytes: BufReader::with_capacity(64 << 10, bytes), format, line: 1, value: Vec::new(), envelope }
     }
 
-    pub fn records(mut self, format: &Json, emit: Frame) -> Result<()> {
+    pub fn frames(mut self, take: Take) -> Result<()> {
         while let Some(first) = self.peek()? {
-            match (first, format.array) {
-                (b'[', true) => self.each_item(b']', |this| this.document(&format.reference, emit))?,
-                (b'{', false) => self.document(&format.reference, emit)?,
-                (b'[', false) => return Err(self.error("this is a JSON array; set `jsonType: JSON_ARRAY`")),
+            match (first, self.format.array) {
+                // Joined files have a byte order mark each.
+                (0xef, _) => self.byte_order_mark()?,
+                (b'[', true) => self.each_item(b']', |this| this.whole_document(take))?,
+                (b'[', false) if self.line == 1 || !self.format.lines => {
+                    return Err(self.error("this is a JSON array; set `jsonType: JSON_ARRAY`"));
+                }
+                _ if self.format.lines => self.record_of_lines(take)?,
+                (b'{', false) => self.whole_document(take)?,
                 (b'{', true) => {
                     return Err(self
                         .error("this is a JSON object; set `jsonType: JSON_OBJECT`, and perhaps `jsonReferenceNode`"));
@@ -38,33 +58,111 @@ impl<'a> Framer<'a> {
         Ok(())
     }
 
+    fn byte_order_mark(&mut self) -> Result<()> {
+        let mut mark = [0; 3];
+        let is_mark = self.bytes.read_exact(&mut mark).is_ok() && mark == "\u{feff}".as_bytes();
+        is_mark.then_some(()).ok_or_else(|| self.unexpected("a JSON object or array", 0xef))
+    }
+
+    /// A column may want a member that follows the records, so they wait for the document's end.
+    fn whole_document(&mut self, take: Take) -> Result<()> {
+        let reference = &self.format.reference;
+        if self.envelope.is_none() {
+            return self.document(reference, take);
+        }
+        let (mut held, mut places) = (BufWriter::new(SpooledTempFile::new(HELD_IN_MEMORY)), 0u64);
+        self.document(reference, &mut |frame| {
+            let Frame::Record(line, record) = frame else { return Ok(()) };
+            places += 1;
+            let parts = [&line.to_le_bytes(), &record.len().to_le_bytes(), record];
+            parts.iter().try_for_each(|part| held.write_all(part)).map_err(Error::temporary_file)
+        })?;
+        let envelope = self.envelope.replace(Vec::new()).unwrap_or_default();
+        take(Frame::Envelope(
+            str::from_utf8(&envelope).map_err(|_| self.error("the document holds bytes outside its encoding"))?,
+        ))?;
+        let mut held = held.into_inner().map_err(|error| Error::temporary_file(error.into_error()))?;
+        held.rewind().map_err(Error::temporary_file)?;
+        let (mut held, mut numbers) = (BufReader::new(held), [[0; 8]; 2]);
+        for _ in 0..places {
+            held.read_exact(numbers.as_flattened_mut()).map_err(Error::temporary_file)?;
+            self.value.resize(usize::from_le_bytes(numbers[1]), 0);
+            held.read_exact(&mut self.value).map_err(Error::temporary_file)?;
+            take(Frame::Record(u64::from_le_bytes(numbers[0]), &self.value))?;
+        }
+        Ok(())
+    }
+
     /// A record, or with a reference an object that has records somewhere inside.
-    fn document(&mut self, reference: &[String], emit: Frame) -> Result<()> {
-        let Some((wanted, deeper)) = reference.split_first() else { return self.record(emit) };
-        let (line, mut found) = (self.line, false);
+    fn document(&mut self, reference: &[String], take: Take) -> Result<()> {
+        let Some((wanted, deeper)) = reference.split_first() else { return self.record(take) };
+        let (line, mut found, mut separator) = (self.line, false, b'{');
         if self.require_more()? == b'{' {
             self.each_item(b'}', |this| {
-                if this.key()? != *wanted {
-                    return this.scan_value(false);
+                let is_wanted = this.key()? == *wanted;
+                this.keep(&[std::mem::replace(&mut separator, b',')], b":")?;
+                if !is_wanted {
+                    this.scan_value(this.envelope.is_some())?;
+                    return this.keep(b"", b"");
                 }
                 found = true;
                 match (deeper, this.require_more()?) {
-                    ([], b'[') => this.each_item(b']', |this| this.record(emit)),
-                    ([], b'n') => this.scan_value(false),
-                    _ => this.document(deeper, emit),
+                    ([], b'[') => this.each_item(b']', |this| this.record(take))?,
+                    ([], b'n') => this.scan_value(false)?,
+                    _ => this.document(deeper, take)?,
                 }
+                this.value.clear();
+                this.keep(if deeper.is_empty() { b"null" } else { b"" }, b"")
             })?;
         }
+        self.value.clear();
+        self.keep(b"}", b"")?;
         let missing =
             || bad_line(self.label, line, format!("this value has no key `{wanted}`; check `jsonReferenceNode`"));
         found.then_some(()).ok_or_else(missing)
     }
 
-    fn record(&mut self, emit: Frame) -> Result<()> {
+    /// Adds the last value to the envelope.
+    fn keep(&mut self, before: &[u8], after: &[u8]) -> Result<()> {
+        let Some(envelope) = &mut self.envelope else { return Ok(()) };
+        [before, &self.value, after].iter().for_each(|part| envelope.extend_from_slice(part));
+        match envelope.len() > MAX_RECORD_BYTES {
+            true => Err(self.error("the document around the records is above the limit of 64 MiB")),
+            false => Ok(()),
+        }
+    }
+
+    fn record(&mut self, take: Take) -> Result<()> {
         self.require_more()?;
         let line = self.line;
         self.scan_value(true)?;
-        emit(line, &self.value)
+        take(Frame::Record(line, &self.value))
+    }
+
+    /// A record that does not end on its line goes on only if the next line does not start another.
+    fn record_of_lines(&mut self, take: Take) -> Result<()> {
+        let (label, line, mut scanner) = (self.label, self.line, Scanner::default());
+        self.value.clear();
+        loop {
+            let window = self.bytes.fill_buf().map_err(|error| Error::reading(label, &error))?;
+            let is_object = self.value.first().or(window.first()) == Some(&b'{');
+            let is_cut = self.value.ends_with(b"\n") && (!is_object || scanner.in_string || window.starts_with(b"{"));
+            if is_cut || window.is_empty() {
+                break;
+            }
+            let rest = &window[..memchr::memchr(b'\n', window).map_or(window.len(), |at| at + 1)];
+            let end = if is_object { scanner.end_in(rest, &mut 0).ok().flatten() } else { None };
+            let length = end.unwrap_or(rest.len());
+            self.line += u64::from(rest[..length].ends_with(b"\n"));
+            self.value.extend_from_slice(&rest[..length]);
+            self.bytes.consume(length);
+            if self.value.len() > MAX_RECORD_BYTES {
+                return Err(bad_line(label, line, "the record is above the limit of 64 MiB"));
+            } else if end.is_some() {
+                break;
+            }
+        }
+        take(Frame::Record(line, self.value.trim_ascii_end()))
     }
 
     /// Calls `item` at each element or member of the array or object that starts here.

@@ -1,43 +1,37 @@
 //! JSON objects, lines and arrays, streamed.
 
 mod framer;
-mod object;
+mod paths;
+mod selection;
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::io::Read;
 
-use bumpalo::Bump;
-use consign_console as console;
 use consign_manifest::Json;
-use framer::Framer;
-use object::Member;
 
-use super::{Context, Emit, bad_line};
+use self::framer::{Frame, Framer};
+use self::selection::{Selection, Selector};
+use super::{Context, Emit, bad_line, strays};
 use crate::charset::Charset;
-use crate::convert::{Batch, BatchBuilder, Binding, Key};
+use crate::convert::{Batch, BatchBuilder, Binding};
 use crate::error::{Error, Result};
 use crate::parallel::Buffer;
 use crate::read::text;
-use crate::value::Value;
+use crate::value::{Arena, json};
 
 pub struct JsonReader<'m> {
     format: &'m Json,
     charset: Charset,
 }
 
-/// Some whole records.
+/// Some whole records of one document.
 #[derive(Default)]
 struct Piece {
     text: Buffer,
     /// The line on which each starts in the file, and where it ends in `text`.
     records: Vec<(u64, usize)>,
-}
-
-/// How the members of a record become fields.
-enum Selection<'a> {
-    /// The keys of the first record, with their positions.
-    Keys(&'a [String], HashMap<&'a str, usize>),
-    Paths(Vec<&'a str>),
+    /// The document without its records, if a column reads it.
+    envelope: std::sync::Arc<str>,
 }
 
 impl<'m> JsonReader<'m> {
@@ -48,10 +42,10 @@ impl<'m> JsonReader<'m> {
     /// The keys of the first record that can be read.
     pub fn field_names(&self, label: &str, bytes: &mut dyn Read) -> Result<Option<Vec<String>>> {
         let mut names = None;
-        let searched = self.framer(label, bytes)?.records(self.format, &mut |_, record| {
-            let mut members = Vec::new();
-            if str::from_utf8(record).is_ok_and(|record| object::parse(record, &mut members).is_ok()) {
-                let mut seen = std::collections::HashSet::new();
+        let searched = self.framer(label, bytes, false)?.frames(&mut |frame| {
+            let (Frame::Record(_, record), mut members) = (frame, Vec::new()) else { return Ok(()) };
+            if str::from_utf8(record).is_ok_and(|record| json::parse(record, &mut members).is_ok()) {
+                let mut seen = HashSet::new();
                 names = Some(
                     members
                         .into_iter()
@@ -67,15 +61,24 @@ impl<'m> JsonReader<'m> {
     }
 
     pub fn decode(&self, context: Context, bytes: &mut dyn Read, emit: Emit) -> Result<()> {
-        let (binding, selection) = bind(context)?;
+        let (binding, selection) = selection::bind(context)?;
         let Context { label, workers, .. } = context;
         workers.in_order(
             |submit| {
                 let mut piece = Piece::default();
-                self.framer(label, bytes)?.records(self.format, &mut |line, record| {
-                    piece.text.extend_from_slice(record);
-                    piece.records.push((line, piece.text.len()));
-                    if piece.text.len() < workers.piece_bytes { Ok(()) } else { submit(std::mem::take(&mut piece)) }
+                self.framer(label, bytes, selection.reads_the_document())?.frames(&mut |frame| {
+                    let envelope = match frame {
+                        Frame::Envelope(text) => text.into(),
+                        Frame::Record(line, record) => {
+                            piece.text.extend_from_slice(record);
+                            piece.records.push((line, piece.text.len()));
+                            if piece.text.len() < workers.piece_bytes {
+                                return Ok(());
+                            }
+                            piece.envelope.clone()
+                        }
+                    };
+                    submit(std::mem::replace(&mut piece, Piece { envelope, ..Piece::default() }))
                 })?;
                 submit(piece)
             },
@@ -84,98 +87,57 @@ impl<'m> JsonReader<'m> {
         )
     }
 
-    fn framer<'a>(&self, label: &'a str, bytes: &'a mut dyn Read) -> Result<Framer<'a>> {
-        Ok(Framer::new(label, text::open(label, bytes, self.charset)?))
+    fn framer<'a>(&'a self, label: &'a str, bytes: &'a mut dyn Read, with_envelopes: bool) -> Result<Framer<'a>> {
+        Ok(Framer::new(label, text::open(label, bytes, self.charset, &[])?, self.format, with_envelopes))
     }
 
     fn convert(&self, label: &str, piece: &Piece, binding: &Binding, selection: &Selection) -> Result<Batch> {
-        let arena = Bump::new();
+        let (arena, mut selector) = (Arena::default(), Selector::new(selection));
         let (mut batch, mut members, mut fields) = (BatchBuilder::new(binding, &arena), Vec::new(), Vec::new());
+        if !piece.envelope.is_empty() {
+            let entered = json::parse(&piece.envelope, &mut members)
+                .map_err(|error| error.to_string())
+                .and_then(|()| selector.enter(&members));
+            entered.map_err(|problem| {
+                Error::bad_data(label, format!("the document around the records cannot be read: {problem}"))
+            })?;
+        }
+        let is_its_own_document = self.format.reference.is_empty() && selection.reads_the_document();
         let mut start = 0;
         for &(line, end) in &piece.records {
             let record = &piece.text[std::mem::replace(&mut start, end)..end];
-            let outcome = match simdutf8::basic::from_utf8(record).map(|record| object::parse(record, &mut members)) {
+            let selected = match simdutf8::basic::from_utf8(record).map(|record| json::parse(record, &mut members)) {
                 Err(_) => Err(self.charset.misfit()),
-                Ok(Err(error)) if error.is_data() => Err("it is not a JSON object".into()),
-                // Broken syntax may have run several records into one, so it is not a reject.
-                Ok(Err(error)) => {
-                    return Err(bad_line(
-                        label,
-                        line,
-                        format!("the record that starts here is not JSON: {error} of the record"),
-                    ));
+                Ok(Err(error)) if error.to_string().starts_with(json::TOO_MANY_KEYS) => {
+                    return Err(bad_line(label, line, json::TOO_MANY_KEYS));
                 }
-                Ok(Ok(())) => selection.fields(&members, &mut fields, &arena).and_then(|()| batch.add(&fields)),
+                Ok(Err(error)) if error.is_data() => Err("it is not a JSON object".into()),
+                Ok(Err(error)) if self.format.lines => Err(broken(record, &error)),
+                // Broken syntax may have run several records into one, so it is not a reject.
+                Ok(Err(error)) => return Err(bad_line(label, line, broken(record, &error))),
+                Ok(Ok(())) if is_its_own_document => {
+                    selector.enter(&members).and_then(|()| selector.select(&members, &mut fields, &arena))
+                }
+                Ok(Ok(())) => selector.select(&members, &mut fields, &arena),
             };
-            if let Err(reason) = outcome {
-                batch.reject(line, reason, record);
-            }
+            let outcome = selected.map_err(Into::into).and_then(|()| batch.add(&fields));
+            batch.settle(outcome, || line, |out| out.extend_from_slice(record));
         }
-        Ok(batch.finish())
+        let mut batch = batch.finish();
+        selector.unseen().into_iter().for_each(|paths| batch.notices.lacked(paths));
+        let line_of = |offset| piece.records[piece.records.partition_point(|&(_, end)| end <= offset)].0;
+        strays::notice(&piece.text, false, line_of, &mut batch.notices);
+        Ok(batch)
     }
 }
 
-fn bind(context: Context<'_>) -> Result<(Binding<'_>, Selection<'_>)> {
-    let Context { recipe, label, file_name, .. } = context;
-    let (keys, mut paths) = (&recipe.field_names, Vec::new());
-    let binding = recipe.bind(file_name, None, |key| {
-        let beyond = |index| {
-            Error::bad_data(label, format!("the first record has {} keys, too few for index {index}", keys.len()))
-        };
-        let path = match key {
-            Key::Name(path) => path,
-            Key::Index(_) if keys.is_empty() => "",
-            Key::Index(index) => keys.get(index).ok_or_else(|| beyond(index))?,
-        };
-        if !keys.is_empty()
-            && !keys
-                .iter()
-                .any(|key| path.strip_prefix(key).is_some_and(|rest| matches!(rest.as_bytes(), [] | [b'.', ..])))
-        {
-            console::warn_sparingly(format!(
-                "the first JSON record has no key `{path}`; that column is null wherever it is missing"
-            ));
-        }
-        paths.push(path);
-        Ok(paths.len() - 1)
-    })?;
-    let all = || Selection::Keys(keys, keys.iter().map(String::as_str).zip(0..).collect());
-    Ok((binding, if recipe.takes_every_field() { all() } else { Selection::Paths(paths) }))
-}
-
-impl Selection<'_> {
-    fn fields<'a>(
-        &self,
-        members: &[Member<'a>],
-        fields: &mut Vec<Value<'a>>,
-        arena: &'a Bump,
-    ) -> std::result::Result<(), String> {
-        fields.clear();
-        match self {
-            Self::Paths(paths) => {
-                for path in paths {
-                    fields
-                        .push(object::find(members, path)?.map_or(Ok(Value::Null), |text| object::value(text, arena))?);
-                }
-            }
-            Self::Keys(keys, positions) => {
-                fields.resize(keys.len(), Value::Null);
-                for (usual, (key, text)) in members.iter().enumerate() {
-                    let position = if keys.get(usual).is_some_and(|known| known == key) {
-                        Some(&usual)
-                    } else {
-                        positions.get(&**key)
-                    };
-                    let unknown =
-                        || format!("its key `{key}` is not in the first record; name the keys to read in `columns`");
-                    let earlier =
-                        std::mem::replace(&mut fields[*position.ok_or_else(unknown)?], object::value(text, arena)?);
-                    if earlier != Value::Null {
-                        return Err(object::repeated(key));
-                    }
-                }
-            }
-        }
-        Ok(())
+fn broken(record: &[u8], error: &serde_json::Error) -> String {
+    let line = record.split(|&byte| byte == b'\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    match ["NaN", "Infinity"].into_iter().find(|word| rest.starts_with(word.as_bytes())) {
+        Some(word) => format!(
+            "the record that starts here holds {word}, which is not JSON. Have it written as null or as a string"
+        ),
+        None => format!("the record that starts here is not JSON: {error} of the record"),
     }
 }

@@ -49,6 +49,17 @@ impl Disk {
         if self.escapes(&located) { Err(outside()) } else { Ok(located) }
     }
 
+    /// Opening a pipe would wait for ever.
+    fn regular(&self, path: &str) -> Outcome<PathBuf> {
+        let located = self.locate(path)?;
+        match located.metadata() {
+            Ok(found) if !found.is_file() && !found.is_dir() => {
+                Err(Fault::refused(format!("it is {}", Oddity::Special)))
+            }
+            _ => Ok(located),
+        }
+    }
+
     /// Whether a link takes `located`, or as much of it as exists, out of the root.
     fn escapes(&self, located: &Path) -> bool {
         let mut below_root = located.ancestors().take_while(|path| *path != self.root);
@@ -132,12 +143,10 @@ impl Session for Disk {
             let item = item?;
             let name = match item.file_name().into_string() {
                 Ok(name) => name,
-                // Whether such a file matters is for the caller to say, but nobody can tell what a folder hides.
-                Err(name) if !item.path().is_dir() => {
-                    entries.push(Entry::odd(&name.to_string_lossy(), Oddity::ForeignName));
+                Err(name) => {
+                    entries.push(Entry::foreign(&name.to_string_lossy(), item.path().is_dir()));
                     continue;
                 }
-                Err(name) => return Err(Fault::refused(format!("the name {name:?} is not UTF-8; rename it"))),
             };
             if let Some(own) = if_present(item.metadata())? {
                 entries.push(self.describe(&name, &item.path(), &own)?);
@@ -157,7 +166,7 @@ impl Session for Disk {
     }
 
     fn start_read(&mut self, path: &str, offset: u64, _: Option<u64>) -> Outcome<()> {
-        let file = File::open(self.locate(path)?)?;
+        let file = File::open(self.regular(path)?)?;
         self.file.insert(file).seek(SeekFrom::Start(offset))?;
         Ok(())
     }
@@ -167,7 +176,7 @@ impl Session for Disk {
     }
 
     fn start_write(&mut self, path: &str) -> Outcome<()> {
-        self.file = Some(File::create(self.locate(path)?)?);
+        self.file = Some(File::create(self.regular(path)?)?);
         Ok(())
     }
 

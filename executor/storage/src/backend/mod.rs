@@ -2,6 +2,7 @@
 
 pub(crate) mod ftp;
 mod local;
+mod names;
 pub(crate) mod object;
 mod sftp;
 mod socket;
@@ -40,7 +41,7 @@ pub(crate) trait Backend: Send + Sync {
     fn connect(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>>;
 
     /// Connects for a probe, which wants every step tried.
-    fn examine(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>> {
+    fn examine(&self, _folder: &str, steps: &mut Steps) -> Outcome<Box<dyn Session>> {
         self.connect(steps)
     }
 }
@@ -99,9 +100,4 @@ pub(crate) trait Session: Send {
 
     /// Says goodbye, so that the server stops counting this connection before another is opened.
     fn close(&mut self) {}
-}
-
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
-fn crypto_provider() -> rustls::crypto::CryptoProvider {
-    rustls::crypto::ring::default_provider()
 }

@@ -4,10 +4,14 @@ use std::io::{self, ErrorKind};
 use std::net::{SocketAddr, TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
+use socket2::{SockRef, TcpKeepalive};
+
 use crate::fault::{Fault, Outcome};
 
 /// How long to wait for a reply that only makes a parting tidier.
 pub(super) const BRIEFLY: Duration = Duration::from_millis(500);
+
+const KEEPALIVE: Duration = Duration::from_secs(60);
 
 pub(super) fn connect(host: &str, port: u16, timeout: Duration) -> Outcome<TcpStream> {
     let unreachable = |error| Fault::dropped(format!("no connection to {host}:{port}: {error}"));
@@ -29,6 +33,9 @@ pub(super) fn dial(address: SocketAddr, timeout: Duration) -> io::Result<TcpStre
 
 pub(super) fn prepare(socket: &TcpStream, timeout: Duration) -> io::Result<()> {
     socket.set_nodelay(true)?;
+    // A NAT forgets a control connection that is silent for the length of a transfer.
+    let keepalive = TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE);
+    SockRef::from(socket).set_tcp_keepalive(&keepalive)?;
     socket.set_read_timeout(Some(timeout))?;
     socket.set_write_timeout(Some(timeout))
 }

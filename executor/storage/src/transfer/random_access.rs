@@ -16,7 +16,7 @@ pub struct RandomAccess {
     store: Store,
     path: String,
     pin: Pin,
-    /// A local copy, where the store has no ranged reads.
+    /// A local copy, where ranges are not to be had or would open the file many times.
     spool: Option<Mutex<File>>,
 }
 
@@ -65,9 +65,9 @@ impl RandomAccess {
         })
     }
 
-    /// Checks that the file is still the pinned version.
+    /// Checks that what was read is of the pinned version. A local copy was checked as it was made.
     pub fn verify(&self) -> Result<()> {
-        self.store.verify(&self.path, &self.pin)
+        if self.spool.is_some() { Ok(()) } else { self.store.verify(&self.path, &self.pin) }
     }
 
     fn read_range(&self, session: &mut dyn Session, offset: u64, mut buffer: &mut [u8]) -> Outcome<()> {

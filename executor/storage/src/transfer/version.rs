@@ -18,9 +18,9 @@ impl Store {
     }
 }
 
-/// `known_size` saves a question where the size has just been seen.
-pub(super) fn check(session: &mut dyn Session, path: &str, pin: &Pin, known_size: Option<u64>) -> Outcome<()> {
-    let Some(now) = session.version(path, known_size)? else { return Err(gone(pin)) };
+/// `read_size` is given once the file has been read to its end. It may be gone then: a mailbox removes what it sends.
+pub(super) fn check(session: &mut dyn Session, path: &str, pin: &Pin, read_size: Option<u64>) -> Outcome<()> {
+    let Some(now) = session.version(path, read_size)? else { return read_size.map(drop).ok_or_else(|| gone(pin)) };
     if now.size != pin.size {
         return Err(resized(pin, &grouped(now.size)));
     }

@@ -1,33 +1,24 @@
 //! The control connection: commands, replies, and opening and closing data connections.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::net::Shutdown;
-use std::sync::Arc;
+use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, PoisonError};
+use std::time::Duration;
 
-use suppaftp::{DataStream, Encoding, FtpError, FtpResult, Mode, RustlsFtpStream, Status, TlsStream, TransferStream};
+use suppaftp::{DataStream, FtpError, FtpResult, ImplFtpStream, Mode, Status, TransferStream};
 
-use super::names::Names;
 use super::reply::{self, Reply};
+use super::wire::{Connector, ControlWire, LastReply, Security, Socket, Wire};
+use crate::backend::names::Names;
 use crate::backend::socket::{self, BRIEFLY};
 use crate::dialogue::say;
 use crate::fault::{Fault, Outcome};
 
-/// The library does not export the type of its TLS stream.
-trait HasTls {
-    type Tls;
-}
-
-impl<T: TlsStream> HasTls for suppaftp::ImplFtpStream<T> {
-    type Tls = T;
-}
-
-type Tls = <RustlsFtpStream as HasTls>::Tls;
-
 pub(super) struct Control {
-    stream: RustlsFtpStream,
-    data: Option<TransferStream<Tls>>,
+    stream: ImplFtpStream<Wire>,
+    data: Option<TransferStream<Wire>>,
+    last_reply: LastReply,
     pub names: Names,
     timeout: Duration,
     /// Set while EPSV is in use and has not yet led to a connection.
@@ -35,8 +26,20 @@ pub(super) struct Control {
 }
 
 impl Control {
-    pub fn new(stream: RustlsFtpStream, names: Names, active: bool, timeout: Duration) -> Self {
-        say(format_args!("< {}", Reply::new(stream.get_welcome_msg().unwrap_or_default())));
+    /// Takes over a connection whose greeting has been read.
+    pub fn new(
+        mut wire: ControlWire,
+        socket: TcpStream,
+        security: Option<Security>,
+        names: Names,
+        active: bool,
+        timeout: Duration,
+    ) -> Outcome<Self> {
+        wire.hand_on(b"220 Ready".into());
+        let last_reply = wire.last_reply.clone();
+        let connector = Connector { control: Some(wire).into(), security };
+        let stream = ImplFtpStream::connect_secure_implicit_with_stream(socket, connector, "");
+        let stream = stream.map_err(|error| reply::fault(error, timeout))?;
         let epsv_unproven = Arc::new(AtomicBool::new(!active));
         let unproven = epsv_unproven.clone();
         let mut stream = stream.passive_stream_builder(move |address| {
@@ -50,7 +53,7 @@ impl Control {
         stream.set_passive_nat_workaround(true);
         stream.set_mode(Mode::ExtendedPassive);
         let stream = if active { stream.active_mode(timeout) } else { stream };
-        Self { stream, data: None, names, timeout, epsv_unproven }
+        Ok(Self { stream, data: None, last_reply, names, timeout, epsv_unproven })
     }
 
     /// Any reply but 421, with which the server hangs up.
@@ -77,14 +80,18 @@ impl Control {
         one_line(command)?;
         // With no code expected, every reply comes back as an error that holds its whole text.
         let response = self.stream.custom_command(command, &[]);
-        Ok(self.refusal(response)?.err().unwrap_or_else(|| Reply::new("")))
+        self.refusal(response).map(|_| self.last_reply())
+    }
+
+    fn last_reply(&self) -> Reply {
+        Reply::new(&self.names.decode(&self.last_reply.lock().unwrap_or_else(PoisonError::into_inner)).0)
     }
 
     /// Sets a reply that the library did not expect apart from a broken link.
     fn refusal<T>(&self, result: FtpResult<T>) -> Outcome<Result<T, Reply>> {
         match result {
             Ok(value) => Ok(Ok(value)),
-            Err(FtpError::UnexpectedResponse(response)) => Ok(Err(Reply::new(&self.names.decode(&response.body)))),
+            Err(FtpError::UnexpectedResponse(_)) => Ok(Err(self.last_reply())),
             Err(error) => Err(reply::fault(error, self.timeout)),
         }
     }
@@ -100,8 +107,8 @@ impl Control {
             return self.open_data(command, offset);
         }
         match self.refusal(opened)? {
-            Ok((response, data)) => {
-                say(format_args!("< {}", Reply::new(&self.names.decode(&response.body))));
+            Ok((_, data)) => {
+                say(format_args!("< {}", self.last_reply()));
                 let prepared = socket::prepare(self.data.insert(data).get_ref().get_ref(), self.timeout);
                 prepared.map(|()| None).map_err(|error| reply::link_fault(&error, self.timeout))
             }
@@ -120,54 +127,37 @@ impl Control {
     }
 
     pub fn write_data(&mut self, bytes: &[u8]) -> Outcome<()> {
-        let data = self.data.as_mut().ok_or_else(Fault::no_transfer)?;
-        data.write_all(bytes).map_err(|error| self.explain(&error))
+        self.data_socket()?.write_all(bytes).map_err(|error| self.explain(&error))
     }
 
     /// Closing a socket that has unread TLS records would reset it, and the server could lose the end of the file.
     pub fn finish_upload(&mut self) -> Outcome<()> {
-        let data = self.data.as_mut().ok_or_else(Fault::no_transfer)?.get_mut();
-        if let DataStream::Ssl(_) = data {
-            if let Err(error) = data.flush().and_then(|()| close_our_side(data)) {
+        let socket = self.data_socket()?;
+        if let Socket::Tls(_) = socket {
+            if let Err(error) = socket.close_our_side() {
                 return Err(self.explain(&error));
             }
             // However the server ends its side, its final reply is what counts.
-            io::copy(data, &mut io::sink()).ok();
+            io::copy(self.data_socket()?, &mut io::sink()).ok();
         }
-        self.finish_data()
+        self.finish_data().map(drop)
     }
 
-    /// Closes the data connection and checks the final reply.
-    pub fn finish_data(&mut self) -> Outcome<()> {
+    /// Closes the data connection, and returns the final reply if that is a success.
+    pub fn finish_data(&mut self) -> Outcome<Reply> {
+        // If the server is gone already, its reply says why.
+        self.data_socket()?.close_our_side().ok();
         let finished = self.data.take().ok_or_else(Fault::no_transfer)?.finish();
-        match self.refusal(finished)? {
-            Ok(()) => {
-                say("< 226");
-                Ok(())
-            }
-            Err(reply) => Err(heard(reply)?.into_fault()),
-        }
+        let is_complete = self.refusal(finished)?.is_ok();
+        let reply = heard(self.last_reply())?;
+        if is_complete { Ok(reply) } else { Err(reply.into_fault()) }
     }
 
-    /// As `finish_data` after a download, but with the text of the final reply, which the library would discard.
-    ///
-    /// Each NOOP reads one reply and leaves one owed, so the library's own last read takes that of a NOOP.
-    pub fn finish_data_verbatim(&mut self) -> Outcome<Reply> {
-        let data = self.data.as_mut().ok_or_else(Fault::no_transfer)?.get_mut();
-        // The server may hold its reply until this side has closed. If it is gone already, the reply says why.
-        close_our_side(data).ok();
-        let started = Instant::now();
-        let last = loop {
-            let reply = self.ask("NOOP")?;
-            if reply.code != 200 && !reply.is_unsupported() {
-                break reply;
-            } else if started.elapsed() > self.timeout {
-                return Err(socket::silence(self.timeout));
-            }
-            std::thread::sleep(started.elapsed().min(BRIEFLY));
-        };
-        let noop = self.data.take().ok_or_else(Fault::no_transfer)?.finish();
-        self.refusal(noop).map(|_| last)
+    fn data_socket(&mut self) -> Outcome<&mut Socket> {
+        match self.data.as_mut().map(TransferStream::get_mut) {
+            Some(DataStream::Ssl(wire)) => Ok(wire.socket()),
+            _ => Err(Fault::no_transfer()),
+        }
     }
 
     /// The server's reason for a broken data connection, such as a full disk, is on the control connection.
@@ -216,12 +206,17 @@ impl Drop for Control {
     }
 }
 
-fn close_our_side(data: &mut DataStream<Tls>) -> io::Result<()> {
-    if let DataStream::Ssl(tls) = data {
-        tls.mut_ref().conn.send_close_notify();
-        tls.mut_ref().flush()?;
+impl suppaftp::Encoding for Names {
+    fn decode(&self, bytes: &[u8]) -> String {
+        Names::decode(*self, bytes).0.into()
     }
-    data.get_ref().shutdown(Shutdown::Write)
+
+    /// Every command passes through here, those that the library sends by itself too.
+    fn encode(&self, command: &str) -> io::Result<Vec<u8>> {
+        say(format_args!("> {}", if command.starts_with("PASS ") { "PASS ***" } else { command.trim_end() }));
+        let bytes = Names::encode(*self, command);
+        bytes.map(Into::into).map_err(|fault| io::Error::new(ErrorKind::InvalidInput, fault.reason))
+    }
 }
 
 fn heard(reply: Reply) -> Outcome<Reply> {

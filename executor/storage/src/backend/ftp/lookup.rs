@@ -4,14 +4,11 @@ use chrono::{DateTime, Utc};
 use consign_manifest::Pin;
 
 use super::listing::{self, Line, Shape};
-use super::reply::Reply;
+use super::reply::{Reply, lasting};
 use super::session::FtpSession;
 use crate::entry::{Entry, Oddity};
-use crate::fault::{Class, Fault, Outcome};
+use crate::fault::{Fault, Outcome};
 use crate::path;
-
-/// Room for some millions of names.
-const LARGEST_LISTING: usize = 512 << 20;
 
 impl FtpSession {
     pub fn entries(&mut self, folder: &str) -> Outcome<Option<Vec<Entry>>> {
@@ -21,6 +18,7 @@ impl FtpSession {
         let entry = |line: Line| {
             let path = path::join(folder, &line.name);
             Ok(match line.shape {
+                _ if line.is_foreign => Entry::foreign(&line.name, line.shape != Shape::File),
                 Shape::Link => self.resolve_link(&path)?,
                 // Some servers show a link as the folder that it leads to.
                 Shape::Folder if line.unique.as_ref().is_some_and(|mark| above.contains(mark)) => {
@@ -86,7 +84,31 @@ impl FtpSession {
     }
 
     fn modified(&mut self, path: &str) -> Outcome<Option<DateTime<Utc>>> {
-        Ok(self.file_status("MDTM", path)?.as_deref().and_then(listing::timestamp))
+        Ok(self.file_status("MDTM", path)?.as_deref().and_then(listing::timestamp).map(|time| self.in_utc(time)))
+    }
+
+    /// A time that was read as UTC, but is the server's own.
+    fn in_utc(&self, time: DateTime<Utc>) -> DateTime<Utc> {
+        self.zone.map_or(time, |zone| zone.instant(time.naive_utc()).to_utc())
+    }
+
+    /// RFC 3659 has facts in UTC. A server whose facts agree with its `MDTM` gives its own time in both.
+    pub fn set_clock_right(&mut self, path: &str, line: &mut Line, has_facts: bool) -> Outcome<()> {
+        let Some(time) = line.modified.filter(|_| self.zone.is_some() && line.shape == Shape::File) else {
+            return Ok(());
+        };
+        if has_facts && self.facts_are_local.is_none() {
+            self.facts_are_local = Some(self.modified(path)?.is_none_or(|own| own == self.in_utc(time)));
+        }
+        if !has_facts || self.facts_are_local == Some(true) {
+            line.modified = Some(self.in_utc(time));
+        }
+        Ok(())
+    }
+
+    /// Whether the server knows a file or a folder by exactly this path.
+    pub fn knows(&mut self, path: &str) -> Outcome<bool> {
+        Ok(self.file_status("SIZE", path)?.is_some() || self.modified(path)?.is_some() || self.enter(path)?.is_none())
     }
 
     fn file_status(&mut self, verb: &str, path: &str) -> Outcome<Option<String>> {
@@ -106,7 +128,8 @@ impl FtpSession {
             return Ok(Some(Err(lasting(reply)?)));
         }
         let line = reply.text.lines().nth(1).map(|line| line.trim_start_matches("250-").trim_start());
-        Ok(line.and_then(listing::parse_facts).map(Ok))
+        let Some(mut line) = line.and_then(listing::parse_facts) else { return Ok(None) };
+        self.set_clock_right(path, &mut line, true).map(|()| Some(Ok(line)))
     }
 
     /// The `unique` facts of `folder` and those above it. None if they repeat, for then they mean nothing.
@@ -138,52 +161,7 @@ impl FtpSession {
                     || self.line_in_parent(folder)?.is_some_and(|line| line.shape == Shape::Folder));
             return if exists { Err(Fault::refused(refusal)) } else { Ok(None) };
         }
-        let (bytes, has_facts) = self.listing(folder)?;
-        listing::parse(&bytes, has_facts, self.control.names, Utc::now()).map(Some)
-    }
-
-    /// The listing of the current folder, and whether it is in the MLSD format.
-    fn listing(&mut self, folder: &str) -> Outcome<(Vec<u8>, bool)> {
-        if self.has_mlsd {
-            match self.fetch("MLSD", folder)? {
-                Ok(bytes) => return Ok((bytes, true)),
-                Err(reply) if reply.is_unsupported() => self.has_mlsd = false,
-                Err(reply) => return Err(reply.into_fault()),
-            }
-        }
-        // Most servers hide dotfiles without `-a`. A few take it for a name, and refuse it or find nothing.
-        match self.fetch("LIST -a", folder)? {
-            Ok(bytes) if !bytes.is_empty() => return Ok((bytes, false)),
-            Ok(_) => {}
-            Err(reply) => drop(lasting(reply)?),
-        }
-        Ok((self.fetch("LIST", folder)?.map_err(Reply::into_fault)?, false))
-    }
-
-    fn fetch(&mut self, command: &str, folder: &str) -> Outcome<Result<Vec<u8>, Reply>> {
-        if let Some(refusal) = self.control.open_data(command, 0)? {
-            return Ok(if refusal.is_empty_listing() { Ok(Vec::new()) } else { Err(refusal) });
-        }
-        let (mut bytes, mut buffer) = (Vec::new(), [0; 16 << 10]);
-        while let count @ 1.. = self.control.read_data(&mut buffer)? {
-            bytes.extend_from_slice(&buffer[..count]);
-            if bytes.len() > LARGEST_LISTING {
-                return Err(Fault::refused("the listing is larger than 512 MiB"));
-            }
-        }
-        match self.control.finish_data_verbatim()? {
-            reply if !reply.is_success() => Err(reply.into_fault()),
-            reply if reply.admits_gaps(folder) => Err(Fault::refused(format!("the listing is incomplete: {reply}"))),
-            _ => Ok(Ok(bytes)),
-        }
-    }
-}
-
-/// Passes a refusal on, unless it only says to try again.
-fn lasting(reply: Reply) -> Outcome<Reply> {
-    match reply.clone().into_fault() {
-        fault if fault.class == Class::Dropped && !reply.is_unsupported() => Err(fault),
-        _ => Ok(reply),
+        self.read_listing(folder).map(Some)
     }
 }
 

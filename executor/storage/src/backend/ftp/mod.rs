@@ -1,23 +1,27 @@
 //! FTP and FTPS.
 
 mod control;
+mod folder;
 mod listing;
 mod lookup;
-mod names;
 mod reply;
 mod session;
 mod tls;
+mod wire;
 
 use std::time::Duration;
 
 use consign_manifest::FtpEndpoint;
 
 use self::control::Control;
-use self::names::Names;
+use self::reply::Reply;
 use self::session::FtpSession;
 use self::tls::{Trust, Version};
+use self::wire::{ControlWire, Socket};
+use super::names::Names;
 use super::{Backend, Session, socket};
 use crate::capabilities::Capabilities;
+use crate::dialogue::say;
 use crate::error::Result;
 use crate::fault::{Class, Fault, Outcome};
 use crate::secrets::{Secrets, unusable};
@@ -48,23 +52,39 @@ impl Server {
         let FtpEndpoint { host, port, tls, active, .. } = &self.endpoint;
         steps.begin("connect");
         let socket = socket::connect(host, *port, self.timeout)?;
-        let fault = |error| reply::fault(error, self.timeout);
-        let stream = match &self.trust {
-            None => {
-                let stream = suppaftp::RustlsFtpStream::connect_with_stream(socket).map_err(fault)?;
-                steps.pass(format!("{host}:{port} says {}", stream.get_welcome_msg().unwrap_or_default().trim()));
-                stream
+        let security = self.trust.as_ref().map(|trust| trust.security(host, version)).transpose()?;
+        if security.is_some() {
+            if version == Version::Preferred {
+                steps.pass(format!("{host}:{port}"));
             }
-            Some(trust) => {
-                if version == Version::Preferred {
-                    steps.pass(format!("{host}:{port}"));
-                }
-                steps.begin("certificate");
-                let implicit = tls.as_ref().is_some_and(|tls| tls.implicit);
-                trust.secure(socket, host, implicit, version).map_err(fault)?
+            steps.begin("certificate");
+        }
+        let broken = |error| reply::link_fault(&error, self.timeout);
+        let implicit = tls.as_ref().is_some_and(|tls| tls.implicit);
+        let first = socket.try_clone().and_then(|socket| Socket::new(socket, security.as_ref().filter(|_| implicit)));
+        let mut wire = ControlWire::new(first.map_err(broken)?);
+        let greeting = self.expect(220, &wire.read_reply().map_err(broken)?)?;
+        match &security {
+            None => steps.pass(format!("{host}:{port} says {greeting}")),
+            Some(_) if implicit => {}
+            Some(security) => {
+                say("> AUTH TLS");
+                self.expect(234, &wire.ask("AUTH TLS").map_err(broken)?)?;
+                wire = wire.secured(security).map_err(broken)?;
             }
-        };
-        Ok(Control::new(stream, self.names, *active, self.timeout))
+        }
+        Control::new(wire, socket, security, self.names, *active, self.timeout)
+    }
+
+    fn expect(&self, code: u16, reply: &[u8]) -> Outcome<Reply> {
+        let reply = Reply::new(&self.names.decode(reply).0);
+        say(format_args!("< {reply}"));
+        match reply.code {
+            found if found == code => Ok(reply),
+            0 => Err(Fault::dropped("the server's reply is not FTP; check the port and the type")),
+            _ if reply.is_crowded() => Err(Fault::dropped(reply)),
+            _ => Err(reply.into_fault()),
+        }
     }
 
     fn log_in(&self, control: &mut Control) -> Outcome<()> {
@@ -95,21 +115,27 @@ impl Backend for Server {
 
     fn connect(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>> {
         let mut control = match self.greet(Version::Preferred, steps) {
-            Err(fault) if fault.class == Class::Refused && tls::wants_other_version(&fault) => {
-                self.greet(Version::Newest, steps)
-            }
+            // Unless that gets as far as the certificate, the first failure is the one that says what is wrong.
+            Err(first) if first.class == Class::Refused && tls::wants_other_version(&first) => self
+                .greet(Version::Newest, steps)
+                .map_err(|second| if tls::is_distrust(&second) { second } else { first }),
             greeted => greeted,
         }?;
         if self.trust.is_some() {
             steps.pass(format!("valid for {}", self.endpoint.host));
         }
         steps.begin("login");
-        self.log_in(&mut control)?;
-        if self.endpoint.tls.as_ref().is_some_and(|tls| tls.implicit) {
-            control.demand("PBSZ 0")?;
-            control.demand("PROT P")?;
+        // Servers differ in which of the two they want first; these orders are the usual ones.
+        let implicit = self.endpoint.tls.as_ref().map(|tls| tls.implicit);
+        let protect = |control: &mut Control| ["PBSZ 0", "PROT P"].iter().try_for_each(|it| control.demand(it));
+        if implicit == Some(false) {
+            protect(&mut control)?;
         }
-        let session = FtpSession::new(control)?;
+        self.log_in(&mut control)?;
+        if implicit == Some(true) {
+            protect(&mut control)?;
+        }
+        let session = FtpSession::new(control, self.endpoint.server_timezone)?;
         steps.pass(format!("as {}", self.endpoint.username));
         Ok(Box::new(session))
     }

@@ -8,7 +8,7 @@ use suppaftp::FtpError;
 
 use super::tls;
 use crate::backend::socket;
-use crate::fault::Fault;
+use crate::fault::{Class, Fault, Outcome};
 
 #[derive(Clone)]
 pub(super) struct Reply {
@@ -54,6 +54,13 @@ impl Reply {
         self.says(folder, &["truncated", "failed to", "unable to", "denied"])
     }
 
+    /// The last line without its code and its numbers, and those numbers.
+    pub fn wording(&self) -> (String, Vec<usize>) {
+        let words = self.text.lines().last().and_then(|line| line.get(3..)).unwrap_or_default();
+        let numbers = words.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok());
+        (words.replace(|c: char| c.is_ascii_digit(), ""), numbers.collect())
+    }
+
     /// How some servers list an empty folder.
     pub fn is_empty_listing(&self) -> bool {
         matches!(self.code, 450 | 550) && self.says("", &["no files found"])
@@ -86,10 +93,6 @@ impl fmt::Display for Reply {
 
 pub(super) fn fault(error: FtpError, timeout: Duration) -> Fault {
     match error {
-        FtpError::UnexpectedResponse(response) => {
-            let reply = Reply::new(&String::from_utf8_lossy(&response.body));
-            if reply.is_crowded() { Fault::dropped(reply) } else { reply.into_fault() }
-        }
         FtpError::ConnectionError(error) => link_fault(&error, timeout),
         FtpError::BadResponse => Fault::dropped("the server's reply is not FTP; check the port and the type"),
         FtpError::SecureError(reason) => Fault::refused(format!("TLS failed: {reason}")),
@@ -106,5 +109,13 @@ pub(super) fn link_fault(error: &io::Error, timeout: Duration) -> Fault {
         Fault::refused(error)
     } else {
         Fault::dropped(format!("the connection broke: {error}"))
+    }
+}
+
+/// Passes a refusal on, unless it only says to try again.
+pub(super) fn lasting(reply: Reply) -> Outcome<Reply> {
+    match reply.clone().into_fault() {
+        fault if fault.class == Class::Dropped && !reply.is_unsupported() => Err(fault),
+        _ => Ok(reply),
     }
 }

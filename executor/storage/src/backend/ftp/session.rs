@@ -1,4 +1,5 @@
 use consign_manifest::Pin;
+use consign_manifest::value::Zone;
 
 use super::control::Control;
 use super::reply::Reply;
@@ -12,17 +13,31 @@ pub(super) struct FtpSession {
     pub has_mlsd: bool,
     pub has_mlst: bool,
     pub has_size: bool,
+    /// The zone of the server's times, if that is not UTC.
+    pub zone: Option<Zone>,
+    /// Whether MLSD and MLST use that zone too, once that has been found out.
+    pub facts_are_local: Option<bool>,
+    /// The words with which the server ends a whole listing, once they are known.
+    pub whole_listing: Option<String>,
 }
 
 impl FtpSession {
-    pub fn new(mut control: Control) -> Outcome<Self> {
+    pub fn new(mut control: Control, zone: Option<Zone>) -> Outcome<Self> {
         let features = control.ask("FEAT")?.text.to_uppercase();
         let offers = |name| features.lines().any(|line| line.split([' ', '-']).any(|word| word == name));
         if offers("UTF8") {
             control.ask(if control.names.is_utf8() { "OPTS UTF8 ON" } else { "OPTS UTF8 OFF" })?;
         }
         control.demand("TYPE I")?;
-        Ok(Self { control, has_mlsd: offers("MLST") || offers("MLSD"), has_mlst: offers("MLST"), has_size: true })
+        Ok(Self {
+            control,
+            has_mlsd: offers("MLST") || offers("MLSD"),
+            has_mlst: offers("MLST"),
+            has_size: true,
+            zone,
+            facts_are_local: None,
+            whole_listing: None,
+        })
     }
 
     /// Why `path` could not be fetched: is it missing, or only forbidden?
@@ -97,7 +112,7 @@ impl Session for FtpSession {
 
     fn read(&mut self, buffer: &mut [u8]) -> Outcome<usize> {
         match self.control.read_data(buffer)? {
-            0 => self.control.finish_data().map(|()| 0),
+            0 => self.control.finish_data().map(|_| 0),
             count => Ok(count),
         }
     }

@@ -12,7 +12,7 @@ use object_store::multipart::MultipartStore;
 use object_store::path::Path;
 use tokio::runtime::{Builder, Runtime};
 
-use super::blob_delete::BlobDelete;
+use super::direct::Direct;
 use crate::backend::socket;
 use crate::fault::{Class, Fault, Outcome};
 
@@ -29,7 +29,7 @@ impl<T: ObjectStore + MultipartStore + PaginatedListStore> Api for T {}
 
 pub(super) struct Client {
     pub api: Box<dyn Api>,
-    pub blob_delete: Option<BlobDelete>,
+    pub direct: Direct,
     pub secret: String,
     pub timeout: Duration,
     pub retry: Retry,
@@ -73,6 +73,10 @@ impl Client {
             }
             Some(HttpErrorKind::Connect) => Fault::dropped(format!("{NO_CONNECTION}: {text}")),
             Some(_) => Fault::dropped(format!("the connection broke: {text}")),
+            // What Azure says of a directory, too.
+            None if matches!(error, object_store::Error::NotFound { .. }) && reply_fault(&text).is_none() => {
+                Fault::missing(text)
+            }
             None => reply_fault(&text).unwrap_or_else(|| Fault::refused(error)),
         };
         match self.secret.as_str() {

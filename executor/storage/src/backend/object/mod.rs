@@ -1,9 +1,10 @@
 //! Azure Blob and S3, through `object_store`. Credentials are always explicit, and its own retries are off.
 
-mod blob_delete;
 mod client;
+mod direct;
 mod multipart;
 mod open_uploads;
+mod s3_listing;
 mod session;
 
 use std::sync::Arc;
@@ -16,15 +17,16 @@ use object_store::client::{HttpConnector, ReqwestConnector};
 use object_store::{ClientOptions, RetryConfig, StaticCredentialProvider};
 pub use open_uploads::abort_uploads;
 
-use self::blob_delete::BlobDelete;
 use self::client::{Api, Client};
+use self::direct::{Direct, Signer, escaped};
 use self::session::ObjectSession;
-use super::{Backend, Session, crypto_provider};
+use super::{Backend, Session};
 use crate::capabilities::{Capabilities, NameLimit};
 use crate::error::{Error, Kind, Result};
 use crate::fault::Outcome;
 use crate::secrets::{Secrets, unusable};
 use crate::steps::Steps;
+use crate::trust::crypto_provider;
 
 pub(super) struct Service {
     url: reqwest::Url,
@@ -47,22 +49,22 @@ impl Service {
         let url = parse_url(&endpoint.url)?;
         plain("account", &endpoint.account)?;
         let options = client_options(&url, timeout);
-        let delete = BlobDelete {
-            http: ReqwestConnector::default().connect(&options).map_err(|error| invalid(url.as_str(), &error))?,
-            account_url: url.clone(),
-            account: endpoint.account.clone(),
-            container: endpoint.container.clone(),
-            credential: Arc::new(StaticCredentialProvider::new(credential)),
-        };
+        let provider = Arc::new(StaticCredentialProvider::new(credential));
+        let container_url = format!("{}/{}", url.as_str().trim_end_matches('/'), escaped(&endpoint.container));
+        let direct = direct(
+            container_url,
+            &options,
+            Signer::Azure { account: endpoint.account.clone(), credential: provider.clone() },
+        )?;
         let api = MicrosoftAzureBuilder::new()
             .with_account(&endpoint.account)
             .with_container_name(&endpoint.container)
             .with_endpoint(url.as_str().trim_end_matches('/').into())
-            .with_credentials(delete.credential.clone())
+            .with_credentials(provider)
             .with_client_options(options)
             .with_retry(no_retries())
             .build();
-        Self::new(url, api, Some(delete), hidden, timeout, retry)
+        Self::new(url, api, direct, hidden, timeout, retry)
     }
 
     pub fn s3(endpoint: &S3Endpoint, secrets: &Secrets, timeout: Duration, retry: &Retry) -> Result<Self> {
@@ -76,31 +78,39 @@ impl Service {
         plain("region", &endpoint.region)?;
         plain("bucket", &endpoint.bucket)?;
         let credential =
-            AwsCredential { key_id: endpoint.access_key_id.clone(), secret_key: secret_key.clone(), token: None };
+            || AwsCredential { key_id: endpoint.access_key_id.clone(), secret_key: secret_key.clone(), token: None };
+        let options = client_options(&url, timeout);
+        let bucket = if endpoint.virtual_hosted { String::new() } else { format!("/{}", endpoint.bucket) };
+        let signer = Signer::S3 { region: endpoint.region.clone(), credential: credential().into() };
+        let direct = direct(format!("{}{bucket}", url.as_str().trim_end_matches('/')), &options, signer)?;
         let api = AmazonS3Builder::new()
             .with_endpoint(url.as_str().trim_end_matches('/'))
             .with_region(&endpoint.region)
             .with_bucket_name(&endpoint.bucket)
             .with_virtual_hosted_style_request(endpoint.virtual_hosted)
-            .with_credentials(Arc::new(StaticCredentialProvider::new(credential)))
-            .with_disable_bulk_delete(true)
-            .with_client_options(client_options(&url, timeout))
+            .with_credentials(Arc::new(StaticCredentialProvider::new(credential())))
+            .with_client_options(options)
             .with_retry(no_retries())
             .build();
-        Self::new(url, api, None, secret_key, timeout, retry)
+        Self::new(url, api, direct, secret_key, timeout, retry)
     }
 
     fn new(
         url: reqwest::Url,
         api: object_store::Result<impl Api>,
-        blob_delete: Option<BlobDelete>,
+        direct: Direct,
         secret: String,
         timeout: Duration,
         retry: &Retry,
     ) -> Result<Self> {
         let api = Box::new(api.map_err(|error| invalid(url.as_str(), &error))?);
-        Ok(Self { url, client: Arc::new(Client { api, blob_delete, secret, timeout, retry: retry.clone() }) })
+        Ok(Self { url, client: Arc::new(Client { api, direct, secret, timeout, retry: retry.clone() }) })
     }
+}
+
+fn direct(url: String, options: &ClientOptions, signer: Signer) -> Result<Direct> {
+    let http = ReqwestConnector::default().connect(options).map_err(|error| invalid(&url, &error))?;
+    Ok(Direct { http, url, signer })
 }
 
 /// These go into headers and URLs as they are, and the library panics at what does not belong there.
@@ -156,8 +166,9 @@ impl Backend for Service {
     }
 
     /// There is no login to take apart, so one request is judged by how far it got.
-    fn examine(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>> {
-        let answer = self.client.has_keys("");
+    fn examine(&self, folder: &str, steps: &mut Steps) -> Outcome<Box<dyn Session>> {
+        // The credentials may be good for that folder alone.
+        let answer = self.client.has_keys(format!("{}/", client::key(folder)?).trim_start_matches('/'));
         let failed_at = |words| answer.clone().err().filter(|fault| fault.reason.contains(words));
         steps.begin("connect");
         if let Some(fault) = failed_at(client::NO_CONNECTION) {

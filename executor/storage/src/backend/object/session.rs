@@ -11,9 +11,11 @@ use consign_manifest::Pin;
 use futures_util::TryStreamExt;
 use futures_util::stream::BoxStream;
 use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStoreExt};
+use reqwest::Method;
 
 use super::client::{Client, key};
 use super::multipart::Writer;
+use super::s3_listing;
 use crate::backend::Session;
 use crate::entry::Entry;
 use crate::fault::{Fault, Outcome};
@@ -41,6 +43,17 @@ impl ObjectSession {
         match self.client.wait(self.client.api.head(&key(path)?)) {
             Err(fault) if fault.is_missing() => Ok(None),
             found => Ok(Some(pin(&found?))),
+        }
+    }
+
+    /// With a hierarchical namespace, Azure keeps a directory even when it is empty.
+    fn is_directory(&self, path: &str) -> Outcome<bool> {
+        if !self.client.direct.is_azure() || path::is_root(path) {
+            return Ok(false);
+        }
+        match self.client.wait(self.client.direct.send(Method::HEAD, key(path)?.as_ref(), &[], &[])) {
+            Err(fault) if fault.is_missing() => Ok(false),
+            found => Ok(found?.0.get("x-ms-resource-type").is_some_and(|kind| kind == "directory")),
         }
     }
 
@@ -79,9 +92,13 @@ fn pin(object: &ObjectMeta) -> Pin {
 impl Session for ObjectSession {
     fn list(&mut self, folder: &str) -> Outcome<Option<Vec<Entry>>> {
         let prefix = key(folder)?;
-        let found = self.client.wait(self.client.api.list_with_delimiter(Some(&prefix))).map_err(Fault::not_missing)?;
+        let found = match self.client.direct.is_azure() {
+            true => self.client.wait(self.client.api.list_with_delimiter(Some(&prefix))),
+            false => s3_listing::list(&self.client, &prefix),
+        };
+        let found = found.map_err(Fault::not_missing)?;
         if found.objects.is_empty() && found.common_prefixes.is_empty() && !path::is_root(folder) {
-            return Ok(None);
+            return Ok(self.is_directory(folder)?.then(Vec::new));
         }
         let folders: HashSet<_> = found.common_prefixes.iter().collect();
         // Consoles and Hadoop stand an empty object in for a folder, named `folder/` or `folder`.
@@ -99,7 +116,10 @@ impl Session for ObjectSession {
         if path::is_root(path) || (may_be_folder && self.client.has_keys(&format!("{}/", key(path)?))?) {
             return Ok(Some(Entry::folder(name)));
         }
-        Ok(object.map(|pin| Entry::file(name, pin)))
+        match object {
+            Some(pin) => Ok(Some(Entry::file(name, pin))),
+            None => Ok(self.is_directory(path)?.then(|| Entry::folder(name))),
+        }
     }
 
     fn start_read(&mut self, path: &str, offset: u64, length: Option<u64>) -> Outcome<()> {
@@ -156,17 +176,15 @@ impl Session for ObjectSession {
     }
 
     fn remove(&mut self, path: &str) -> Outcome<()> {
-        match &self.client.blob_delete {
-            Some(delete) => self.client.wait(delete.send(&key(path)?)),
-            None => self.client.wait(self.client.api.delete(&key(path)?)),
-        }
+        // For Azure the library sends only batches, which Azurite fails under a SAS token.
+        self.client.wait(self.client.direct.send(Method::DELETE, key(path)?.as_ref(), &[], &[])).map(drop)
     }
 
     fn create_folder(&mut self, _: &str) -> Outcome<()> {
         Ok(())
     }
 
-    fn remove_folder(&mut self, _: &str) -> Outcome<()> {
-        Ok(())
+    fn remove_folder(&mut self, folder: &str) -> Outcome<()> {
+        if self.is_directory(folder)? { self.remove(folder) } else { Ok(()) }
     }
 }

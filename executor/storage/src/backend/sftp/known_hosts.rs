@@ -20,15 +20,23 @@ pub(super) fn trusted(host: &str, port: u16) -> io::Result<Vec<String>> {
 
 fn look_up(file: &str, host: &str, port: u16) -> Vec<String> {
     let host = host.trim_matches(['[', ']']).to_lowercase();
-    let name = if port == 22 { host } else { format!("[{host}]:{port}") };
+    let with_port =
+        (port != 22).then(|| trusted_as(file, &format!("[{host}]:{port}"))).filter(|(is_listed, _)| *is_listed);
+    // As ssh does, it falls back on the bare host.
+    with_port.unwrap_or_else(|| trusted_as(file, &host)).1
+}
+
+/// Whether the file has a key for this name, and those of its keys that are not revoked.
+fn trusted_as(file: &str, name: &str) -> (bool, Vec<String>) {
     // Like ssh, it passes over comments and lines that it cannot read.
     let lines = file.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim_start().starts_with('#'));
-    let entries: Vec<Entry> = lines.flat_map(str::parse).filter(|entry| covers(entry, &name)).collect();
+    let entries: Vec<Entry> = lines.flat_map(str::parse).filter(|entry| covers(entry, name)).collect();
     let marked = |marker| {
         let entries = entries.iter().filter(move |entry| entry.marker() == marker);
         entries.map(|entry| fingerprint(entry.public_key()))
     };
-    marked(None).filter(|key| marked(Some(&Marker::Revoked)).all(|revoked| revoked != *key)).collect()
+    let valid = marked(None).filter(|key| marked(Some(&Marker::Revoked)).all(|revoked| revoked != *key));
+    (marked(None).next().is_some(), valid.collect())
 }
 
 fn covers(entry: &Entry, name: &str) -> bool {
@@ -60,7 +68,8 @@ fn lines_count_as_they_do_for_ssh() {
     let key = PrivateKey::from(Ed25519Keypair::from_seed(&[1; 32])).public_key().to_openssh().unwrap();
     for (lines, port, is_trusted) in [
         ("other,SFTP.example.com\tKEY\r\n", 22, true),
-        ("sftp.example.com KEY", 2222, false),
+        ("sftp.example.com KEY", 2222, true),
+        ("[sftp.example.com]:22222 KEY", 2222, false),
         ("nonsense\n[*.example.co?]:2222 KEY comment", 2222, true),
         ("*.example.com,!sftp.* KEY", 22, false),
         ("#a,sftp.example.com KEY", 22, false),

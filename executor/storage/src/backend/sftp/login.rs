@@ -25,23 +25,37 @@ impl Server {
         Err(Fault::refused(format!("the login of {user} was refused; {why}")))
     }
 
+    /// Each credential is shown once, when the server asks for its kind. A server that wants both may want either first.
     async fn show_credentials(&self, handle: &mut Handle<impl Handler>, mut answer: AuthResult) -> Outcome<AuthResult> {
-        let user = &self.endpoint.username;
-        if let Some((key, _)) = self.private_key.as_ref().filter(|_| !answer.success()) {
-            let hash = if key.algorithm().is_rsa() { handle.best_supported_rsa_hash().await?.flatten() } else { None };
-            let key = PrivateKeyWithHashAlg::new(key.clone(), hash);
-            answer = answered(handle.authenticate_publickey(user, key).await?, handle)?;
+        let (user, mut key, mut password) =
+            (&self.endpoint.username, self.private_key.as_ref(), self.password.as_ref());
+        let mut shown_again = false;
+        while let AuthResult::Failure { remaining_methods: methods, .. } = &answer {
+            let offers = |method| methods.contains(&method);
+            answer = if let Some((key, _)) = key.take_if(|_| offers(MethodKind::PublicKey) || password.is_none()) {
+                let hash =
+                    if key.algorithm().is_rsa() { handle.best_supported_rsa_hash().await?.flatten() } else { None };
+                answered(
+                    handle.authenticate_publickey(user, PrivateKeyWithHashAlg::new(key.clone(), hash)).await?,
+                    handle,
+                )?
+            } else if let Some(password) = password.take_if(|_| offers(MethodKind::Password)) {
+                answered(handle.authenticate_password(user, password).await?, handle)?
+            } else if let Some(password) = password.take_if(|_| offers(MethodKind::KeyboardInteractive)) {
+                answer_prompts(handle, user, password).await?.unwrap_or(answer)
+            } else {
+                break;
+            };
+            // A key that came too early is shown again after a password that was right.
+            if matches!(answer, AuthResult::Failure { partial_success: true, .. })
+                && self.password.is_some()
+                && password.is_none()
+                && !std::mem::replace(&mut shown_again, true)
+            {
+                key = self.private_key.as_ref();
+            }
         }
-        let (AuthResult::Failure { remaining_methods: methods, .. }, Some(password)) = (&answer, &self.password) else {
-            return Ok(answer);
-        };
-        // The password is sent one way only, so that a wrong one counts as one failed login.
-        let accepted = if methods.contains(&MethodKind::Password) {
-            answered(handle.authenticate_password(user, password).await?, handle)?.success()
-        } else {
-            methods.contains(&MethodKind::KeyboardInteractive) && answer_prompts(handle, user, password).await?
-        };
-        Ok(if accepted { AuthResult::Success } else { answer })
+        Ok(answer)
     }
 }
 
@@ -56,16 +70,20 @@ fn answered(answer: AuthResult, handle: &Handle<impl Handler>) -> Outcome<AuthRe
 }
 
 /// Keyboard-interactive login, where the one question is for the password.
-async fn answer_prompts(handle: &mut Handle<impl Handler>, user: &str, password: &str) -> Outcome<bool> {
+async fn answer_prompts(handle: &mut Handle<impl Handler>, user: &str, password: &str) -> Outcome<Option<AuthResult>> {
     let mut unsent = Some(password);
     let mut response = handle.authenticate_keyboard_interactive_start(user, None).await?;
     loop {
-        let answers = match &response {
+        let answers = match response {
             Interactive::InfoRequest { prompts, .. } if prompts.is_empty() => Vec::new(),
             Interactive::InfoRequest { prompts, .. } if prompts.len() == 1 && unsent.is_some() => {
                 unsent.take().into_iter().map(Into::into).collect()
             }
-            _ => return Ok(matches!(response, Interactive::Success)),
+            Interactive::InfoRequest { .. } => return Ok(None),
+            Interactive::Success => return Ok(Some(AuthResult::Success)),
+            Interactive::Failure { remaining_methods, partial_success } => {
+                return Ok(Some(AuthResult::Failure { remaining_methods, partial_success }));
+            }
         };
         response = handle.authenticate_keyboard_interactive_respond(answers).await?;
     }

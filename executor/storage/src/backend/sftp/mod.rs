@@ -19,6 +19,7 @@ use self::host_key::HostKeys;
 use self::session::SftpSession;
 use self::wire::Wire;
 use super::{Backend, Session};
+use crate::backend::names::Names;
 use crate::capabilities::Capabilities;
 use crate::error::Result;
 use crate::fault::Outcome;
@@ -31,6 +32,7 @@ pub(super) struct Server {
     /// The key, and the text that it was read from.
     private_key: Option<(Arc<PrivateKey>, String)>,
     host_keys: Arc<HostKeys>,
+    names: Names,
     timeout: Duration,
 }
 
@@ -55,6 +57,7 @@ impl Server {
             password: secrets.reveal_optional(endpoint.password.as_ref())?,
             private_key: endpoint.private_key.as_ref().map(read_key).transpose()?,
             host_keys: Arc::new(HostKeys::new(endpoint)),
+            names: Names::new(endpoint.name_encoding.as_deref().unwrap_or("UTF-8"))?,
             timeout,
         })
     }
@@ -70,12 +73,12 @@ impl Backend for Server {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { reads_ranges: true, has_host_key: true, ..Capabilities::FILE_SERVER }
+        Capabilities { has_host_key: true, ..Capabilities::FILE_SERVER }
     }
 
     fn connect(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>> {
         let (connection, fingerprint) = self.open_channel(steps)?;
-        let session = SftpSession::new(Wire::new(connection, self.timeout), fingerprint)?;
+        let session = SftpSession::new(Wire::new(connection, self.timeout), fingerprint, self.names)?;
         steps.pass(format!("as {}", self.endpoint.username));
         Ok(Box::new(session))
     }

@@ -4,6 +4,7 @@ use super::packet::{Answer, Attributes, Field, NO_ATTRIBUTES, Verb, is_forbidden
 use super::transfer::Transfer;
 use super::wire::Wire;
 use crate::backend::Session;
+use crate::backend::names::Names;
 use crate::backend::socket::BRIEFLY;
 use crate::entry::{Entry, Oddity};
 use crate::fault::{Class, Fault, Outcome};
@@ -21,13 +22,14 @@ const FOR_WRITING: u32 = 0x02 | 0x08 | 0x10;
 pub(super) struct SftpSession {
     wire: Wire,
     fingerprint: String,
+    names: Names,
     has_posix_rename: bool,
     chunk: usize,
     transfer: Option<Transfer>,
 }
 
 impl SftpSession {
-    pub fn new(mut wire: Wire, fingerprint: String) -> Outcome<Self> {
+    pub fn new(mut wire: Wire, fingerprint: String, names: Names) -> Outcome<Self> {
         let mut version = wire.ask(Verb::Init, &[], Answer::Version)?;
         let mut extensions = Vec::new();
         while !version.is_spent() {
@@ -42,7 +44,7 @@ impl SftpSession {
             let (_packet, read, write) = (limits.u64()?, limits.u64()?, limits.u64()?);
             chunk = [read, write].into_iter().filter(|limit| *limit > 0).fold(LARGEST_CHUNK, u64::min) as usize;
         }
-        Ok(Self { wire, fingerprint, has_posix_rename: offers(POSIX_RENAME), chunk, transfer: None })
+        Ok(Self { wire, fingerprint, names, has_posix_rename: offers(POSIX_RENAME), chunk, transfer: None })
     }
 
     fn command(&mut self, verb: Verb, fields: &[Field]) -> Outcome<()> {
@@ -50,7 +52,7 @@ impl SftpSession {
     }
 
     fn attributes(&mut self, verb: Verb, path: &str) -> Outcome<Option<Attributes>> {
-        match self.wire.ask(verb, &[text(path)], Answer::Attributes) {
+        match self.wire.ask(verb, &[Field::Bytes(&self.names.encode(path)?)], Answer::Attributes) {
             Err(fault) if fault.is_missing() => Ok(None),
             reply => reply?.attributes().map(Some),
         }
@@ -73,6 +75,14 @@ impl SftpSession {
         }
     }
 
+    fn opens_as_folder(&mut self, path: &str) -> Outcome<bool> {
+        let opened = self.wire.ask(Verb::OpenFolder, &[Field::Bytes(&self.names.encode(path)?)], Answer::Handle);
+        let Some(mut reply) = unless_refused(opened)? else { return Ok(false) };
+        let closing = self.wire.send(Verb::Close, &[Field::Bytes(&reply.bytes()?)])?;
+        self.wire.forget(closing);
+        Ok(true)
+    }
+
     fn read_folder(&mut self, handle: &[u8]) -> Outcome<Vec<(Bytes, Attributes)>> {
         let mut names = Vec::new();
         loop {
@@ -86,7 +96,11 @@ impl SftpSession {
     }
 
     fn open(&mut self, path: &str, flags: u32, offset: u64, length: Option<u64>) -> Outcome<()> {
-        let mut reply = self.wire.ask(Verb::Open, &[text(path), Field::U32(flags), NO_ATTRIBUTES], Answer::Handle)?;
+        let mut reply = self.wire.ask(
+            Verb::Open,
+            &[Field::Bytes(&self.names.encode(path)?), Field::U32(flags), NO_ATTRIBUTES],
+            Answer::Handle,
+        )?;
         self.transfer = Some(Transfer::new(reply.bytes()?, self.chunk, offset, length));
         Ok(())
     }
@@ -115,7 +129,8 @@ fn unless_refused<T>(outcome: Outcome<T>) -> Outcome<Option<T>> {
 
 impl Session for SftpSession {
     fn list(&mut self, folder: &str) -> Outcome<Option<Vec<Entry>>> {
-        let handle = match self.wire.ask(Verb::OpenFolder, &[text(folder)], Answer::Handle) {
+        let handle = match self.wire.ask(Verb::OpenFolder, &[Field::Bytes(&self.names.encode(folder)?)], Answer::Handle)
+        {
             Ok(mut reply) => reply.bytes()?,
             Err(fault) if fault.is_missing() => return Ok(None),
             Err(fault) if fault.class == Class::Refused && !self.is_folder(folder)? => return Ok(None),
@@ -132,21 +147,27 @@ impl Session for SftpSession {
             Err(_) if !self.is_folder(folder)? => return Ok(None),
             names => names.map_err(Fault::not_missing)?,
         };
-        let describe = |(name, attributes): &(Bytes, Attributes)| {
-            let not_utf8 = |_| Fault::refused(format!("the name {} is not UTF-8; rename it", name.escape_ascii()));
-            let name = str::from_utf8(name).map_err(not_utf8)?;
-            self.describe(&path::join(folder, name), name, attributes)
+        let describe = |(name, attributes): &(Bytes, Attributes)| match self.names.decode(name) {
+            (name, true) => Ok(Entry::foreign(&name, attributes.file_type != Some(Attributes::FILE))),
+            (name, false) => self.describe(&path::join(folder, &name), &name, attributes),
         };
         names.iter().filter(|(name, _)| name != "." && name != "..").map(describe).collect::<Outcome<_>>().map(Some)
     }
 
     fn stat(&mut self, path: &str) -> Outcome<Option<Entry>> {
-        let own = self.attributes(Verb::LinkStat, path)?;
+        let own = match self.attributes(Verb::LinkStat, path) {
+            // Some servers describe only files.
+            Err(fault) if fault.class == Class::Refused && self.opens_as_folder(path)? => {
+                return Ok(Some(Entry::folder(path::file_name(path))));
+            }
+            own => own?,
+        };
         own.map(|own| self.describe(path, path::file_name(path), &own)).transpose()
     }
 
     fn real_path(&mut self, folder: &str) -> Outcome<Option<String>> {
-        let reply = unless_refused(self.wire.ask(Verb::RealPath, &[text(folder)], Answer::Names))?;
+        let reply =
+            unless_refused(self.wire.ask(Verb::RealPath, &[Field::Bytes(&self.names.encode(folder)?)], Answer::Names))?;
         let name = reply.map(|mut reply| reply.u32().and_then(|_count| reply.bytes())).transpose()?;
         Ok(name.map(|name| name.escape_ascii().to_string()))
     }
@@ -185,25 +206,29 @@ impl Session for SftpSession {
     }
 
     fn rename(&mut self, from: &str, to: &str) -> Outcome<()> {
+        let (from, to) = (self.names.encode(from)?, self.names.encode(to)?);
         // A server may offer the extension and still forbid it.
         if self.has_posix_rename
-            && unless_refused(self.command(Verb::Extended, &[text(POSIX_RENAME), text(from), text(to)]))?.is_some()
+            && unless_refused(
+                self.command(Verb::Extended, &[text(POSIX_RENAME), Field::Bytes(&from), Field::Bytes(&to)]),
+            )?
+            .is_some()
         {
             return Ok(());
         }
-        self.command(Verb::Rename, &[text(from), text(to)])
+        self.command(Verb::Rename, &[Field::Bytes(&from), Field::Bytes(&to)])
     }
 
     fn remove(&mut self, path: &str) -> Outcome<()> {
-        self.command(Verb::Remove, &[text(path)])
+        self.command(Verb::Remove, &[Field::Bytes(&self.names.encode(path)?)])
     }
 
     fn create_folder(&mut self, folder: &str) -> Outcome<()> {
-        self.command(Verb::MakeFolder, &[text(folder), NO_ATTRIBUTES])
+        self.command(Verb::MakeFolder, &[Field::Bytes(&self.names.encode(folder)?), NO_ATTRIBUTES])
     }
 
     fn remove_folder(&mut self, folder: &str) -> Outcome<()> {
-        self.command(Verb::RemoveFolder, &[text(folder)])
+        self.command(Verb::RemoveFolder, &[Field::Bytes(&self.names.encode(folder)?)])
     }
 
     fn host_key(&self) -> Option<String> {

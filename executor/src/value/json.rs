@@ -8,10 +8,12 @@ use consign_manifest::value::is_plain_long;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::value::Value;
+use super::{MAX_FIELDS, Value};
 
 /// A key, and the text of its value.
 pub type Member<'a> = (Cow<'a, str>, &'a str);
+
+pub const TOO_MANY_KEYS: &str = "an object has more than the limit of 100,000 keys";
 
 /// Replaces `members`.
 pub fn parse<'a>(object: &'a str, members: &mut Vec<Member<'a>>) -> serde_json::Result<()> {
@@ -34,27 +36,36 @@ impl<'a> Visitor<'a> for Collect<'_, 'a> {
         #[derive(serde::Deserialize)]
         struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
         while let Some((Key(key), value)) = map.next_entry::<Key, &RawValue>()? {
+            if self.0.len() == MAX_FIELDS {
+                return Err(serde::de::Error::custom(TOO_MANY_KEYS));
+            }
             self.0.push((key, value.get()));
         }
         Ok(())
     }
 }
 
-/// The text at a dotted path. A key that itself has dots is found too.
-pub fn find<'a>(members: &[Member<'a>], path: &str) -> Result<Option<&'a str>, String> {
-    let mut exact = members.iter().filter(|(key, _)| key == path);
-    if let Some((_, text)) = exact.next() {
-        return exact.next().map_or(Ok(Some(text)), |_| Err(repeated(path)));
-    }
-    let inside = |(key, text): &Member<'a>| Some((path.strip_prefix(&**key)?.strip_prefix('.')?, *text));
-    for (rest, object) in members.iter().filter_map(inside).filter(|(_, text)| text.starts_with('{')) {
-        let mut inner = Vec::new();
-        parse(object, &mut inner).map_err(|error| error.to_string())?;
-        if let Some(text) = find(&inner, rest)? {
-            return Ok(Some(text));
+/// The first items of a list, as far as `count`.
+pub fn items(list: &str, count: usize) -> serde_json::Result<Vec<&str>> {
+    struct First(usize);
+
+    impl<'a> Visitor<'a> for First {
+        type Value = Vec<&'a str>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("a list")
+        }
+
+        fn visit_seq<A: serde::de::SeqAccess<'a>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+            let mut items = Vec::new();
+            while let Some(item) = list.next_element::<&RawValue>()? {
+                items.extend((items.len() < self.0).then_some(item.get()));
+            }
+            Ok(items)
         }
     }
-    Ok(None)
+
+    serde_json::Deserializer::from_str(list).deserialize_seq(First(count))
 }
 
 pub fn repeated(key: &str) -> String {
@@ -80,7 +91,7 @@ pub fn value<'a>(text: &'a str, arena: &'a Bump) -> Result<Value<'a>, String> {
 }
 
 /// Without the white space between its tokens.
-fn on_one_line<'a>(json: &[u8], arena: &'a Bump) -> &'a [u8] {
+pub fn on_one_line<'a>(json: &[u8], arena: &'a Bump) -> &'a [u8] {
     let (mut in_string, mut escaped) = (false, false);
     let mut compact = bumpalo::collections::Vec::with_capacity_in(json.len(), arena);
     compact.extend(json.iter().copied().filter(|&byte| {

@@ -1,8 +1,10 @@
-//! Reads MLSD, Unix and Windows listings. A line that cannot be read is an error, never a file less.
+//! Reads a listing. A line that cannot be read is an error, never a file less.
 
-use chrono::{DateTime, Datelike, Month, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
+mod columns;
 
-use super::names::Names;
+use chrono::{DateTime, NaiveDateTime, Utc};
+
+use crate::backend::names::Names;
 use crate::fault::{Fault, Outcome};
 
 #[derive(Debug, PartialEq)]
@@ -15,6 +17,10 @@ pub(super) struct Line {
     pub exact: bool,
     /// The same for every name of one file or folder.
     pub unique: Option<String>,
+    /// The name may hold padding, or a part of another column.
+    pub is_doubtful: bool,
+    /// The name is not in the encoding.
+    pub is_foreign: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -30,7 +36,16 @@ pub(super) enum Shape {
 impl Line {
     fn rough(name: &str, shape: Shape, size: u64, modified: Option<NaiveDateTime>) -> Self {
         let modified = modified.map(|time| time.and_utc());
-        Self { name: name.into(), shape, size: Some(size), modified, exact: false, unique: None }
+        Self {
+            name: name.into(),
+            shape,
+            size: Some(size),
+            modified,
+            exact: false,
+            unique: None,
+            is_doubtful: name.starts_with(' '),
+            is_foreign: false,
+        }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -40,24 +55,23 @@ impl Line {
 
 pub(super) fn parse(listing: &[u8], has_facts: bool, names: Names, now: DateTime<Utc>) -> Outcome<Vec<Line>> {
     let mut lines = Vec::new();
-    for bytes in listing.split(|byte| *byte == b'\n') {
-        let text = names.decode_line(bytes.strip_suffix(b"\r").unwrap_or(bytes))?;
-        if text.trim().is_empty() || (!has_facts && is_total(&text)) {
+    for (number, bytes) in listing.split(|byte| *byte == b'\n').enumerate() {
+        let (text, is_foreign) = names.decode(bytes.strip_suffix(b"\r").unwrap_or(bytes));
+        if text.trim().is_empty() || (!has_facts && number == 0 && is_total(&text)) {
             continue;
         }
-        let line = if has_facts { parse_facts(&text) } else { parse_unix(&text, now).or_else(|| parse_windows(&text)) };
+        let line = if has_facts { parse_facts(&text) } else { columns::parse(&text, now) };
         let line = line.ok_or_else(|| Fault::refused(format!("this line of the listing cannot be read: {text}")))?;
-        if line.shape != Shape::Dots && !matches!(&*line.name, "." | "..") {
-            lines.push(line);
+        if line.shape != Shape::Dots && !matches!(line.name.trim_start(), "." | "..") {
+            lines.push(Line { is_foreign: is_foreign && line.name.contains(char::REPLACEMENT_CHARACTER), ..line });
         }
     }
     Ok(lines)
 }
 
-/// The first line of `ls -l`.
+/// The first line of `ls -l`: one word, in any language, and a number.
 fn is_total(text: &str) -> bool {
-    let count = ["total ", "Total ", "总用量 ", "总计 "].iter().find_map(|word| text.strip_prefix(word));
-    count.is_some_and(|count| count.trim().parse::<u64>().is_ok())
+    matches!(text.split_whitespace().collect::<Vec<_>>()[..], [_, count] if count.parse::<u64>().is_ok())
 }
 
 /// `type=file;size=12;modify=20240102030405; name`
@@ -81,96 +95,13 @@ pub(super) fn parse_facts(text: &str) -> Option<Line> {
     let unique = fact("unique").filter(|mark| !mark.is_empty()).map(Into::into);
     // ProFTPD's MLST calls a link a file, and gives the link's own size and time. Only the mode betrays it.
     let exact = modified.is_some() && fact("unix.mode") != Some("0777");
-    Some(Line { name: name.into(), shape, size, modified, exact, unique })
+    Some(Line { name: name.into(), shape, size, modified, exact, unique, is_doubtful: false, is_foreign: false })
 }
 
 /// `20240102030405`. A fraction is dropped, because a server may give it for one command and not for another.
 pub(super) fn timestamp(text: &str) -> Option<DateTime<Utc>> {
     let seconds = text.split('.').next().filter(|seconds| seconds.len() == 14)?;
     NaiveDateTime::parse_from_str(seconds, "%Y%m%d%H%M%S").ok().map(|time| time.and_utc())
-}
-
-/// `-rw-r--r-- 1 owner group 12 Jan  2 03:04 name`. The columns before the size vary, so the date is the anchor.
-fn parse_unix(text: &str, now: DateTime<Utc>) -> Option<Line> {
-    let (mode, mut rest) = word(text)?;
-    let permissions = mode.get(1..10).filter(|flags| flags.chars().all(|flag| "-rwxsStTlL".contains(flag)));
-    let shape = match permissions.and(mode.chars().next())? {
-        '-' => Shape::File,
-        'd' => Shape::Folder,
-        'l' => Shape::Link,
-        'b' | 'c' | 'p' | 's' | 'D' => Shape::Special,
-        _ => return None,
-    };
-    loop {
-        let (column, after) = word(rest)?;
-        rest = after;
-        if let Ok(size) = column.parse()
-            && let Some((modified, name)) = unix_date(rest, now).or_else(|| iso_date(rest))
-        {
-            let name = name.strip_prefix(' ').filter(|name| !name.is_empty())?;
-            let name = name.split_once(" -> ").filter(|_| shape == Shape::Link).map_or(name, |(name, _)| name);
-            return Some(Line::rough(name, shape, size, modified));
-        }
-    }
-}
-
-/// `Jan 2 03:04`, `Jan 2 2024`, `2 Jan 2024` or `1月 2 03:04`, and the text after it.
-fn unix_date(text: &str, now: DateTime<Utc>) -> Option<(Option<NaiveDateTime>, &str)> {
-    let (first, rest) = word(text)?;
-    let (second, rest) = word(rest)?;
-    let (last, rest) = word(rest)?;
-    let day = |text: &str| text.trim_end_matches('日').parse().ok().filter(|day| (1..=31).contains(day));
-    let (month, day) = month(first).zip(day(second)).or_else(|| month(second).zip(day(first)))?;
-    let modified = if let Ok(time) = NaiveTime::parse_from_str(last, "%H:%M") {
-        // With no year, it is the latest such date that is not in the future; eight years reach a 29 February.
-        let dates =
-            (now.year() - 8..=now.year() + 1).rev().filter_map(|year| NaiveDate::from_ymd_opt(year, month, day));
-        dates.map(|date| date.and_time(time)).find(|time| time.and_utc() <= now + TimeDelta::days(1))
-    } else {
-        let year = Some(last).filter(|year| year.len() == 4)?.parse().ok()?;
-        NaiveDate::from_ymd_opt(year, month, day).map(Into::into)
-    };
-    Some((modified, rest))
-}
-
-fn month(text: &str) -> Option<u32> {
-    match text.strip_suffix('月') {
-        Some(number) => number.parse().ok(),
-        None => text.parse::<Month>().ok().map(|month| month.number_from_month()),
-    }
-}
-
-/// `2024-01-02 03:04`, with or without seconds, and the text after it.
-fn iso_date(text: &str) -> Option<(Option<NaiveDateTime>, &str)> {
-    let (date, rest) = word(text)?;
-    let (time, rest) = word(rest)?;
-    Some((Some(NaiveDate::parse_from_str(date, "%Y-%m-%d").ok()?.and_time(clock(time)?)), rest))
-}
-
-/// `01-02-24  03:04PM  <DIR>  name` or `01-02-2024  15:04  1,200 name`.
-fn parse_windows(text: &str) -> Option<Line> {
-    let (date, rest) = word(text)?;
-    let (time, rest) = word(rest)?;
-    let (size, rest) = word(rest)?;
-    let date = date.replace('/', "-");
-    let formats = ["%m-%d-%y", "%m-%d-%Y", "%Y-%m-%d", "%d-%m-%Y"];
-    let date = formats.iter().find_map(|format| NaiveDate::parse_from_str(&date, format).ok())?;
-    let (shape, size, name) = match size {
-        "<DIR>" => (Shape::Folder, 0, rest.trim_start()),
-        "<JUNCTION>" | "<SYMLINKD>" | "<SYMLINK>" => (Shape::Link, 0, rest.trim_start()),
-        _ => (Shape::File, size.replace(',', "").parse().ok()?, rest.strip_prefix(' ')?),
-    };
-    (!name.is_empty()).then_some(Line::rough(name, shape, size, Some(date.and_time(clock(time)?))))
-}
-
-fn clock(text: &str) -> Option<NaiveTime> {
-    ["%H:%M", "%I:%M%p", "%H:%M:%S"].iter().find_map(|format| NaiveTime::parse_from_str(text, format).ok())
-}
-
-/// The next word, and the text from the space after it.
-fn word(text: &str) -> Option<(&str, &str)> {
-    let text = text.trim_start_matches([' ', '\t']);
-    (!text.is_empty()).then(|| text.split_at(text.find([' ', '\t']).unwrap_or(text.len())))
 }
 
 /// Reads `data` in each format and two encodings. It must not panic.
@@ -211,6 +142,16 @@ mod tests {
             ("crw-rw-rw- 1 a b 1, 3 Jan 02  2020 null", "Special|3|2020-01-02 00:00:00|null"),
             ("01-02-24  03:04PM       <DIR>          my folder", "Folder|0|2024-01-02 15:04:00|my folder"),
             ("01-02-2024  15:04            1,200 a b.csv", "File|1200|2024-01-02 15:04:00|a b.csv"),
+            ("2024/01/02  03:04 PM  1.200 a", "File|1200|-|a"),
+            ("02.01.2024  15:04  <DIR>  a", "Folder|0|-|a"),
+            ("-rw-r--r-- 1 etl 5 2020 Mär  2 03:04 a 1", "File|2020|-|a 1"),
+            ("-rw-r--r-- 1 a b 14 2. déc. 2023 a", "File|14|-|a"),
+            ("-rw-r--r-- 1 a b 14 3月 1日 2024年 a", "File|14|2024-03-01 00:00:00|a"),
+            ("-rw-r--r-- 1 a b 14 2024년 3월 1일 a", "File|14|-|a"),
+            ("-rw-r--r-- 1 a b 14 03-01 09:15 a", "File|14|-|a"),
+            ("d [RWCEAFMS] etl 512 Jan 16 18:53 a", "Folder|512|2025-01-16 18:53:00|a"),
+            ("ETL   14 03/01/24 09:15:00 *STMF      a b.csv", "File|14|-|a b.csv"),
+            ("ETL 8192 01.03.24 09:15:00 *DIR       sub/", "Folder|8192|-|sub"),
         ] {
             assert_eq!(read(&format!("total 8\r\n{line}\r\n"), false).unwrap(), [expected]);
         }

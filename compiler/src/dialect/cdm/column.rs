@@ -1,0 +1,126 @@
+//! One entry of `from.columns`.
+
+use consign_manifest::value::{Digits, ValueType};
+use consign_manifest::{Column, Origin};
+
+use crate::dialect::column_type::{ColumnType, value_type};
+use crate::dialect::lowering::Lowering;
+use crate::finding::Span;
+use crate::pattern::java_date::Direction;
+use crate::rules::{columns, dates, keys};
+use crate::schema::{Key, Separator, Verbatim, choices, sections};
+
+sections! {
+    #[schemars(title = "a column")]
+    pub struct ColumnKeys {
+        /// The field's position, from 0.
+        index: Key<u64>,
+        /// The field's name in the header or the file's schema. In JSON, a dotted path such as `items.0.sku`, which
+        /// starts at the document if it starts with `$.`.
+        name: Key<String>,
+        /// A constant, in place of a field.
+        value: Key<Verbatim>,
+        /// A fact about the input, in place of a field.
+        source: Key<Fact>,
+        /// What the value must be. A record with any other is rejected. `any` keeps the input's own type.
+        #[schemars(extend("default" = "string"))]
+        r#type: Key<ColumnType>,
+        /// The Java pattern of a date, `epochSeconds` or `epochMillis`. Unset: any year-first form.
+        format: Key<String>,
+        /// The Java pattern that this date is written in. Unset: the output's `dateFormat`.
+        output_format: Key<String>,
+        /// What may stand between a number's groups of three digits.
+        group_separator: Key<Separator>,
+        /// What stands before a number's fraction.
+        #[schemars(extend("default" = "."))]
+        decimal_separator: Key<Separator>,
+        /// The column's name in the output. Unset: its name in the input.
+        r#as: Key<String>,
+    }
+}
+
+choices! {
+    #[serde(rename_all = "camelCase")]
+    enum Fact {
+        FileName,
+        MemberName,
+    }
+}
+
+/// What the input lets a column ask for.
+#[derive(Clone, Copy)]
+pub struct Offer {
+    pub has_names: bool,
+    /// The number of fields, where the job fixes it.
+    pub width: Option<usize>,
+}
+
+impl ColumnKeys {
+    pub fn output_name(&self) -> &Key<String> {
+        self.r#as.or(&self.name)
+    }
+
+    /// Whether it takes a field, and does not spell out a type: a default stands at the `span` of its owner.
+    pub fn is_untyped(&self, span: Span) -> bool {
+        (self.name.is_set() || self.index.is_set()) && self.r#type.span == span
+    }
+
+    pub fn lower(&self, span: Span, offer: Offer, lowering: &mut Lowering) -> Column {
+        let sources = [
+            ("index", self.index.is_set()),
+            ("name", self.name.is_set()),
+            ("value", self.value.is_set()),
+            ("source", self.source.is_set()),
+        ];
+        columns::one_source(span, &sources, lowering.findings);
+        let value_type = value_type(&self.r#type, &self.format, lowering);
+        let digits = self.digits(&value_type, lowering);
+        let from = if self.index.is_set() {
+            Origin::Index(columns::index(&self.index, offer.width, "`regex`", lowering.findings))
+        } else if self.name.is_set() {
+            if !offer.has_names {
+                let help = "set `firstRowAsHeader: true`, or use `index` with `as`";
+                lowering.conflict(self.name.span, "CSV without a header has no names", help);
+            }
+            Origin::Name(self.name.value())
+        } else if self.source.is_set() {
+            if self.source.is(Fact::MemberName) { Origin::MemberName } else { Origin::FileName }
+        } else {
+            let plain = digits.and_then(|digits| digits.plain(&self.value.value().0));
+            let checked = plain.map_or(self.value.clone(), |plain| self.value.with(Verbatim(plain)));
+            columns::constant(&checked, &value_type, lowering.findings);
+            Origin::Constant(Some(self.value.value().0))
+        };
+        if !matches!(self.r#type.get(), None | Some(ColumnType::Date | ColumnType::Any)) {
+            let idle = [("outputFormat", self.output_format.place())];
+            keys::no_effect(&idle, "unless the column's type is `date`", lowering.findings);
+        }
+        let output_format = dates::pattern(&self.output_format, Direction::Writing, lowering.findings);
+        Column { from, value_type, name: self.r#as.get().cloned(), digits, output_format }
+    }
+
+    fn digits(&self, value_type: &ValueType, lowering: &mut Lowering) -> Option<Digits> {
+        let given = [("groupSeparator", &self.group_separator), ("decimalSeparator", &self.decimal_separator)];
+        if !matches!(value_type, ValueType::Long | ValueType::Double) {
+            let idle = given.map(|(name, key)| (name, key.place()));
+            keys::no_effect(&idle, "unless the column's type is `long` or `double`", lowering.findings);
+            return None;
+        }
+        let [group, decimal] = given.map(|(name, key)| {
+            let mark = key.known()?.0.parse().ok().filter(|c: &char| !c.is_alphanumeric() && !"+-".contains(*c));
+            if mark.is_none() {
+                lowering.findings.add(
+                    &keys::INVALID_VALUE,
+                    key.span,
+                    format!("`{name}` must be one mark, such as `,`"),
+                );
+            }
+            mark
+        });
+        if group.is_some() && group == decimal {
+            let help = "for 1.234,50, add `decimalSeparator: \",\"`";
+            lowering.conflict(self.group_separator.span, "one mark cannot stand for groups and for the fraction", help);
+        }
+        Some(Digits { group, decimal: decimal? }).filter(|digits| *digits != Digits { group: None, decimal: '.' })
+    }
+}

@@ -1,0 +1,62 @@
+//! Finds the values of dotted paths in a record, in one pass however many there are.
+
+use std::collections::HashMap;
+
+use crate::value::json::{self, Member};
+
+/// The paths that start at one value, by their next step.
+#[derive(Default)]
+pub struct Paths<'a> {
+    /// The fields whose path ends here.
+    fields: Vec<usize>,
+    steps: HashMap<&'a str, Paths<'a>>,
+    /// One more than the highest step that is a number.
+    items: usize,
+}
+
+/// A field's text, and how deep it lay. A key that itself has dots wins over a path that spells the same.
+pub type Found<'t> = Option<(&'t str, usize)>;
+
+impl<'a> Paths<'a> {
+    pub fn add(&mut self, path: &'a str, field: usize) {
+        let end = path.split('.').fold(self, |paths, step| {
+            paths.items = paths.items.max(step.parse().map_or(0, |index: usize| index.saturating_add(1)));
+            paths.steps.entry(step).or_default()
+        });
+        end.fields.push(field);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
+    }
+
+    pub fn find<'t>(&self, members: &[Member<'t>], depth: usize, found: &mut [Found<'t>]) -> Result<(), String> {
+        members.iter().try_for_each(|(key, text)| self.take(key, text, depth, found))
+    }
+
+    fn take<'t>(&self, key: &str, text: &'t str, depth: usize, found: &mut [Found<'t>]) -> Result<(), String> {
+        let Some(paths) = key.split('.').try_fold(self, |paths, step| paths.steps.get(step)) else { return Ok(()) };
+        for &field in &paths.fields {
+            match found[field] {
+                Some((_, earlier)) if earlier == depth => return Err(json::repeated(key)),
+                Some((_, earlier)) if earlier < depth => {}
+                _ => found[field] = Some((text, depth)),
+            }
+        }
+        match text.as_bytes() {
+            [b'{', ..] if !paths.is_empty() => {
+                let mut members = Vec::new();
+                json::parse(text, &mut members).map_err(|error| error.to_string())?;
+                paths.find(&members, depth + 1, found)
+            }
+            [b'[', ..] if paths.items > 0 => {
+                let items = json::items(text, paths.items).map_err(|error| error.to_string())?;
+                items
+                    .iter()
+                    .zip(0usize..)
+                    .try_for_each(|(item, index)| paths.take(itoa::Buffer::new().format(index), item, depth + 1, found))
+            }
+            _ => Ok(()),
+        }
+    }
+}

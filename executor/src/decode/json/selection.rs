@@ -1,0 +1,135 @@
+//! How the members of a record become its fields.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::paths::{Found, Paths};
+use crate::convert::{Binding, Key};
+use crate::decode::Context;
+use crate::error::{Error, Result};
+use crate::value::json::{self, Member};
+use crate::value::{Arena, Value};
+
+pub enum Selection<'a> {
+    /// The keys of the first record.
+    Keys {
+        keys: &'a [String],
+        positions: HashMap<&'a str, usize>,
+        takes_further_keys: bool,
+    },
+    Paths {
+        names: Vec<&'a str>,
+        in_record: Paths<'a>,
+        in_document: Paths<'a>,
+    },
+}
+
+/// Selects from the records of one piece.
+pub struct Selector<'a> {
+    selection: &'a Selection<'a>,
+    found: Vec<Found<'a>>,
+    /// What the document around the records gives.
+    inherited: Vec<Found<'a>>,
+    was_seen: Vec<bool>,
+}
+
+pub fn bind(context: Context<'_>) -> Result<(Binding<'_>, Selection<'_>)> {
+    let Context { recipe, label, facts, .. } = context;
+    let (keys, mut names) = (&recipe.field_names, Vec::new());
+    let binding = recipe.bind(facts, None, |key| {
+        let beyond = |index| {
+            Error::bad_data(label, format!("the first record has {} keys, too few for index {index}", keys.len()))
+        };
+        names.push(match key {
+            Key::Name(path) => path,
+            Key::Index(_) if keys.is_empty() => "",
+            Key::Index(index) => keys.get(index).ok_or_else(|| beyond(index))?,
+        });
+        Ok(names.len() - 1)
+    })?;
+    if recipe.takes_every_field() {
+        let positions = keys.iter().map(String::as_str).zip(0..).collect();
+        return Ok((
+            binding,
+            Selection::Keys { keys, positions, takes_further_keys: recipe.encoder.takes_further_keys() },
+        ));
+    }
+    let (mut in_record, mut in_document) = (Paths::default(), Paths::default());
+    for (field, name) in names.iter().enumerate() {
+        in_record.add(name, field);
+        name.strip_prefix("$.").inspect(|path| in_document.add(path, field));
+    }
+    Ok((binding, Selection::Paths { names, in_record, in_document }))
+}
+
+impl Selection<'_> {
+    pub fn reads_the_document(&self) -> bool {
+        matches!(self, Self::Paths { in_document, .. } if !in_document.is_empty())
+    }
+}
+
+impl<'a> Selector<'a> {
+    pub fn new(selection: &'a Selection) -> Self {
+        let count = if let Selection::Paths { names, .. } = selection { names.len() } else { 0 };
+        Self { selection, found: Vec::new(), inherited: vec![None; count], was_seen: vec![false; count] }
+    }
+
+    /// The records that follow lie in a document with these members.
+    pub fn enter(&mut self, document: &[Member<'a>]) -> std::result::Result<(), String> {
+        let Selection::Paths { in_document, .. } = self.selection else { return Ok(()) };
+        self.inherited.fill(None);
+        in_document.find(document, usize::MAX / 2, &mut self.inherited)
+    }
+
+    pub fn select(
+        &mut self,
+        members: &[Member<'a>],
+        fields: &mut Vec<Value<'a>>,
+        arena: &'a Arena,
+    ) -> std::result::Result<(), String> {
+        fields.clear();
+        match self.selection {
+            Selection::Paths { in_record, .. } => {
+                self.found.clone_from(&self.inherited);
+                in_record.find(members, 0, &mut self.found)?;
+                for (found, was_seen) in self.found.iter().zip(&mut self.was_seen) {
+                    *was_seen |= found.is_some();
+                    fields.push(found.map_or(Ok(Value::Null), |(text, _)| json::value(text, arena))?);
+                }
+            }
+            Selection::Keys { keys, positions, takes_further_keys } => {
+                fields.resize(keys.len(), Value::Null);
+                let mut further = Vec::new();
+                for (usual, (key, text)) in members.iter().enumerate() {
+                    let position = if keys.get(usual).is_some_and(|known| known == key) {
+                        Some(&usual)
+                    } else {
+                        positions.get(&**key)
+                    };
+                    match position {
+                        Some(&at) if fields[at] == Value::Null => fields[at] = json::value(text, arena)?,
+                        Some(_) => return Err(json::repeated(key)),
+                        None if *takes_further_keys => {
+                            further.push(format!("{}:{text}", serde_json::Value::from(&**key)))
+                        }
+                        None => {
+                            return Err(format!(
+                                "its key `{key}` is not in the first record; name the keys to read in `columns`"
+                            ));
+                        }
+                    }
+                }
+                if !further.is_empty() {
+                    fields.push(Value::Json(json::on_one_line(format!("{{{}}}", further.join(",")).as_bytes(), arena)));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The paths that none of the records had, if there was a record.
+    pub fn unseen(&self) -> Option<BTreeSet<String>> {
+        let Selection::Paths { names, .. } = self.selection else { return None };
+        let unseen = names.iter().zip(&self.was_seen).filter(|(_, was_seen)| !**was_seen);
+        (!self.found.is_empty()).then(|| unseen.map(|(name, _)| name.to_string()).collect())
+    }
+}

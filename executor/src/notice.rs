@@ -1,0 +1,93 @@
+//! What is written all the same, but deserves a warning. Each kind is counted over the whole job, with its first case.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use consign_manifest::text::counted;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Notice {
+    Nul,
+    ByteOrderMark,
+    DoubtfulLong,
+    WideRow,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Notices {
+    cases: BTreeMap<Notice, Case>,
+    /// The JSON paths that no record has had. Unset until a record is read.
+    unseen: Option<BTreeSet<String>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Case {
+    count: u64,
+    file: String,
+    line: u64,
+    example: String,
+}
+
+impl Notice {
+    pub const COUNT: usize = 4;
+
+    fn wording(self, count: u64) -> String {
+        match self {
+            Self::Nul => format!("the data holds {}, kept as it is", counted(count, "NUL character")),
+            Self::ByteOrderMark => format!(
+                "the data holds {}, as joining files leaves them, kept as it is",
+                counted(count, "byte order mark")
+            ),
+            Self::DoubtfulLong => format!(
+                "{} read as a long may have lost digits: to a point that marks thousands (see `groupSeparator`), or \
+                 to a spreadsheet's exponent",
+                counted(count, "value")
+            ),
+            Self::WideRow => format!(
+                "{} had more fields than the skipped header, as when a separator in a value is not quoted",
+                counted(count, "row")
+            ),
+        }
+    }
+}
+
+impl Notices {
+    /// `line` counts as in a batch.
+    pub fn add(&mut self, notice: Notice, count: u64, line: u64, example: String) {
+        self.cases.entry(notice).or_insert(Case { count: 0, file: String::new(), line, example }).count += count;
+    }
+
+    pub fn lacked(&mut self, paths: BTreeSet<String>) {
+        self.unseen = Some(match self.unseen.take() {
+            Some(earlier) => earlier.intersection(&paths).cloned().collect(),
+            None => paths,
+        });
+    }
+
+    /// Those of a batch that starts at this line.
+    pub fn placed(mut self, file: &str, first_line: u64) -> Self {
+        for case in self.cases.values_mut() {
+            (case.file, case.line) = (file.into(), first_line + case.line);
+        }
+        self
+    }
+
+    pub fn absorb(&mut self, later: Self) {
+        for (notice, case) in later.cases {
+            self.cases.entry(notice).and_modify(|first| first.count += case.count).or_insert(case);
+        }
+        later.unseen.into_iter().for_each(|paths| self.lacked(paths));
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let case = |(notice, Case { count, file, line, example }): (&Notice, &Case)| {
+            format!("{}. The first is in {file}, line {line}: {example}", notice.wording(*count))
+        };
+        let unseen = self.unseen.iter().filter(|paths| !paths.is_empty()).map(|paths| {
+            let shown: Vec<_> = paths.iter().take(20).map(|path| format!("`{path}`")).collect();
+            let more = if paths.len() > shown.len() { ", …" } else { "" };
+            format!("no JSON record has {}{more}, so that is null in every row. Check the spelling", shown.join(", "))
+        });
+        self.cases.iter().map(case).chain(unseen)
+    }
+}

@@ -1,0 +1,37 @@
+use std::io::{self, Read, Seek, Write};
+
+use consign_storage::Download;
+use tempfile::SpooledTempFile;
+
+const HELD_IN_MEMORY: usize = 1 << 20;
+
+/// A download whose start can be read twice. A mailbox gives each file only once.
+pub struct Replay {
+    download: Download,
+    seen: SpooledTempFile,
+    is_recording: bool,
+}
+
+impl Replay {
+    pub fn new(download: Download, is_recording: bool) -> Self {
+        Self { download, seen: SpooledTempFile::new(HELD_IN_MEMORY), is_recording }
+    }
+
+    pub fn rewind(&mut self) -> io::Result<()> {
+        self.is_recording = false;
+        self.seen.rewind()
+    }
+}
+
+impl Read for Replay {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let count @ 1.. = self.seen.read(buffer)? {
+            return Ok(count);
+        }
+        let count = self.download.read(buffer)?;
+        if self.is_recording {
+            self.seen.write_all(&buffer[..count])?;
+        }
+        Ok(count)
+    }
+}

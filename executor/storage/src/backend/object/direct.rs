@@ -1,0 +1,74 @@
+//! Signed requests that `object_store` has no call for, or whose replies it hides.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use object_store::aws::{AwsAuthorizer, AwsCredential};
+use object_store::azure::{AzureAuthorizer, AzureCredentialProvider};
+use object_store::client::{HttpClient, HttpRequest, HttpRequestBody};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Method;
+use reqwest::header::HeaderMap;
+
+/// What a signature expects to be escaped.
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+pub(super) struct Direct {
+    pub http: HttpClient,
+    /// That of the container or the bucket, with no `/` at its end.
+    pub url: String,
+    pub signer: Signer,
+}
+
+pub(super) enum Signer {
+    Azure { account: String, credential: AzureCredentialProvider },
+    S3 { region: String, credential: Arc<AwsCredential> },
+}
+
+pub(super) fn escaped(key: &str) -> String {
+    key.split('/').map(|name| utf8_percent_encode(name, RESERVED).to_string()).collect::<Vec<_>>().join("/")
+}
+
+impl Direct {
+    pub fn is_azure(&self) -> bool {
+        matches!(self.signer, Signer::Azure { .. })
+    }
+
+    /// Fails in the words of `object_store`, so that one classification serves both.
+    pub async fn send(
+        &self,
+        method: Method,
+        key: &str,
+        query: &[(&str, &str)],
+        headers: &[(&'static str, &str)],
+    ) -> object_store::Result<(HeaderMap, Bytes)> {
+        let pairs: Vec<_> =
+            query.iter().map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, RESERVED))).collect();
+        let path = if key.is_empty() { String::new() } else { format!("/{}", escaped(key)) };
+        let url = format!("{}{path}{}{}", self.url, if pairs.is_empty() { "" } else { "?" }, pairs.join("&"));
+        let mut request = HttpRequest::new(HttpRequestBody::empty());
+        *request.method_mut() = method;
+        *request.uri_mut() = url.try_into().map_err(|_| failure("the name is too long for a URL"))?;
+        for (name, value) in headers {
+            request.headers_mut().insert(*name, value.parse().map_err(failure)?);
+        }
+        match &self.signer {
+            Signer::Azure { account, credential } => {
+                AzureAuthorizer::new(&*credential.get_credential().await?, account).try_authorize(&mut request)?
+            }
+            Signer::S3 { region, credential } => {
+                AwsAuthorizer::new(credential, "s3", region).try_authorize(&mut request, None)?
+            }
+        }
+        let (head, body) = self.http.execute(request).await.map_err(failure)?.into_parts();
+        let body = body.bytes().await.map_err(failure)?;
+        match head.status.is_success() {
+            true => Ok((head.headers, body)),
+            false => Err(failure(format!("status code: {}: {}", head.status, String::from_utf8_lossy(&body)))),
+        }
+    }
+}
+
+fn failure(source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> object_store::Error {
+    object_store::Error::Generic { store: "HTTP", source: source.into() }
+}
