@@ -29,6 +29,12 @@ impl Failure {
     }
 }
 
+impl From<consign_database::Error> for Failure {
+    fn from(error: consign_database::Error) -> Self {
+        Self::new(error.exit(), error.message)
+    }
+}
+
 impl From<consign_storage::Error> for Failure {
     fn from(error: consign_storage::Error) -> Self {
         Self::new(error.exit(), error.to_string())

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use chrono::{DateTime, FixedOffset};
 use consign_manifest::value::Zone;
-use consign_manifest::{DestinationFiles, Endpoint, Generated, Link, Packing, Speed, Work};
+use consign_manifest::{
+    DatabaseLink, DestinationFiles, DestinationTable, Endpoint, Generated, Link, Packing, Speed, TableName, Work,
+};
 
 use crate::finding::Span;
 use crate::pattern::{Matcher, SourcePath};
@@ -15,6 +17,8 @@ pub struct Job {
     pub name: String,
     pub zone: Zone,
     pub logical_time: DateTime<FixedOffset>,
+    /// Whether the logical time was given.
+    pub is_scheduled: bool,
     /// The parameters that it used, except any that fed a secret.
     pub parameters: BTreeMap<String, String>,
     /// The secrets that it holds inline, by the environment variables that stand for them in a manifest.
@@ -27,10 +31,13 @@ pub struct Transfer {
     pub work: Work,
     pub writer: Writer,
     pub speed: Speed,
+    /// Whether a table's binary columns are written as Base64.
+    pub base64: bool,
 }
 
 pub enum Reader {
     Files(Box<FileReader>),
+    Tables(Box<TableReader>),
     Generated(Generated),
     /// Reported as wrong, or as something that Consign does not run.
     Unusable,
@@ -38,6 +45,7 @@ pub enum Reader {
 
 pub enum Writer {
     Files(Box<FileWriter>),
+    Table(Box<TableWriter>),
     StandardOutput,
     Discard,
     /// Reported as wrong, or as something that Consign does not run.
@@ -86,7 +94,59 @@ pub struct FileWriter {
     pub named_at: Option<Span>,
 }
 
+pub struct TableReader {
+    pub sources: Vec<RowSource>,
+    /// The SQL of an integer column, by whose ranges each table is read.
+    pub split_by: Option<String>,
+    /// Whether any other column there is an error, or only of no use.
+    pub must_split: bool,
+}
+
+/// What is read from one database.
+pub struct RowSource {
+    /// Alternatives: the first that answers is used.
+    pub links: Vec<DatabaseLink>,
+    /// Queries that must each give 0 there.
+    pub guards: Vec<String>,
+    pub rows: Vec<Rows>,
+}
+
+#[derive(Clone)]
+pub enum Rows {
+    /// All three are SQL.
+    Table {
+        table: String,
+        columns: Select,
+        filter: Option<String>,
+    },
+    /// Every table whose name matches a wildcard.
+    Tables {
+        pattern: TableName,
+        columns: Select,
+        filter: Option<String>,
+    },
+    Query(String),
+}
+
+#[derive(Clone)]
+pub enum Select {
+    Sql(String),
+    /// Names, in any case.
+    Only(Vec<String>),
+    AllBut(Vec<String>),
+}
+
+pub struct TableWriter {
+    pub load: DestinationTable,
+    /// Each table that the first statements empty, and where the job says so.
+    pub emptied: Vec<(TableName, Span)>,
+}
+
 impl Transfer {
+    pub fn table_writer(&self) -> Option<&TableWriter> {
+        if let Writer::Table(writer) = &self.writer { Some(writer) } else { None }
+    }
+
     pub fn file_reader(&self) -> Option<&FileReader> {
         if let Reader::Files(reader) = &self.reader { Some(reader) } else { None }
     }
@@ -106,4 +166,23 @@ pub fn address(link: &Link, path: &str) -> String {
         Endpoint::S3(s3) => format!("{}/{}", s3.url, s3.bucket),
     };
     format!("{store}{}", path.trim_end_matches('/'))
+}
+
+/// The same through every link to a server. On PostgreSQL no statement reaches another database, so that is part of it.
+pub fn server_address(link: &DatabaseLink) -> String {
+    let host = link.host.to_lowercase();
+    let host = if ["localhost", "::1"].contains(&host.as_str()) { "127.0.0.1" } else { &host };
+    let database = link.database.as_deref().filter(|_| link.engine == consign_manifest::Engine::PostgreSql);
+    format!("{}:{host}:{}/{}", link.engine, link.port, database.unwrap_or_default())
+}
+
+/// The schema that a table is probably in, if its name has none.
+pub fn usual_schema(link: &DatabaseLink) -> Option<&str> {
+    match link.engine {
+        consign_manifest::Engine::MySql => link.database.as_deref(),
+        consign_manifest::Engine::PostgreSql => {
+            let path = link.session.iter().rev().find_map(|it| it.strip_prefix("SELECT set_config('search_path', '"));
+            Some(path.and_then(|path| path.split([',', '\'']).next()).unwrap_or("public"))
+        }
+    }
 }

@@ -12,6 +12,8 @@ pub enum Error {
     Failed(Exit, String),
     #[error(transparent)]
     Storage(#[from] consign_storage::Error),
+    #[error(transparent)]
+    Database(#[from] consign_database::Error),
     /// No fault here: the work is no longer wanted, because a preview is full or another part failed.
     #[error("stopped")]
     Stopped,
@@ -62,10 +64,16 @@ impl Error {
         )
     }
 
+    /// Whether a database failed in a way that starting over may mend.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Database(error) if error.kind == consign_database::Kind::Transient)
+    }
+
     pub fn exit(&self) -> Exit {
         match self {
             Self::Failed(exit, _) => *exit,
             Self::Storage(error) => error.exit(),
+            Self::Database(error) => error.exit(),
             Self::Stopped | Self::OutputClosed => Exit::Storage,
         }
     }

@@ -11,6 +11,8 @@ pub enum Notice {
     ByteOrderMark,
     DoubtfulLong,
     WideRow,
+    Rounded,
+    ZeroDate,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -29,7 +31,7 @@ struct Case {
 }
 
 impl Notice {
-    pub const COUNT: usize = 4;
+    pub const COUNT: usize = 6;
 
     fn wording(self, count: u64) -> String {
         match self {
@@ -43,6 +45,12 @@ impl Notice {
                  to a spreadsheet's exponent",
                 counted(count, "value")
             ),
+            Self::Rounded => {
+                format!("{} had more digits than the column's scale, and got rounded", counted(count, "value"))
+            }
+            Self::ZeroDate => {
+                format!("{} such as 0000-00-00, which no calendar has, became null", counted(count, "date"))
+            }
             Self::WideRow => format!(
                 "{} had more fields than the skipped header, as when a separator in a value is not quoted",
                 counted(count, "row")

@@ -20,6 +20,12 @@ pub struct Options {
     /// Swap the files that the same scheduled run appended earlier with other content
     #[arg(long)]
     pub replace: bool,
+    /// Add this run's rows to a table although they were added before
+    #[arg(long)]
+    pub force: bool,
+    /// Neither read nor write the table consign_loads, so that a retry adds its rows again
+    #[arg(long)]
+    pub no_load_log: bool,
     /// Stage share I (from 0) of N, and publish nothing
     #[arg(long, value_name = "I/N", conflicts_with = "commit")]
     pub shard: Option<Shard>,

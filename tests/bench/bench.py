@@ -1,7 +1,6 @@
 """Measures Consign against the fastest tool for each job, and prints Markdown tables."""
 
 import argparse
-import hashlib
 import json
 import os
 import shlex
@@ -13,55 +12,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import data
+import databases
 import jobs
 import polars as pl
 import servers
+from common import CONSIGN, PEER, ROOT, TOOLS, data_source, execute, outputs, run, same_bytes, same_rows
 from measure import Bench, Command, Contest
-
-ROOT = Path(__file__).resolve().parents[2]
-CONSIGN, EXECUTOR = ROOT / "target/release/consign", ROOT / "target/release/consign-exec"
-TOOLS = ROOT / "target/servers/debian"
-PEER = [sys.executable, str(Path(__file__).with_name("peer.py"))]
-
-
-def outputs(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.rglob("*") if path.is_file())
-
-
-def same_bytes(folder: Path) -> object:
-    digest = hashlib.sha1()
-    for path in outputs(folder):
-        with path.open("rb") as file:
-            while block := file.read(1 << 24):
-                digest.update(block)
-    return digest.hexdigest()
-
-
-def same_rows(folder: Path) -> object:
-    """For JSON lines, plain or TA's."""
-    rows = pl.scan_ndjson(outputs(folder))
-    if "properties" in rows.collect_schema():
-        rows = rows.unnest("properties").rename({"#account_id": "name", "#time": "at"})
-    columns = rows.select(*jobs.TYPES).with_columns(pl.col("at").str.head(19))
-    return columns.collect().with_row_index().hash_rows().sum()
-
-
-def run(bench: Bench, name: str, job: jobs.Job) -> Command:
-    path = bench.folder / f"{name}.{'yaml' if 'from' in job else 'json'}"
-    path.write_text(json.dumps(job))
-    return [CONSIGN, "run", path]
-
-
-def execute(bench: Bench, name: str, job: jobs.Job) -> Command:
-    manifest = bench.folder / f"{name}.manifest"
-    bench.run([CONSIGN, "compile", run(bench, name, job)[2], "-o", manifest])
-    return [EXECUTOR, manifest]
-
-
-def data_source(bench: Bench, **fields: object) -> None:
-    (bench.folder / "datasources.yaml").write_text(
-        json.dumps({"datasources": {"server": {"host": "127.0.0.1", **fields}}})
-    )
 
 
 def tables(bench: Bench) -> Iterator[Contest]:
@@ -198,9 +154,10 @@ def scaling(bench: Bench) -> Iterator[str]:
 
 
 def main() -> None:
-    contests = {group.__name__: group for group in (tables, shapes, ftp, sftp, start_up)}
+    contests = {group.__name__: group for group in (tables, shapes, ftp, sftp, start_up, databases.databases)}
+    growths = {group.__name__: group for group in (scaling, databases.database_scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=[*contests, "scaling"], help="default: %(default)s")
+    parser.add_argument("groups", nargs="*", default=[*contests, *growths], help="default: %(default)s")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--tmpfs", default="/dev/shm", help="needs 11 GiB for `scaling`, else 4")
     options = parser.parse_args()
@@ -211,9 +168,9 @@ def main() -> None:
     for group in options.groups:
         bench = Bench(Path(tempfile.mkdtemp(prefix="consign-bench-", dir=options.tmpfs)), TOOLS, options.rounds)
         try:
-            if group == "scaling":
+            if group in growths:
                 print("\n| Job | As named | Ten times the input |\n|---|---|---|")
-            for row in scaling(bench) if group == "scaling" else map(bench.compare, contests[group](bench)):
+            for row in growths[group](bench) if group in growths else map(bench.compare, contests[group](bench)):
                 print(row, flush=True)
         finally:
             shutil.rmtree(bench.folder)

@@ -30,6 +30,8 @@ class Contest:
     target: float | None
     # What the two sides' outputs must agree on.
     fingerprint: Callable[[Path], object]
+    # What is done, untimed, before each run.
+    prepare: Callable[[], object] = lambda: None
 
 
 @dataclass
@@ -59,11 +61,17 @@ class Bench:
         """A row of the table. The first, untimed round checks the outputs and measures memory."""
         peaks, prints = [], []
         for command in (contest.ours, contest.theirs):
+            contest.prepare()
             peaks.append(self.run(command, memory=True).peak_mib)
             prints.append(contest.fingerprint(self.out))
         if prints[0] != prints[1]:
             sys.exit(f"{contest.name}: the outputs differ: {prints}")
-        pairs = [(self.run(contest.ours).seconds, self.run(contest.theirs).seconds) for _ in range(self.rounds)]
+
+        def timed(command: Command) -> float:
+            contest.prepare()
+            return self.run(command).seconds
+
+        pairs = [(timed(contest.ours), timed(contest.theirs)) for _ in range(self.rounds)]
         ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
         ratio = statistics.median(theirs / ours for ours, theirs in pairs)
         verdict = (

@@ -15,6 +15,7 @@ use crate::failure::{Failure, Result};
 use crate::finding::Purpose;
 use crate::job::{Job, address};
 use crate::output::plan;
+use crate::pattern::sql;
 use crate::resolve::destination::{self, Need};
 use crate::resolve::{self, Options};
 use crate::rules::outputs;
@@ -31,6 +32,7 @@ pub fn run(compilation: &Compilation, first: NaiveDate, last: NaiveDate, folder:
     };
     let days: Vec<_> = first.iter_days().take_while(|date| *date <= last).map(day).collect::<Result<_>>()?;
     check_names(&days)?;
+    check_tables(&days)?;
     let options = Options { max_wait: Some(Duration::ZERO), ..compilation.options() };
     let mut outcomes = Vec::new();
     for day in &days {
@@ -53,8 +55,8 @@ pub fn run(compilation: &Compilation, first: NaiveDate, last: NaiveDate, folder:
             }
         };
         // A login that was refused for one date is not tried for the next.
-        let inspect = || destination::inspect(&mut manifest, &resolve::secrets_of(&day.job), Need::Optional).ok();
-        let replaced = is_reachable.then(inspect).flatten();
+        let inspect = || destination::inspect(&mut manifest, &resolve::secrets_of(&day.job), Need::Optional);
+        let replaced = is_reachable.then(inspect).transpose()?.and_then(Result::ok);
         is_reachable = replaced.is_some();
         compilation.save(&manifest, &folder.join(format!("{}.json", day.name)))?;
         rows.push(row(&day.name, &manifest, replaced));
@@ -72,9 +74,15 @@ pub fn run(compilation: &Compilation, first: NaiveDate, last: NaiveDate, folder:
 fn row(date: &str, manifest: &Manifest, replaced: Option<Vec<String>>) -> Vec<String> {
     let reads = match &manifest.source {
         Source::Files(source) => plan::amount(&source.inputs),
+        Source::Tables(tables) => counted(tables.inputs.len() as u64, "query").replace("querys", "queries"),
         Source::Generated(_) => "made-up records".into(),
     };
     let writes = match &manifest.destination {
+        Destination::Table(load) => {
+            let removed = plan::tables::removed(load);
+            let removed = if removed.is_empty() { "nothing".into() } else { removed.join("; ") };
+            return vec![date.into(), reads, plan::tables::place(load), removed];
+        }
         Destination::Files(files) => files.link.locate(&files.folder),
         Destination::StandardOutput | Destination::Discard => "no file".into(),
     };
@@ -93,6 +101,22 @@ fn check_names(days: &[Day]) -> Result<()> {
         Some(&(one, other)) => Err(clash(days[one], days[other], &files[one].link.locate(&files[one].folder))),
         None => Ok(()),
     }
+}
+
+/// A date may not delete what an earlier one loads.
+fn check_tables(days: &[Day]) -> Result<()> {
+    let mut loaded = HashMap::<_, (&Day, Vec<String>)>::new();
+    for (day, load) in days.iter().filter_map(|day| Some((day, &day.job.transfer.table_writer()?.load))) {
+        let removals = load.statements.before().flat_map(|statement| sql::removals(statement, load.link.engine));
+        let own = removals.filter(|it| load.tables.iter().any(|table| sql::is_same_table(table, &it.table, [None; 2])));
+        let conditions: Vec<_> = own.map(|removal| removal.condition.unwrap_or_default()).collect();
+        if let Some((other, theirs)) = loaded.insert(resolve::load::identity(load), (day, conditions.clone()))
+            && conditions.iter().any(|condition| theirs.contains(condition))
+        {
+            return Err(clash(other, day, &plan::tables::place(load)).advise("Delete only the rows of ${bizdate}."));
+        }
+    }
+    Ok(())
 }
 
 /// A copy's names are known only once its source is listed.

@@ -48,10 +48,7 @@ impl Compilation {
     pub fn compile(&self, need: Need) -> Result<(Job, Manifest)> {
         let job = self.load(&self.flags.parameters(Purpose::Compile)?, true)?;
         let Resolved { mut manifest, left_out } = resolve::resolve(&job, self.options())?;
-        let replaced = match destination::inspect(&mut manifest, &resolve::secrets_of(&job), need) {
-            Err(failure) if need == Need::Required => return Err(failure),
-            replaced => replaced,
-        };
+        let replaced = destination::inspect(&mut manifest, &resolve::secrets_of(&job), need)?;
         if console::level() != Level::Quiet {
             let in_full = console::level() == Level::Verbose;
             console::always(&Plan { manifest: &manifest, left_out: left_out.to_string(), replaced, in_full }.render());

@@ -28,6 +28,12 @@ pub struct ExecutorFlags {
     /// Swap the files that the same scheduled run appended earlier with other content
     #[arg(long)]
     replace: bool,
+    /// Add this run's rows to a table although they were added before
+    #[arg(long)]
+    force: bool,
+    /// Neither read nor write the table consign_loads, so that a retry adds its rows again
+    #[arg(long)]
+    no_load_log: bool,
     /// Stage share I (from 0) of N, and publish nothing
     #[arg(long, value_name = "I/N", conflicts_with = "commit")]
     shard: Option<String>,
@@ -50,6 +56,8 @@ impl ExecutorFlags {
         ];
         let switches = [
             ("--replace", self.replace),
+            ("--force", self.force),
+            ("--no-load-log", self.no_load_log),
             ("--commit", self.commit),
             ("--quiet", console::level() == Level::Quiet),
             ("--verbose", console::level() == Level::Verbose),

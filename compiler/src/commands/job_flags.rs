@@ -102,7 +102,7 @@ impl JobFlags {
         let time = match (&self.scheduled_at, bizdate.or(by_parameter)) {
             (Some(time), _) => time.clone(),
             (None, Some(date)) => LogicalTime::BusinessDate(date),
-            (None, None) => LogicalTime::Instant(Utc::now()),
+            (None, None) => LogicalTime::Now(Utc::now()),
         };
         Ok(Parameters { values, time, zone: self.timezone })
     }

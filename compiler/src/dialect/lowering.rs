@@ -4,15 +4,16 @@ use std::collections::BTreeMap;
 
 use chrono::Datelike;
 use consign_manifest::value::{DateForm, Zone};
-use consign_manifest::{DestinationFiles, Layout, Link, WriteMode};
+use consign_manifest::{DatabaseLink, DestinationFiles, Engine, Layout, Link, Retry, Secret, TlsMode, WriteMode};
 use consign_storage::path;
 
+use super::datasources::{DataSource, DataSources};
 use super::{Context, Dialect};
 use crate::finding::{Findings, Purpose, Span};
 use crate::job::{FileReader, FileWriter, MarkerWait, Reader, Selection, Writer};
 use crate::parameters::Scope;
 use crate::rules::{keys, risk, values};
-use crate::schema::{self, Key, Section, Strictness};
+use crate::schema::{self, Key, Section, Separator, Strictness};
 use crate::syntax::Node;
 
 pub const DEFAULT_DATE_FORMAT: &str = "%Y-%m-%d %H:%M:%S";
@@ -21,8 +22,7 @@ pub struct Lowering<'a> {
     pub dialect: Dialect,
     pub name: String,
     pub zone: Zone,
-    /// That of the logical time.
-    year: i32,
+    pub scope: Scope<'a>,
     /// How a date is read when its column has no format.
     pub date_forms: Vec<DateForm>,
     /// How a date is written when the writer has no format.
@@ -60,20 +60,29 @@ impl<'a> Lowering<'a> {
     pub fn new(
         dialect: Dialect,
         name: String,
-        scope: &Scope,
+        scope: Scope<'a>,
         context: &'a Context,
         findings: &'a mut Findings,
     ) -> Self {
         let date_forms = vec![DateForm::YearFirst];
-        let (zone, year) = (scope.zone, scope.time.year());
-        Self { dialect, name, zone, year, date_forms, date_format: None, passwords: BTreeMap::new(), findings, context }
+        Self {
+            dialect,
+            name,
+            zone: scope.zone,
+            scope,
+            date_forms,
+            date_format: None,
+            passwords: BTreeMap::new(),
+            findings,
+            context,
+        }
     }
 
     /// The forms that Java reads with a pattern: a fraction of any length, and a short year written out too. Two
     /// digits mean a year from 80 before the logical time to 19 after it.
     pub fn forms_of(&self, pattern: String) -> Vec<DateForm> {
         let any_fraction = pattern.contains(".%3f").then(|| pattern.replace(".%3f", "%.f"));
-        let first_year = self.year - 80;
+        let first_year = self.scope.time.year() - 80;
         let forms = |pattern: String| {
             let in_full = |year: &str| {
                 let parts: Vec<_> = pattern.split("%%").map(|part| part.replace(year, "%Y")).collect();
@@ -112,16 +121,50 @@ impl<'a> Lowering<'a> {
     pub fn data_source(&mut self, key: &Key<String>, step_type: Option<&str>) -> Place {
         // Jobs that name the same undefined data source can still be compared.
         let undefined = Place::remote(Link::local(format!("{}:", key.value())), key.known().is_some());
-        let Some(name) = key.known() else { return undefined };
-        let Some(sources) = self.context.sources else {
-            if self.context.purpose == Purpose::Compile {
-                self.findings
-                    .add(&risk::UNKNOWN_DATASOURCE, key.span, format!("no file defines the data source `{name}`"))
-                    .help("put `datasources.yaml` beside the job, or pass `--datasources FILE`");
-            }
-            return undefined;
-        };
-        sources.find(name, key.span, step_type, self.findings).map_or(undefined, |link| Place::remote(link, true))
+        let found =
+            self.sources(key).and_then(|(sources, name)| sources.store(name, key.span, step_type, self.findings));
+        found.map_or(undefined, |link| Place::remote(link, true))
+    }
+
+    /// The database of this name. `engine` is set where the job says which it is.
+    pub fn database(&mut self, key: &Key<String>, engine: Option<Engine>) -> DatabaseLink {
+        let step_type = engine.map(|engine| engine.to_string());
+        let found = self
+            .sources(key)
+            .and_then(|(sources, name)| sources.database(name, key.span, step_type.as_deref(), self.findings));
+        // Two ends that name the same undefined data source can still be compared.
+        let host = key.known().cloned().unwrap_or_default();
+        found.unwrap_or_else(|| DatabaseLink { host, ..blank_link(engine.unwrap_or(Engine::MySql)) })
+    }
+
+    /// Whether a data source is known to be a database.
+    pub fn is_database(&self, key: &Key<String>) -> bool {
+        let found = self.context.sources.zip(key.known()).and_then(|(sources, name)| sources.get(name).ok()?);
+        matches!(found, Some(DataSource::Database(_)))
+    }
+
+    fn sources<'k>(&mut self, key: &'k Key<String>) -> Option<(&'a DataSources, &'k str)> {
+        let name = key.known()?;
+        if self.context.sources.is_none() && self.context.purpose == Purpose::Compile {
+            self.findings
+                .add(&risk::UNKNOWN_DATASOURCE, key.span, format!("no file defines the data source `{name}`"))
+                .help("put `datasources.yaml` beside the job, or pass `--datasources FILE`");
+        }
+        Some((self.context.sources?, name))
+    }
+
+    /// Stands in for a secret that the job holds itself. `prefix` starts the name of its variable, and `account` ends it,
+    /// so that one partner's password is never sent to another.
+    pub fn inline_secret(&mut self, prefix: &str, account: &str, key: &Key<Separator>) -> Option<Secret> {
+        let Separator(secret) = key.get()?;
+        let account = account.to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let variable = format!("CONSIGN_{prefix}_{account}");
+        let earlier = self.passwords.insert(variable.clone(), secret.clone());
+        if earlier.is_some_and(|earlier| earlier != *secret) && !key.holds_parameter() {
+            let message = format!("the reader and the writer give different values for {variable}");
+            self.conflict(key.span, &message, "one account has one password");
+        }
+        Some(Secret::Env(variable))
     }
 
     pub fn file_reader(&mut self, place: Place, paths: &[Key<String>], options: Selection) -> Reader {
@@ -166,6 +209,25 @@ impl<'a> Lowering<'a> {
         let files =
             DestinationFiles { link: place.link, folder, layout, mode, in_place: false, md5_files: false, done_marker };
         Writer::Files(Box::new(FileWriter { files, named_at }))
+    }
+}
+
+/// With every default, and no server.
+pub fn blank_link(engine: Engine) -> DatabaseLink {
+    DatabaseLink {
+        name: None,
+        engine,
+        host: String::new(),
+        port: engine.default_port(),
+        database: None,
+        username: String::new(),
+        password: None,
+        tls: TlsMode::Prefer,
+        ca_file: None,
+        session: Vec::new(),
+        max_connections: None,
+        timeout_millis: 60_000,
+        retry: Retry::STANDARD,
     }
 }
 

@@ -8,6 +8,7 @@ mod datax;
 mod lowering;
 mod plugins;
 mod ta;
+mod tables;
 
 use serde_json::Value as Json;
 
@@ -46,7 +47,11 @@ impl Dialect {
         (Self::DataWorksOne, "configuration", &["/configuration/reader", "/configuration/writer"]),
         (Self::DataX, "job", &["/job/content", "/job/setting"]),
         (Self::CdmExport, "jobs", &["/jobs/0/from-config-values", "/jobs/0/from-link-name"]),
-        (Self::Cdm, "from", &["/from/inputDirectory", "/from/link", "/from/inputFormat", "/to/outputDirectory"]),
+        (
+            Self::Cdm,
+            "from",
+            &["/from/inputDirectory", "/from/link", "/from/inputFormat", "/from/tableName", "/to/outputDirectory"],
+        ),
     ];
 
     /// The dialect of a file that is surely a job. Other tools' files have `steps` and `jobs` too.
@@ -99,15 +104,23 @@ impl Dialect {
 
     /// One job whose parameters have been replaced. `stem` is its name unless it gives one.
     pub fn lower(self, mut root: Node, stem: String, scope: Scope, context: &Context, findings: &mut Findings) -> Job {
-        let mut lowering = Lowering::new(self, stem, &scope, context, findings);
+        let mut lowering = Lowering::new(self, stem, scope, context, findings);
         let transfer = match self {
             Self::DataWorks => dataworks::lower(&mut root, &mut lowering),
             Self::DataWorksOne => dataworks::lower_version_one(&mut root, &mut lowering),
             Self::DataX => datax::lower(&mut root, &mut lowering),
             Self::Cdm | Self::CdmExport => cdm::lower(&mut root, &mut lowering),
         };
-        let Lowering { name, passwords, .. } = lowering;
-        Job { name, zone: scope.zone, logical_time: scope.time, parameters: scope.into_used(), passwords, transfer }
+        let Lowering { name, passwords, scope, .. } = lowering;
+        Job {
+            name,
+            zone: scope.zone,
+            logical_time: scope.time,
+            is_scheduled: scope.is_scheduled(),
+            parameters: scope.into_used(),
+            passwords,
+            transfer,
+        }
     }
 
     /// The JSON Schema for editors.

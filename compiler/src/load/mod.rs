@@ -7,8 +7,8 @@ use crate::dialect::datasources::{DataSources, FILE_NAME};
 use crate::dialect::{Context, Dialect};
 use crate::finding::Findings;
 use crate::job::Job;
-use crate::parameters::Scope;
-use crate::rules::outputs;
+use crate::parameters::{self, Scope};
+use crate::rules::{outputs, tables};
 use crate::syntax::{Document, Node};
 
 /// What a file turned out to be.
@@ -52,11 +52,13 @@ pub fn jobs(dialect: Dialect, root: Node, document: &Document, context: &Context
 
 fn job(dialect: Dialect, mut root: Node, document: &Document, context: &Context, findings: &mut Findings) -> Job {
     let mut zones = dialect.zone_keys().iter().filter_map(|key| root.at(key)?.text());
-    let zone = zones.find_map(|zone| Scope::new(context.parameters, None).expand(zone, false).text.parse().ok());
+    let zone = zones
+        .find_map(|zone| Scope::new(context.parameters, None).expand(zone, parameters::Context::Job).text.parse().ok());
     let mut scope = Scope::new(context.parameters, zone);
     substitute(&mut root, document, &mut scope, findings);
     let stem = document.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let job = dialect.lower(root, stem, scope, context, findings);
     outputs::own_input(&job.transfer, findings);
+    tables::empties_source(&job.transfer, findings);
     job
 }

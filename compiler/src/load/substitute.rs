@@ -2,16 +2,18 @@
 //! change the job's structure from inside quotes.
 
 use crate::finding::{Findings, Span};
-use crate::parameters::{Fault, Scope, reference_at};
+use crate::parameters::{Context, Fault, Scope, reference_at};
 use crate::pattern::java_date::{Direction, JavaPattern};
 use crate::rules::{dates, keys, parameters};
 use crate::syntax::{Document, Node, Provenance, Value, is_secret_key, parse_json};
 
 const MOST_FAULTS_IN_A_VALUE: usize = 20;
+const SQL_KEYS: [&str; 9] =
+    ["sql", "querysql", "where", "whereclause", "presql", "postsql", "session", "column", "splitpk"];
 
 pub fn substitute(root: &mut Node, document: &Document, scope: &mut Scope, findings: &mut Findings) {
     if document.text.contains('$') {
-        Substitution { document, scope, findings }.node(root, false);
+        Substitution { document, scope, findings }.node(root, Context::Job);
     }
 }
 
@@ -22,12 +24,18 @@ struct Substitution<'a, 'p> {
 }
 
 impl Substitution<'_, '_> {
-    fn node(&mut self, node: &mut Node, is_secret: bool) {
+    fn node(&mut self, node: &mut Node, context: Context) {
         for (key, child) in node.children_mut() {
-            self.node(child, is_secret || key.is_some_and(is_secret_key));
+            let context = match key {
+                _ if context == Context::Secret || key.is_some_and(is_secret_key) => Context::Secret,
+                Some(key) if SQL_KEYS.iter().any(|it| it.eq_ignore_ascii_case(key)) => Context::Sql,
+                Some(_) => Context::Job,
+                None => context,
+            };
+            self.node(child, context);
         }
         let Some(text) = node.text().filter(|text| text.contains('$')) else { return };
-        let expansion = self.scope.expand(text, is_secret);
+        let expansion = self.scope.expand(text, context);
         for pattern in &expansion.patterns {
             if let Ok(parsed) = JavaPattern::parse(pattern) {
                 dates::check_letters(pattern, &parsed, Direction::Writing, node.span, self.findings);
@@ -39,11 +47,14 @@ impl Substitution<'_, '_> {
         }
         if expansion.faults.iter().any(|(_, fault)| !matches!(fault, Fault::Empty(_))) {
             node.provenance = Provenance::Open;
-        } else if expansion.replaced {
+        } else if !expansion.insertions.is_empty() {
             node.provenance = Provenance::Substituted;
         }
         let unquoted = matches!(node.value, Value::Unquoted(_));
         node.value = Value::Text(expansion.text);
+        if !unquoted || self.document.is_yaml() {
+            self.scope.insertions.insert(node.span, expansion.insertions);
+        }
         if unquoted {
             self.reparse(node);
         }

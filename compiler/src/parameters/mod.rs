@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, FixedOffset, NaiveDate, NaiveDateTime, NaiveTime, Offset, TimeDelta, Utc};
 use consign_manifest::value::{DateForm, DateReader, Zone};
-pub use scope::{Fault, Scope, reference_at};
+pub use scope::{Context, Fault, Insertion, Scope, reference_at};
 
 /// What the command line says about a run.
 #[derive(Clone)]
@@ -26,6 +26,8 @@ pub enum LogicalTime {
     Clock(NaiveDateTime),
     BusinessDate(NaiveDate),
     Instant(DateTime<Utc>),
+    /// None was given.
+    Now(DateTime<Utc>),
 }
 
 impl LogicalTime {
@@ -40,7 +42,7 @@ impl LogicalTime {
         match self {
             Self::Clock(clock) => zone.instant(*clock),
             Self::BusinessDate(date) => zone.instant((*date + TimeDelta::days(1)).and_time(NaiveTime::MIN)),
-            Self::Instant(instant) => zone.at(*instant),
+            Self::Instant(instant) | Self::Now(instant) => zone.at(*instant),
         }
     }
 }

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use std::ops::Range;
+
 use chrono::{DateTime, Datelike, FixedOffset, TimeDelta};
 use consign_manifest::value::Zone;
 
 use super::{LogicalTime, Parameters, cdm_macro, dataworks_expression};
+use crate::finding::Span;
 
 const BUILT_INS: [&str; 6] = ["bizdate", "cyctime", "gmtdate", "bizmonth", "bdp.system.bizdate", "bdp.system.cyctime"];
 
@@ -16,6 +19,16 @@ pub struct Scope<'a> {
     pub time: DateTime<FixedOffset>,
     used: BTreeMap<String, String>,
     secret: BTreeSet<String>,
+    /// By the place of each value in which references were replaced.
+    pub insertions: BTreeMap<Span, Vec<Insertion>>,
+}
+
+/// What one reference became.
+#[derive(Clone)]
+pub struct Insertion {
+    pub name: String,
+    /// Within the text that resulted.
+    pub place: Range<usize>,
 }
 
 /// What is wrong with a reference.
@@ -33,7 +46,7 @@ pub enum Fault {
 #[derive(Default)]
 pub struct Expansion {
     pub text: String,
-    pub replaced: bool,
+    pub insertions: Vec<Insertion>,
     /// Each with the offset of its reference in the original text.
     pub faults: Vec<(usize, Fault)>,
     /// The Java date patterns of its macros.
@@ -41,8 +54,10 @@ pub struct Expansion {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Context {
+pub enum Context {
     Job,
+    /// As in a job, but a JSON path such as `$[0]` is no reference.
+    Sql,
     /// A password: only parameters are replaced, and their values are taken as they are.
     Secret,
     /// A parameter's own value: only built-ins and expressions are replaced.
@@ -52,7 +67,8 @@ enum Context {
 impl<'a> Scope<'a> {
     pub fn new(parameters: &'a Parameters, job_zone: Option<Zone>) -> Self {
         let zone = parameters.zone.or(job_zone).unwrap_or_default();
-        Self { parameters, zone, time: parameters.time.in_zone(zone), used: BTreeMap::new(), secret: BTreeSet::new() }
+        let time = parameters.time.in_zone(zone);
+        Self { parameters, zone, time, used: BTreeMap::new(), secret: BTreeSet::new(), insertions: BTreeMap::new() }
     }
 
     /// The names that a reference may use.
@@ -66,16 +82,23 @@ impl<'a> Scope<'a> {
         self.used
     }
 
-    pub fn expand(&mut self, text: &str, is_secret: bool) -> Expansion {
-        self.expand_in(text, if is_secret { Context::Secret } else { Context::Job })
+    pub fn is_scheduled(&self) -> bool {
+        !matches!(self.parameters.time, LogicalTime::Now(_))
     }
 
-    fn expand_in(&mut self, text: &str, context: Context) -> Expansion {
+    /// Keeps a parameter out of the manifest.
+    pub fn conceal(&mut self, name: &str) {
+        self.secret.insert(name.into());
+    }
+
+    pub fn expand(&mut self, text: &str, context: Context) -> Expansion {
         let mut expansion = Expansion::default();
         let mut done = 0;
         while let Some(start) = text[done..].find('$').map(|at| done + at) {
             expansion.text += &text[done..start];
-            let reference = reference_at(&text[start..]);
+            let is_text = context == Context::Sql && is_part_of_sql(&text[..start], &text[start + 1..]);
+            let reference = if is_text { "$" } else { reference_at(&text[start..]) };
+            let context = if context == Context::Sql { Context::Job } else { context };
             done = start + reference.len();
             expansion.patterns.extend(cdm_macro::pattern_in(inside(reference)).map(String::from));
             match self.resolve(reference, context) {
@@ -83,8 +106,9 @@ impl<'a> Scope<'a> {
                     if value.is_empty() && context == Context::Job {
                         expansion.faults.push((start, Fault::Empty(inside(reference).into())));
                     }
+                    let place = expansion.text.len()..expansion.text.len() + value.len();
+                    expansion.insertions.push(Insertion { name: inside(reference).into(), place });
                     expansion.text += &value;
-                    expansion.replaced = true;
                 }
                 // Whatever looks like a reference in the middle of a password is part of the password.
                 Err(Fault::Unknown(_) | Fault::Invalid { .. })
@@ -146,7 +170,7 @@ impl<'a> Scope<'a> {
             self.secret.insert(name.into());
             return Ok(value.into());
         }
-        let Expansion { text, faults, .. } = self.expand_in(value, Context::Value);
+        let Expansion { text, faults, .. } = self.expand(value, Context::Value);
         match faults.into_iter().next() {
             Some((_, Fault::Unknown(other))) if self.parameters.values.contains_key(&other) => {
                 let reason = format!("its value refers to the parameter `{other}`, and may hold only date expressions");
@@ -180,6 +204,16 @@ pub fn reference_at(text: &str) -> &str {
         _ => text[1..].find(|c| !is_name_character(c)).map(|at| at + 1),
     };
     &text[..end.unwrap_or(text.len())]
+}
+
+/// Whether the `$` between two texts starts a JSON path, or ends PostgreSQL's `$$` before JSON.
+fn is_part_of_sql(before: &str, after: &str) -> bool {
+    let is_index = |index: &str| {
+        index.starts_with(|c: char| c.is_ascii_digit() || "*#\"']?-".contains(c)) || index.starts_with("last")
+    };
+    after.strip_prefix('[').is_some_and(|index| is_index(index.trim_start()))
+        || (before.ends_with('$')
+            && after.strip_prefix('{').is_some_and(|it| !it.starts_with(|c: char| c.is_alphabetic())))
 }
 
 fn inside(reference: &str) -> &str {

@@ -1,9 +1,11 @@
 //! The small languages inside a job's values.
 
 pub mod java_date;
+pub mod jdbc;
 mod matcher;
 pub mod parquet_schema;
 mod source_path;
+pub mod sql;
 
 pub use matcher::{Matcher, split_list};
 pub use source_path::{SourcePath, normalize};

@@ -81,8 +81,19 @@ fn real_address(link: &Link, folder: &str) -> String {
     real.map_or(address, |real| real.to_string_lossy().trim_end_matches('/').into())
 }
 
-/// Pins the destination's host key, and lists the files there that the manifest would replace as of now.
-pub fn inspect(manifest: &mut Manifest, secrets: &Secrets, need: Need) -> Result<Vec<String>> {
+/// The files that the manifest would replace as of now. The inner error says why the destination was not looked at.
+pub fn inspect(manifest: &mut Manifest, secrets: &Secrets, need: Need) -> Result<Result<Vec<String>>> {
+    if let Destination::Table(load) = &manifest.destination {
+        return Ok(super::load::inspect(manifest, load, secrets, need == Need::Required)?.map(|()| Vec::new()));
+    }
+    match inspect_files(manifest, secrets, need) {
+        Err(failure) if need == Need::Required => Err(failure),
+        replaced => Ok(replaced),
+    }
+}
+
+/// Also pins the destination's host key.
+fn inspect_files(manifest: &mut Manifest, secrets: &Secrets, need: Need) -> Result<Vec<String>> {
     let Destination::Files(files) = &mut manifest.destination else { return Ok(Vec::new()) };
     let replaces = files.mode == WriteMode::Truncate && manifest.source.pieces() > 0;
     if !replaces && !matches!(&files.link.endpoint, Endpoint::Sftp(sftp) if sftp.host_key.is_none()) {

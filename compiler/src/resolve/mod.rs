@@ -2,13 +2,18 @@
 
 mod choose;
 pub mod destination;
+pub mod load;
 mod marker;
+mod queries;
 mod walk;
 
 use std::time::Duration;
 
 pub use choose::LeftOut;
-use consign_manifest::{Destination, Endpoint, Exit, Layout, Link, Manifest, Source, SourceFiles, VERSION, WriteMode};
+use consign_manifest::{
+    Action, Columns, DataType, Destination, Endpoint, Exit, FieldList, Layout, Link, Manifest, Origin, Records, Source,
+    SourceFiles, SourceTables, Transform, VERSION, Work, WriteMode,
+};
 use consign_storage::{Secrets, Store};
 
 use crate::failure::{Failure, Result};
@@ -35,18 +40,23 @@ pub fn secrets_of(job: &Job) -> Secrets {
 
 pub fn resolve(job: &Job, options: Options) -> Result<Resolved> {
     let unusable = || Failure::new(Exit::Invalid, "the job has no reader or no writer that Consign runs");
+    let (mut left_out, mut work) = (LeftOut::default(), job.transfer.work.clone());
+    let source = match &job.transfer.reader {
+        Reader::Files(reader) => Source::Files(Box::new(source_files(job, reader, options, &mut left_out)?)),
+        Reader::Tables(reader) => Source::Tables(Box::new(queries::resolve(job, reader)?)),
+        Reader::Generated(generated) => Source::Generated(generated.clone()),
+        Reader::Unusable => return Err(unusable()),
+    };
     let destination = match &job.transfer.writer {
         Writer::Files(writer) => Destination::Files(Box::new(writer.files.clone())),
+        Writer::Table(writer) => Destination::Table(Box::new(load::resolve(job, &writer.load, &source)?)),
         Writer::StandardOutput => Destination::StandardOutput,
         Writer::Discard => Destination::Discard,
         Writer::Unusable => return Err(unusable()),
     };
-    let mut left_out = LeftOut::default();
-    let source = match &job.transfer.reader {
-        Reader::Files(reader) => Source::Files(Box::new(source_files(job, reader, options, &mut left_out)?)),
-        Reader::Generated(generated) => Source::Generated(generated.clone()),
-        Reader::Unusable => return Err(unusable()),
-    };
+    if let (Source::Tables(tables), Work::Records(records)) = (&source, &mut work) {
+        fit_to_tables(records, tables, job.transfer.base64)?;
+    }
     if let (Source::Files(source), Destination::Files(files)) = (&source, &destination) {
         destination::check_targets(source, files)?;
         if matches!(files.mode, WriteMode::Truncate | WriteMode::SkipSameSize) {
@@ -61,11 +71,35 @@ pub fn resolve(job: &Job, options: Options) -> Result<Resolved> {
         parameters: job.parameters.clone(),
         run_id: run_id(job),
         source,
-        work: job.transfer.work.clone(),
+        work,
         destination,
         speed: job.transfer.speed.clone(),
     };
     Ok(Resolved { manifest, left_out })
+}
+
+/// Checks the job's columns against those of its queries, and has the binary ones written as Base64 if it says so.
+fn fit_to_tables(records: &mut Records, tables: &SourceTables, base64: bool) -> Result<()> {
+    let (label, width) = (tables.inputs.first().map_or("", |input| &input.label), tables.columns.len());
+    let beyond = |index| {
+        Failure::new(Exit::Invalid, format!("{label} has {width} columns, too few for the one with index {index}"))
+    };
+    if let Columns::Listed(columns) = &records.columns {
+        for column in columns {
+            match &column.from {
+                Origin::Name(name) => drop(queries::column(&tables.columns, name, label)?),
+                Origin::Index(index) if *index >= width => return Err(beyond(index)),
+                _ => {}
+            }
+        }
+    }
+    let columns = records.outgoing(&FieldList::of(&tables.columns));
+    if let Some(transform) = records.transforms.iter().find(|transform| transform.column >= columns.len()) {
+        return Err(beyond(&transform.column));
+    }
+    let binary = columns.iter().enumerate().filter(|(_, column)| base64 && column.data_type == DataType::Binary);
+    records.transforms.extend(binary.map(|(column, _)| Transform { column, action: Action::Base64 }));
+    Ok(())
 }
 
 fn source_files(job: &Job, reader: &FileReader, options: Options, left_out: &mut LeftOut) -> Result<SourceFiles> {
@@ -104,7 +138,15 @@ fn run_id(job: &Job) -> String {
         let paths = reader.paths.iter().filter_map(|path| path.get());
         paths.map(|path| address(&reader.link, &path.to_string())).collect::<Vec<_>>()
     });
+    let source = match &job.transfer.reader {
+        Reader::Tables(reader) => Some(reader.sources.iter().flat_map(queries::identities).collect()),
+        _ => source,
+    };
+    let time = job.logical_time.to_utc();
+    if let Some(writer) = job.transfer.table_writer() {
+        return Manifest::run_id_of(&(source, load::identity(&writer.load), time));
+    }
     let destination =
         job.transfer.file_writer().map(|it| (address(&it.files.link, &it.files.folder), &it.files.layout));
-    Manifest::run_id_of(&(source, destination, job.logical_time.to_utc()))
+    Manifest::run_id_of(&(source, destination, time))
 }

@@ -33,7 +33,7 @@ rules! {
         summary: "Consign does not run this plugin or feature",
         why: "`check` still checks the rest of the job. `compile` refuses it, because leaving the feature out would \
               change the data.",
-        wrong: r#""writer": {"name": "mysqlwriter"}"#,
+        wrong: r#""writer": {"name": "oraclewriter"}"#,
         right: r#""writer": {"name": "txtfilewriter"}"#,
     }
     NOT_PORTABLE = Warning "not-portable" {

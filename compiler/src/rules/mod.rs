@@ -3,13 +3,16 @@
 mod allow;
 pub mod columns;
 pub mod dates;
+pub mod jdbc;
 pub mod keys;
 pub mod outputs;
 pub mod parameters;
 pub mod patterns;
 pub mod risk;
 mod settle;
+pub mod sql;
 pub mod ta;
+pub mod tables;
 pub mod values;
 
 use consign_manifest::text::nearest;
@@ -28,6 +31,9 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         dates::RULES,
         patterns::RULES,
         parameters::RULES,
+        sql::RULES,
+        tables::RULES,
+        jdbc::RULES,
         risk::RULES,
         outputs::RULES,
     ];

@@ -28,7 +28,7 @@ rules! {
     DATASOURCE_TYPE = Error "datasource-type" {
         summary: "A step names a data source of another kind",
         why: "An `ftp` step takes `ftp`, `ftps` or `sftp`, an `oss` step takes `s3`, and an `azureblob` step takes \
-              `azureblob`. A `local` data source stands in for any of them.",
+              `azureblob`. A `local` data source stands in for any of them. A database's step takes that kind of database.",
         wrong: r#""stepType": "ftp", with a data source of type s3"#,
         right: r#""stepType": "oss", with a data source of type s3"#,
     }
@@ -49,9 +49,13 @@ pub fn literal_passwords(parameters: &Node, findings: &mut Findings) {
         let is_reference = |text: &str| text.starts_with('$') && reference_at(text) == text;
         if let Some(node) = parameters.get(key).filter(is_literal).filter(|node| !node.text().is_some_and(is_reference))
         {
-            findings
-                .add(&LITERAL_PASSWORD, node.span, format!("`{key}` is written in the job"))
-                .help("write `${name}` here, and pass the value with `-p name=...`");
+            literal_password(&format!("`{key}`"), node.span, findings);
         }
     }
+}
+
+pub fn literal_password(what: &str, span: Span, findings: &mut Findings) {
+    findings
+        .add(&LITERAL_PASSWORD, span, format!("{what} is written in the job"))
+        .help("write `${name}` here, and pass the value with `-p name=...`");
 }

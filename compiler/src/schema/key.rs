@@ -95,6 +95,13 @@ impl<T> Key<Vec<T>> {
     }
 }
 
+impl<T> Key<Vec<Key<T>>> {
+    /// Whether the job gives one value, where a list could stand.
+    pub fn is_single(&self) -> bool {
+        matches!(self.items(), [only] if only.span == self.span)
+    }
+}
+
 impl<T> Default for Key<T> {
     fn default() -> Self {
         Self { span: Span::default(), provenance: Provenance::Absent, value: None }
@@ -161,6 +168,12 @@ pub struct Separator(pub String);
 /// Text that is taken as it is, even when it is empty.
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Verbatim(pub String);
+
+impl AsRef<str> for Verbatim {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
 
 /// A value that is not looked into.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -74,6 +74,10 @@ pub fn read<T: Section>(node: &mut Node, strictness: Strictness, findings: &mut 
     section.ok().and_then(Key::into_inner).unwrap_or_default()
 }
 
+pub fn has_key<T: Section>(key: &str) -> bool {
+    compiled::<T>().schema["properties"].get(key).is_some()
+}
+
 /// The strict schema of a type.
 pub fn of<T: JsonSchema>() -> Json {
     let settings = SchemaSettings::draft07().with(|settings| {

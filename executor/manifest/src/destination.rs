@@ -1,4 +1,4 @@
-use crate::{Link, TransferId, manifest_types};
+use crate::{DestinationTable, Link, TransferId, manifest_types};
 
 /// Every name that the executor keeps for itself at a destination starts with this. None is ever an input.
 pub const HIDDEN_PREFIX: &str = ".consign";
@@ -6,6 +6,7 @@ pub const HIDDEN_PREFIX: &str = ".consign";
 manifest_types! {
     pub enum Destination {
         Files(Box<DestinationFiles>),
+        Table(Box<DestinationTable>),
         StandardOutput,
         /// Records are converted and counted, and go nowhere.
         Discard,

@@ -2,8 +2,10 @@
 //!
 //! This crate does no I/O. It is internal to Consign: the stable interface is the JSON, not these types.
 
+mod data_type;
 mod destination;
 mod exit;
+mod fields;
 mod identity;
 mod link;
 mod litter;
@@ -12,12 +14,15 @@ mod output;
 mod records;
 mod report;
 mod source;
+mod table;
 pub mod text;
 mod transfer_id;
 pub mod value;
 
+pub use data_type::*;
 pub use destination::*;
 pub use exit::Exit;
+pub use fields::{FieldList, Outgoing};
 pub use link::*;
 pub use litter::is_litter;
 pub use manifest::*;
@@ -25,6 +30,7 @@ pub use output::*;
 pub use records::*;
 pub use report::*;
 pub use source::*;
+pub use table::*;
 pub use transfer_id::TransferId;
 
 /// Gives each type the derives and the strictness that every part of a manifest has.

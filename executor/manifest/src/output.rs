@@ -16,7 +16,7 @@ manifest_types! {
         Bzip2,
     }
 
-    /// Every date format here is in `strftime` notation.
+    /// Every date format here is in `strftime` notation, or is `full`: a day alone, or with its time and any fraction.
     pub enum OutputFormat {
         Delimited(DelimitedOutput),
         /// One object a line, keyed by the columns' names.
@@ -26,6 +26,8 @@ manifest_types! {
         },
         TaJson(TaJson),
         Sql(Sql),
+        /// Values for the columns of a table.
+        Rows,
     }
 
     pub struct DelimitedOutput {
@@ -103,5 +105,19 @@ manifest_types! {
         /// A `commit;` line follows this many statements, and ends the file.
         pub commit_every: std::num::NonZeroU64,
         pub date_format: String,
+    }
+}
+
+impl Output {
+    /// In UTF-8, with LF, and not compressed.
+    pub fn plain(format: OutputFormat) -> Self {
+        Self { format, encoding: "UTF-8".into(), line_separator: "\n".into(), compression: None }
+    }
+}
+
+impl OutputFormat {
+    /// Whether values keep their types, and bytes need not be text.
+    pub fn is_typed(&self) -> bool {
+        matches!(self, Self::Rows)
     }
 }

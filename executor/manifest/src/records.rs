@@ -4,7 +4,7 @@ use crate::{Output, manifest_types};
 manifest_types! {
     /// The way from input bytes to output bytes, in order.
     pub struct Records {
-        /// Unset when the source generates its records.
+        /// Set when the source is made of files.
         pub input: Option<InputFormat>,
         pub columns: Columns,
         pub transforms: Vec<Transform>,
@@ -169,6 +169,13 @@ manifest_types! {
         pub records: Option<u64>,
         /// The largest share of the records read that may be rejected, from 0 to 1.
         pub share: Option<f64>,
+    }
+}
+
+impl InputFormat {
+    /// Whether its fields have names.
+    pub fn has_names(&self) -> bool {
+        !matches!(self, Self::Delimited(text) if text.header != Header::Names)
     }
 }
 

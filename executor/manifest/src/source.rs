@@ -1,10 +1,11 @@
 use chrono::{DateTime, NaiveDateTime, Utc};
 
-use crate::{Link, manifest_types};
+use crate::{Link, SourceTables, manifest_types};
 
 manifest_types! {
     pub enum Source {
         Files(Box<SourceFiles>),
+        Tables(Box<SourceTables>),
         Generated(Generated),
     }
 
@@ -92,10 +93,11 @@ impl Packing {
 }
 
 impl Source {
-    /// How many pieces it can be read in: files, or channels.
+    /// How many pieces it can be read in: files, queries or channels.
     pub fn pieces(&self) -> usize {
         match self {
             Self::Files(files) => files.inputs.len(),
+            Self::Tables(tables) => tables.inputs.len(),
             Self::Generated(generated) => generated.channels,
         }
     }
@@ -109,6 +111,7 @@ impl Source {
     pub fn label(&self, piece: usize) -> String {
         match self {
             Self::Files(files) => files.inputs[piece].path.clone(),
+            Self::Tables(tables) => tables.inputs[piece].label.clone(),
             Self::Generated(_) => format!("channel {piece}"),
         }
     }

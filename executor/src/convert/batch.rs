@@ -3,7 +3,7 @@ use consign_manifest::text::counted;
 
 use super::Fate;
 use super::recipe::{Binding, Pick, Place, Recipe};
-use crate::encode::Chunk;
+use crate::encode::{Chunk, Marks};
 use crate::notice::{Notice, Notices};
 use crate::value::{Arena, Cast, Refusal, Value};
 
@@ -32,11 +32,13 @@ pub struct BatchBuilder<'a> {
     row: Vec<Value<'a>>,
     batch: Batch,
     firsts: Vec<(Notice, u64, String)>,
+    traces: bool,
 }
 
 impl<'a> BatchBuilder<'a> {
     pub fn new(binding: &'a Binding<'a>, arena: &'a Arena) -> Self {
-        Self { binding, arena, row: Vec::new(), batch: Batch::default(), firsts: Vec::new() }
+        let traces = binding.recipe.encoder.marks == Marks::Origins;
+        Self { binding, arena, row: Vec::new(), batch: Batch::default(), firsts: Vec::new(), traces }
     }
 
     /// Writes or filters a record, or says why not. Either way `settle` must follow.
@@ -48,7 +50,7 @@ impl<'a> BatchBuilder<'a> {
         } else {
             recipe.encoder.write(&self.row, self.arena, &mut self.batch.chunk)?;
             self.batch.counts.written += 1;
-            if recipe.marks_records {
+            if recipe.encoder.marks != Marks::None {
                 self.batch.chunk.ends.push(self.batch.chunk.bytes.len());
             }
         }
@@ -64,15 +66,20 @@ impl<'a> BatchBuilder<'a> {
         record: impl FnOnce(&mut Vec<u8>),
     ) {
         self.batch.counts.read += 1;
-        if outcome.is_err() || self.arena.has_first() {
+        if outcome.is_err() || self.arena.has_first() || self.traces {
             self.note(outcome, line(), record);
         }
     }
 
-    #[cold]
+    #[inline(never)]
     fn note(&mut self, outcome: Result<(), Refusal>, line: u64, write_record: impl FnOnce(&mut Vec<u8>)) {
-        self.firsts.extend(self.arena.take_firsts().into_iter().map(|(notice, example)| (notice, line, example)));
-        if let Err(refusal) = outcome {
+        if self.arena.has_first() {
+            self.firsts.extend(self.arena.take_firsts().into_iter().map(|(notice, example)| (notice, line, example)));
+        }
+        let Chunk { ends, origins, .. } = &mut self.batch.chunk;
+        if self.traces && origins.lines.len() < ends.len() {
+            origins.push(line, write_record);
+        } else if let Err(refusal) = outcome {
             let mut record = Vec::new();
             write_record(&mut record);
             self.batch.rejects.push(Reject { line, refusal, record, written_before: self.batch.counts.written });
@@ -140,5 +147,5 @@ fn too_short(pick: &Pick, fields: &[Value]) -> Refusal {
 }
 
 fn separator_hint(fields: &[Value]) -> String {
-    super::other_separator(fields).map(|hint| format!("; {hint}")).unwrap_or_default()
+    crate::value::other_separator(fields).map(|hint| format!("; {hint}")).unwrap_or_default()
 }

@@ -1,12 +1,10 @@
 //! From the fields of a record to its columns: picked, typed and transformed, then handed to the encoder.
 
 mod batch;
-mod hint;
 mod recipe;
 mod transform;
 
 pub use batch::{Batch, BatchBuilder};
-pub use hint::other_separator;
 pub use recipe::{Binding, Facts, Key, Recipe};
 
 /// What becomes of a record that is not rejected.

@@ -1,5 +1,5 @@
 use consign_manifest::value::{DateWriter, Zone};
-use consign_manifest::{Column, Columns, Fields, InputFormat, Origin, Records};
+use consign_manifest::{Column, Columns, DataType, FieldList, Fields, InputFormat, Origin, Outgoing, Records};
 
 use super::Fate;
 use super::transform::Transformer;
@@ -13,17 +13,17 @@ pub struct Recipe<'m> {
     columns: Option<Vec<(&'m Column, Cast)>>,
     /// Spaces were kept around the fields, but they do not make ` 5` any less a number.
     pub(super) trims_typed_fields: bool,
-    /// Whether any of the next three has work to do.
+    /// Whether any of the next four has work to do.
     pub(super) edits: bool,
     dates_as_text: bool,
     /// The columns that have a date format of their own.
     date_formats: Vec<(usize, DateWriter)>,
     transformers: Vec<Transformer>,
+    /// The columns whose bytes must become text, with their names.
+    binary_columns: Vec<(usize, String)>,
     pub encoder: Encoder,
     /// The names of the fields in the first input that has any.
     pub field_names: Vec<String>,
-    /// Whether batches note where each record ends.
-    pub(super) marks_records: bool,
 }
 
 /// How a column asks for a field.
@@ -62,11 +62,11 @@ pub(super) enum Place<'r> {
 }
 
 impl<'m> Recipe<'m> {
-    pub fn new(records: &'m Records, zone: Zone, field_names: Vec<String>, marks_records: bool) -> Result<Self> {
+    pub fn new(records: &'m Records, zone: Zone, fields: FieldList, encoder: Encoder) -> Result<Self> {
         let listed = if let Columns::Listed(columns) = &records.columns { Some(columns) } else { None };
-        let column_names = listed.map_or(field_names.clone(), |columns| {
-            columns.iter().enumerate().map(|(at, column)| output_name(column, at, &field_names)).collect()
-        });
+        let is_binary = |column: &Outgoing| column.data_type == DataType::Binary && !fields.types.is_empty();
+        let columns = records.outgoing(&fields).into_iter().enumerate().filter(|_| !records.output.format.is_typed());
+        let binary_columns: Vec<_> = columns.filter(|(_, it)| is_binary(it)).map(|(at, it)| (at, it.name)).collect();
         let cast = |column: &'m Column| Ok((column, Cast::new(&column.value_type, zone)?.spelled(column.digits)));
         let formats =
             listed.into_iter().flatten().enumerate().filter_map(|(at, it)| Some((at, it.output_format.as_ref()?)));
@@ -75,19 +75,20 @@ impl<'m> Recipe<'m> {
             .collect::<Result<_>>()?;
         let dates_as_text = matches!(records.columns, Columns::All { dates_as_text: true })
             && matches!(records.input, Some(InputFormat::Parquet { .. } | InputFormat::Orc));
-        let has_open_keys = listed.is_none() && matches!(records.input, Some(InputFormat::Json(_)));
-        let encoder = Encoder::new(&records.output, zone, &column_names, has_open_keys)?;
         Ok(Self {
             columns: listed.map(|columns| columns.iter().map(cast).collect::<Result<_>>()).transpose()?,
             trims_typed_fields: matches!(&records.input, Some(InputFormat::Delimited(text))
                 if !matches!(&text.fields, Fields::Separated(fields) if fields.trim)),
-            edits: dates_as_text || !date_formats.is_empty() || !records.transforms.is_empty(),
+            edits: dates_as_text
+                || !date_formats.is_empty()
+                || !records.transforms.is_empty()
+                || !binary_columns.is_empty(),
+            binary_columns,
             dates_as_text,
             date_formats,
             transformers: records.transforms.iter().map(|it| Transformer::new(it, zone)).collect::<Result<_>>()?,
-            marks_records: marks_records || encoder.commits().is_some(),
             encoder,
-            field_names,
+            field_names: fields.names,
         })
     }
 
@@ -149,17 +150,12 @@ impl<'m> Recipe<'m> {
                 return Ok(Fate::Filtered);
             }
         }
+        for (column, name) in &self.binary_columns {
+            row[*column] = row[*column].into_text(arena);
+            if let Value::Bytes(_) = row[*column] {
+                return Err(Refusal::at(name, "its bytes are not UTF-8 text. `byteEncoding: base64` writes any bytes"));
+            }
+        }
         Ok(Fate::Kept)
     }
-}
-
-fn output_name(column: &Column, position: usize, field_names: &[String]) -> String {
-    let own = match &column.from {
-        Origin::Name(name) => Some(name.as_str()),
-        Origin::Index(index) => field_names.get(*index).map(String::as_str),
-        Origin::FileName => Some("fileName"),
-        Origin::MemberName => Some("memberName"),
-        Origin::Constant(_) => None,
-    };
-    column.name.as_deref().or(own).map_or_else(|| format!("column{}", position + 1), String::from)
 }

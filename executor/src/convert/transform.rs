@@ -49,6 +49,21 @@ impl Transformer {
     pub fn apply<'a>(&self, row: &mut [Value<'a>], arena: &'a Bump) -> std::result::Result<Fate, String> {
         let (column, width) = (self.transform.column, row.len());
         let value = row.get_mut(column).ok_or_else(|| format!("a transformer needs column {column}, of {width}"))?;
+        if let Value::Bytes(bytes) = *value {
+            *value = value.into_text(arena);
+            match (&self.transform.action, *value) {
+                (_, Value::Text(_)) => {}
+                (Action::Base64, _) => {
+                    *value = Value::Text(arena.alloc_str(&BASE64_STANDARD.encode(bytes)).as_bytes());
+                    return Ok(Fate::Kept);
+                }
+                _ => {
+                    return Err(format!(
+                        "a transformer needs text, but column {column} holds bytes that are not UTF-8"
+                    ));
+                }
+            }
+        }
         let text = value.text();
         let edited: &str = match (&self.transform.action, text.as_deref()) {
             (Action::Filter { test, operand }, text) => {
@@ -121,7 +136,7 @@ impl Transformer {
                 _ => text.parse::<f64>().ok()?.partial_cmp(&operand.parse().ok()?),
             },
             Value::Date(moment) | Value::Day(moment) => {
-                Some(self.zone.instant(moment.clock()).timestamp_millis().cmp(&self.instant?))
+                Some(moment.instant(self.zone).timestamp_millis().cmp(&self.instant?))
             }
             _ => Some(text.encode_utf16().cmp(operand.encode_utf16())),
         })

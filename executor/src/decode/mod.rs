@@ -5,6 +5,7 @@ mod columnar;
 pub mod delimited;
 pub mod json;
 mod names;
+pub mod rows;
 mod strays;
 
 use consign_manifest::{Input, InputFormat, OutputFormat, OutputHeader, Records};
@@ -48,7 +49,7 @@ impl<'m> Decoder<'m> {
         let named_output = match &records.output.format {
             OutputFormat::Delimited(text) => text.header == Some(OutputHeader::ColumnNames),
             OutputFormat::TaJson(ta) => ta.by_name.is_some(),
-            format => matches!(format, OutputFormat::Json { .. }),
+            format => matches!(format, OutputFormat::Json { .. } | OutputFormat::Rows),
         };
         match format {
             InputFormat::Delimited(format) => Ok(Self::Delimited(delimited::DelimitedReader::new(format)?.into())),

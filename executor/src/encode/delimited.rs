@@ -1,6 +1,6 @@
 //! CSV, and plain text with separators.
 
-use consign_manifest::value::{DateWriter, Moment, Zone, is_double};
+use consign_manifest::value::{DateWriter, IN_FULL, Moment, Zone, is_double};
 use consign_manifest::{DelimitedOutput, OutputFormat, OutputHeader};
 
 use super::{date_writer, enquote, push, push_plain};
@@ -54,7 +54,8 @@ impl DelimitedWriter {
         let (quote, escape) = quoting.as_ref().map(|quoting| (quoting.quote, quoting.escape)).unzip();
         let needles = Needles::new([separator.first().copied(), line_separator.first().copied(), quote, escape]);
         let dates = date_writer(&format.date_format, zone)?;
-        let mut other_bytes = [format.null.as_bytes(), b"+-.:'"].concat();
+        let mut other_bytes =
+            [format.null.as_bytes(), b"+-.:'", if format.date_format == IN_FULL { b" " } else { b"" }].concat();
         other_bytes.extend((0..128).filter(u8::is_ascii_alphanumeric));
         other_bytes.extend(format.date_format.bytes());
         dates.write(Moment::EPOCH, &mut other_bytes);

@@ -37,11 +37,17 @@ impl JsonWriter {
             (Value::Double(text), _) => {
                 return number(text, out).ok_or_else(|| format!("JSON has no number {}", value.excerpt()));
             }
-            (Value::Date(_) | Value::Day(_), None) => self.string(value.text().unwrap_or_default().as_bytes(), out),
+            (Value::Date(_) | Value::Day(_), None) | (Value::Bytes(_), _) => {
+                self.string(value.text().unwrap_or_default().as_bytes(), out)
+            }
             (Value::Date(moment) | Value::Day(moment), Some(dates)) => {
                 let start = out.len();
                 out.push(b'"');
-                dates.write(moment, out);
+                if let Value::Day(_) = value {
+                    dates.write_day(moment, out)
+                } else {
+                    dates.write(moment, out)
+                }
                 if dates.needs_escaping() {
                     let text = out.split_off(start);
                     self.string(&text[1..], out);
@@ -133,8 +139,13 @@ impl ObjectWriter {
             let problem = format!("two columns are named `{name}`. List the columns, and rename one with `as`");
             return Err(Error::bad_data("the JSON output", problem));
         }
+        Ok(Self::unchecked(names, dates, has_open_keys))
+    }
+
+    /// Names may repeat.
+    pub fn unchecked(names: &[String], dates: DateWriter, has_open_keys: bool) -> Self {
         let values = JsonWriter::default();
-        Ok(Self { keys: names.iter().map(|name| values.member(name)).collect(), values, dates, has_open_keys })
+        Self { keys: names.iter().map(|name| values.member(name)).collect(), values, dates, has_open_keys }
     }
 
     #[inline]

@@ -1,26 +1,32 @@
 //! From the columns of a record to the bytes of a line.
 
+mod chunk;
 mod delimited;
+mod fit;
 mod json;
 mod literal;
 mod sql;
 mod ta_json;
+mod table;
 
 use std::num::NonZeroU64;
 
-use consign_manifest::value::{DateWriter, Zone};
-use consign_manifest::{Compression, Output, OutputFormat};
+use consign_manifest::value::{DateWriter, IN_FULL, Zone};
+use consign_manifest::{Columns, Compression, FieldList, InputFormat, Output, OutputFormat, Records};
 
 use crate::charset::Charset;
 use crate::error::{Error, Result};
-use crate::parallel::Buffer;
-use crate::value::{Arena, Refusal, Value};
+use crate::value::{Arena, Refusal, Value, packed};
+
+pub use chunk::{Chunk, Marks, Origins};
+pub use table::RowWriter;
 
 #[cfg(feature = "columnar")]
 pub use json::JsonWriter;
 
 pub struct Encoder {
     pub compression: Option<Compression>,
+    pub marks: Marks,
     format: Format,
     line_separator: Vec<u8>,
     charset: Charset,
@@ -35,22 +41,37 @@ enum Format {
     Json(Box<json::ObjectWriter>),
     TaJson(Box<ta_json::TaWriter>),
     Sql(Box<sql::InsertWriter>),
-}
-
-/// What a worker hands to the writer: whole records, encoded.
-#[derive(Default)]
-pub struct Chunk {
-    pub bytes: Buffer,
-    /// Where each record ends, if the recipe marks them.
-    pub ends: Vec<usize>,
-    /// Values of plain text that hold a separator or a line break, which nothing escapes.
-    pub unescaped: u64,
-    scratch: Vec<u8>,
+    Table(Box<RowWriter>),
+    Packed,
 }
 
 impl Encoder {
+    /// For the rows of a table. Until its columns are known there is no `writer`, and values are only packed.
+    pub fn for_table(writer: Option<RowWriter>) -> Self {
+        let (format, line_separator) =
+            writer.map_or((Format::Packed, vec![]), |it| (Format::Table(it.into()), vec![b'\n']));
+        let charset = Charset::UTF_8;
+        Self {
+            compression: None,
+            marks: Marks::Origins,
+            format,
+            line_separator,
+            charset,
+            preamble: vec![],
+            commits: None,
+        }
+    }
+
+    /// For lines of text. Values that are meant for typed columns are shown as JSON.
+    pub fn for_lines(records: &Records, zone: Zone, fields: &FieldList) -> Result<Self> {
+        let names: Vec<_> = records.outgoing(fields).into_iter().map(|column| column.name).collect();
+        let has_open_keys =
+            matches!((&records.columns, &records.input), (Columns::All { .. }, Some(InputFormat::Json(_))));
+        Self::new(&records.output, zone, &names, has_open_keys && !records.output.format.is_typed())
+    }
+
     /// With `has_open_keys`, a record may have keys beyond the columns.
-    pub fn new(output: &Output, zone: Zone, column_names: &[String], has_open_keys: bool) -> Result<Self> {
+    fn new(output: &Output, zone: Zone, column_names: &[String], has_open_keys: bool) -> Result<Self> {
         let line_separator = output.line_separator.as_bytes();
         let format = match &output.format {
             OutputFormat::Delimited(format) => {
@@ -63,10 +84,14 @@ impl Encoder {
                 Format::TaJson(ta_json::TaWriter::new(format, zone, column_names, has_open_keys)?.into())
             }
             OutputFormat::Sql(format) => Format::Sql(sql::InsertWriter::new(format, zone)?.into()),
+            OutputFormat::Rows => {
+                Format::Json(json::ObjectWriter::unchecked(column_names, date_writer(IN_FULL, zone)?, false).into())
+            }
         };
         let charset = Charset::named(&output.encoding)?;
         let mut encoder = Self {
             compression: output.compression,
+            marks: Marks::None,
             format,
             line_separator: line_separator.into(),
             charset,
@@ -86,7 +111,7 @@ impl Encoder {
         if let OutputFormat::Sql(sql) = &output.format {
             let mut line = Vec::new();
             charset.encode(&[b"commit;", line_separator].concat(), &mut line).map_err(Error::bad_manifest)?;
-            encoder.commits = Some((sql.commit_every, line));
+            (encoder.commits, encoder.marks) = (Some((sql.commit_every, line)), Marks::Ends);
         }
         Ok(encoder)
     }
@@ -122,6 +147,11 @@ impl Encoder {
             Format::Json(writer) => writer.write(row, out).map_err(Refusal::from),
             Format::TaJson(writer) => writer.write(row, arena, out),
             Format::Sql(writer) => writer.write(row, out, &mut to.scratch).map_err(Refusal::from),
+            Format::Table(writer) => writer.write(row, arena, out),
+            Format::Packed => {
+                row.iter().for_each(|value| packed::write(value, out));
+                Ok(())
+            }
         };
         push(out, &self.line_separator);
         if outcome.is_ok() && self.charset != Charset::UTF_8 {
@@ -151,10 +181,13 @@ fn push(out: &mut Vec<u8>, bytes: &[u8]) {
 fn push_plain(value: &Value, dates: &DateWriter, out: &mut Vec<u8>) {
     match *value {
         Value::Null => {}
-        Value::Text(text) | Value::Long(text) | Value::Double(text) | Value::Json(text) => out.extend_from_slice(text),
+        Value::Text(text) | Value::Long(text) | Value::Double(text) | Value::Json(text) | Value::Bytes(text) => {
+            out.extend_from_slice(text)
+        }
         Value::Boolean(true) => out.extend_from_slice(b"true"),
         Value::Boolean(false) => out.extend_from_slice(b"false"),
-        Value::Date(moment) | Value::Day(moment) => dates.write(moment, out),
+        Value::Date(moment) => dates.write(moment, out),
+        Value::Day(day) => dates.write_day(day, out),
     }
 }
 

@@ -21,9 +21,20 @@ const RERUN: &str = " Run the same manifest again to go on from here.";
 
 /// A run that succeeded.
 pub struct Done {
-    /// What became of the outputs, such as `published`.
-    pub verb: &'static str,
+    /// What became of the outputs, such as `published 2 files, 1.5 MiB`.
+    pub outcome: String,
     pub report: Report,
+}
+
+impl Done {
+    /// `verb` says what became of the report's files.
+    pub fn new(verb: &str, report: Report) -> Self {
+        let outcome = match report.outputs.iter().map(|output| output.bytes).sum() {
+            _ if report.outputs.is_empty() => verb.to_owned(),
+            bytes => format!("{verb} {}, {}", counted(report.outputs.len() as u64, "file"), size(bytes)),
+        };
+        Self { outcome, report }
+    }
 }
 
 pub struct Ending {
@@ -53,9 +64,9 @@ impl Ending {
         let mut ended = lock(&self.ended);
         *ended = true;
         match outcome {
-            Ok(Done { verb, mut report }) => {
+            Ok(Done { outcome, mut report }) => {
                 report.status = Status::Succeeded;
-                console::info(format!("{} · {:.2} s", summary(verb, &report), self.started.elapsed().as_secs_f64()));
+                console::info(format!("{} · {:.2} s", summary(outcome, &report), self.started.elapsed().as_secs_f64()));
                 self.write_report(&report).map(|()| 0).unwrap_or_else(|error| {
                     console::error(&error.to_string(), Some("The transfer itself succeeded."));
                     error.exit() as u8
@@ -86,6 +97,22 @@ impl Ending {
                 Phase::Staging => format!("Nothing was published.{advice}"),
                 Phase::Printing => "The records printed so far are not the whole output.".into(),
                 Phase::Publishing => format!("Publishing had begun, so old and new files may both be there.{RERUN}"),
+                Phase::Loading => format!("The table is as it was.{advice}"),
+                Phase::Prepared => {
+                    format!(
+                        "The table has none of these rows, but the statements that cannot be rolled back have run.{advice}"
+                    )
+                }
+                Phase::Filling => "The table has no transactions, so the rows that were loaded so far are in it. \
+    Remove them before you run the job again, unless it clears the table itself."
+                    .into(),
+                Phase::Committing { is_safe: true } => {
+                    "The load may or may not be committed. It is safe to run it again.".into()
+                }
+                Phase::Committing { is_safe: false } => {
+                    "The load may or may not be committed. Look at the table before you run it again.".into()
+                }
+                Phase::Committed => "The rows are committed. Run the job's remaining `postSql` by hand.".into(),
             };
             console::error(&message, Some(&consequence));
         }
@@ -109,16 +136,13 @@ fn advice(error: &Error) -> &'static str {
     match error {
         Error::Storage(error) if error.exit() == Exit::NotReady => " Compile the job again.",
         Error::Storage(error) if error.exit() == Exit::Storage => RERUN,
+        error if error.is_transient() => " Run the job again when the database answers.",
         _ => "",
     }
 }
 
-fn summary(verb: &str, report: &Report) -> String {
-    let (records, files) = (report.records, counted(report.outputs.len() as u64, "file"));
-    let mut parts = vec![match report.outputs.iter().map(|output| output.bytes).sum() {
-        _ if report.outputs.is_empty() => verb.to_owned(),
-        bytes => format!("{verb} {files}, {}", size(bytes)),
-    }];
+fn summary(outcome: String, report: &Report) -> String {
+    let (records, mut parts) = (report.records, vec![outcome]);
     if records.read > 0 {
         let others = [(records.filtered, "filtered"), (records.rejected, "rejected")];
         let others =

@@ -1,6 +1,7 @@
 //! What people and schedulers see of a run: messages, progress, rejects and the report.
 
 mod ending;
+pub mod limit;
 mod meter;
 mod progress;
 mod rejects;

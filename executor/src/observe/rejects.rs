@@ -57,8 +57,14 @@ impl RejectLog {
         }
     }
 
+    /// For a run that reads its source again, and may find other rejects.
+    pub fn start_over(&self) -> Result<()> {
+        lock(&self.0).logged.clear();
+        self.begin()
+    }
+
     /// Logs the rejects that follow the first `before` of a part, each with the record's text.
-    pub fn log(&self, part: usize, before: u64, rejects: &[(RejectNote, String)]) -> Result<()> {
+    pub fn log(&self, part: usize, before: u64, rejects: &[(RejectNote, Vec<u8>)]) -> Result<()> {
         #[derive(Serialize)]
         struct Line<'a> {
             #[serde(flatten)]
@@ -73,7 +79,8 @@ impl RejectLog {
         let Some((path, file)) = &mut state.file else { return Ok(()) };
         let mut lines = Vec::new();
         for (note, record) in fresh {
-            serde_json::to_writer(&mut lines, &Line { note, record }).expect("a reject is plain data");
+            serde_json::to_writer(&mut lines, &Line { note, record: &String::from_utf8_lossy(record) })
+                .expect("a reject is plain data");
             lines.push(b'\n');
         }
         file.write_all(&lines).map_err(|error| unwritable(path, &error))

@@ -30,6 +30,23 @@ pub enum Phase {
     /// Records go straight to standard output.
     Printing,
     Publishing,
+    /// A table's transaction is open.
+    Loading,
+    /// Statements have run that cannot be rolled back.
+    Prepared,
+    /// Rows are going into a table that has no transactions.
+    Filling,
+    /// The commit has been sent. Whether a retry can tell, or does no harm.
+    Committing {
+        is_safe: bool,
+    },
+    Committed,
+}
+
+impl Phase {
+    pub fn allows_retry(self) -> bool {
+        matches!(self, Self::Staging | Self::Loading | Self::Prepared | Self::Committing { .. })
+    }
 }
 
 impl Tally {
@@ -40,12 +57,25 @@ impl Tally {
         let (totals, before) = (&mut state.totals, std::mem::replace(&mut part.counts, counts));
         *totals += counts;
         totals.read -= before.read;
-        totals.written -= before.written;
+        totals.written = totals.written.saturating_sub(before.written);
         totals.filtered -= before.filtered;
         totals.rejected -= before.rejected;
         part.inputs.truncate(inputs.len());
         part.inputs.extend_from_slice(&inputs[part.inputs.len()..]);
         *totals
+    }
+
+    /// Of the records that were counted as written, the destination has refused or skipped these.
+    pub fn amend(&self, rejected: u64, filtered: u64) -> Counts {
+        let totals = &mut lock(&self.0).totals;
+        totals.written -= rejected + filtered;
+        *totals += Counts { rejected, filtered, ..Counts::default() };
+        *totals
+    }
+
+    pub fn start_over(&self) {
+        let state = &mut *lock(&self.0);
+        *state = State { phase: state.phase, ..State::default() };
     }
 
     pub fn totals(&self) -> Counts {

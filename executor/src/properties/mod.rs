@@ -12,8 +12,10 @@ use crate::convert::Recipe;
 use crate::decode::Context;
 use crate::decode::delimited::DelimitedReader;
 use crate::decode::json::JsonReader;
+use crate::encode::Encoder;
 use crate::parallel::Workers;
 use crate::read::lzo;
+use consign_manifest::FieldList;
 
 /// Everything that can be seen of converting one file.
 #[derive(Debug, Default, PartialEq)]
@@ -121,7 +123,11 @@ fn convert(records: &Records, text: &[u8], mut workers: Workers, piece_bytes: us
         outcome.rejects.extend(batch.rejects.into_iter().map(|reject| (line + reject.line, reject.refusal.0.text)));
         Ok(())
     };
-    let recipe = |names: Option<Vec<String>>| Recipe::new(records, Zone::default(), names.unwrap_or_default(), false);
+    let recipe = |names: Option<Vec<String>>| {
+        let fields = FieldList { names: names.unwrap_or_default(), types: Vec::new() };
+        let encoder = Encoder::for_lines(records, Zone::default(), &fields)?;
+        Recipe::new(records, Zone::default(), fields, encoder)
+    };
     let mut run = || match &records.input {
         Some(InputFormat::Delimited(format)) => {
             let reader = DelimitedReader::new(format)?;

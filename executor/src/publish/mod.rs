@@ -29,13 +29,22 @@ pub use upload::StagedUpload;
 use crate::error::{Error, Result};
 use crate::observe::{Phase, Tally};
 
+/// What a run makes of the parts that the same scheduled run published with other content.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rerun {
+    Conflicts,
+    /// `--replace`, where the write mode appends.
+    Replaces,
+    /// In every write mode, since its source is not pinned.
+    Renews,
+}
+
 /// The destination folder of one transfer.
 pub struct Publisher<'a> {
     pub destination: &'a DestinationFiles,
     pub store: Store,
     pub transfer: TransferId,
-    /// `--replace`
-    replace: bool,
+    rerun: Rerun,
     /// How many files are moved or removed at once.
     pub lanes: usize,
     tally: &'a Tally,
@@ -47,12 +56,12 @@ impl<'a> Publisher<'a> {
     pub fn open(
         destination: &'a DestinationFiles,
         transfer: TransferId,
-        replace: bool,
+        rerun: Rerun,
         lanes: usize,
         tally: &'a Tally,
     ) -> Result<Self> {
         let store = Store::open(&destination.link, &Secrets::default())?;
-        let publisher = Self { destination, store, transfer, replace, lanes, tally, unfinished: BTreeSet::new() };
+        let publisher = Self { destination, store, transfer, rerun, lanes, tally, unfinished: BTreeSet::new() };
         Ok(Self { unfinished: in_place::unfinished(&publisher), ..publisher })
     }
 

@@ -7,7 +7,7 @@ use consign_manifest::{Exit, Layout, WriteMode};
 use consign_storage::{EntryKind, Oddity, path};
 
 use super::existing::{Existing, folders_above};
-use super::{Publisher, StagedFile};
+use super::{Publisher, Rerun, StagedFile};
 use crate::error::{Error, Result};
 
 /// Two transfers take turns if the scope of one starts with that of the other.
@@ -70,14 +70,19 @@ pub fn superseded<'e>(publisher: &Publisher, targets: &[&'e str], existing: &'e 
         (Layout::Parts { prefix, .. }, WriteMode::Append) => {
             let same_run = format!("{prefix}__{}", publisher.transfer.run);
             others.retain(|name| name.starts_with(&same_run));
-            if !publisher.replace {
+            if publisher.rerun == Rerun::Conflicts {
                 let problem = "is from this same scheduled run, with other content; appending would double its rows. \
                                Run again with --replace to swap those files";
                 conflict(&finished(&others), problem)?;
             }
         }
         // Parts that carry this transfer's id are its own.
-        (Layout::Parts { .. }, WriteMode::NonConflict) => conflict(&finished(&others), forbidden)?,
+        (Layout::Parts { prefix, .. }, WriteMode::NonConflict) => {
+            let same_run = format!("{prefix}__{}", publisher.transfer.run);
+            let mut foreign = finished(&others);
+            foreign.retain(|name| publisher.rerun != Rerun::Renews || !name.starts_with(&same_run));
+            conflict(&foreign, forbidden)?;
+        }
         (_, WriteMode::NonConflict | WriteMode::Append) => {
             conflict(
                 &finished(&[others.as_slice(), &matching(&|target| existing.is_file(target))].concat()),

@@ -1,3 +1,4 @@
+use chrono::{DateTime, Utc};
 use consign_manifest::{Counts, FileReport};
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +18,9 @@ pub struct Receipt {
     pub first_rejects: Vec<RejectNote>,
     #[serde(default)]
     pub notices: Notices,
+    /// Of several receipts for one part, the latest counts.
+    #[serde(default)]
+    pub finished_at: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

@@ -70,9 +70,13 @@ impl Staging {
         Ok(())
     }
 
+    pub fn is_entered(&self) -> bool {
+        *lock(&self.entered)
+    }
+
     /// Whether another run has published this transfer and cleared the folder meanwhile.
     pub fn was_cleared(&self) -> bool {
-        *lock(&self.entered) && matches!(self.store.once().stat(&self.sign()), Ok(None))
+        matches!(self.store.once().stat(&self.sign()), Ok(None))
     }
 
     /// After a failure: keeps the finished parts for a rerun, and removes the rest if the store still answers.
@@ -100,7 +104,7 @@ impl Staging {
     /// crash loses a second's work at most.
     pub fn keep(&self, receipt: Receipt) -> Result<()> {
         let mut unsaved = lock(&self.unsaved);
-        unsaved.receipts.push(receipt);
+        unsaved.receipts.push(Receipt { finished_at: Some(chrono::Utc::now()), ..receipt });
         if unsaved.receipts.len() <= unsaved.saved / 16 && unsaved.since.elapsed() < Duration::from_secs(1) {
             return Ok(());
         }
@@ -135,7 +139,7 @@ impl Staging {
     }
 
     fn receipts(&self, store: &Store) -> Result<BTreeMap<usize, Receipt>> {
-        let (sizes, mut parts) = (self.sizes(store)?, BTreeMap::new());
+        let (sizes, mut parts) = (self.sizes(store)?, Vec::new());
         let is_whole = |file: &StagedFile| file.is_safe() && sizes.get(&file.name) == Some(&file.bytes);
         for name in sizes.keys().filter(|name| name.ends_with(RECEIPTS)) {
             let json = match store.get(&self.path(name)) {
@@ -144,9 +148,10 @@ impl Staging {
             };
             // A file that a crash cut short does not parse, and its parts are made again.
             let receipts: Vec<Receipt> = serde_json::from_slice(&json).unwrap_or_default();
-            parts.extend(receipts.into_iter().filter(|it| it.files.iter().all(is_whole)).map(|it| (it.part, it)));
+            parts.extend(receipts.into_iter().filter(|it| it.files.iter().all(is_whole)));
         }
-        Ok(parts)
+        parts.sort_by_key(|receipt| receipt.finished_at);
+        Ok(parts.into_iter().map(|receipt| (receipt.part, receipt)).collect())
     }
 
     fn sizes(&self, store: &Store) -> Result<HashMap<String, u64>> {

@@ -5,12 +5,13 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
 use consign_console as console;
-use consign_manifest::{Destination, Work};
+use consign_manifest::{Destination, Manifest, Retry, Source, Work};
+use consign_storage::Budget;
 
-use super::{Run, limit};
+use super::Run;
 use crate::error::Result;
 use crate::notice::Notices;
-use crate::observe::{Done, with_progress};
+use crate::observe::{Done, limit, with_progress};
 use crate::parallel::{for_each, lock};
 use crate::publish::Receipt;
 use crate::sink::{Begun, Part, RecordSink, Setting};
@@ -21,29 +22,48 @@ impl Run<'_> {
         sink: &mut S,
         write: impl Fn(&S, &[Part]) -> Result<Vec<Receipt>>,
     ) -> Result<Done> {
+        let mut budget = Budget::new(database_retry(self.setting.manifest));
         loop {
-            let (missing, mut receipts) = match sink.begin()? {
-                Begun::Done(done) => return Ok(done),
-                Begun::Parts { missing, finished } => (missing, finished),
-            };
-            for receipt in &receipts {
-                self.setting.tally.update(receipt.part, receipt.counts, &receipt.inputs);
-                self.setting.rejects.recall(&receipt.first_rejects);
-            }
-            self.check_markers()?;
-            let written = if missing.is_empty() { Ok(Vec::new()) } else { write(sink, &missing) };
-            let outcome = written.and_then(|written| {
-                receipts.extend(written);
-                receipts.sort_by_key(|receipt| receipt.part);
-                self.judge(&receipts)?;
-                sink.commit(receipts, self.setting.tally.report())
-            });
-            match outcome {
+            match self.attempt(sink, &write) {
                 Ok(Some(done)) => return Ok(done),
-                Err(error) if !sink.abandon(&error) => return Err(error),
-                _ => self.stopping.store(false, Ordering::Relaxed),
+                Ok(None) => {}
+                Err(error) if sink.abandon(&error) => {}
+                // A query cannot be resumed, and neither can a transaction.
+                Err(error)
+                    if error.is_transient() && self.setting.tally.phase().allows_retry() && budget.back_off(&error) =>
+                {
+                    console::warn(&format!("{error}. Starting over"));
+                    if !matches!(self.setting.manifest.destination, Destination::Table(_)) {
+                        self.setting.start_over()?;
+                    }
+                }
+                Err(error) => return Err(error),
             }
+            self.stopping.store(false, Ordering::Relaxed);
         }
+    }
+
+    /// `None` if the run must start over.
+    fn attempt<S: RecordSink + ?Sized>(
+        &self,
+        sink: &mut S,
+        write: &impl Fn(&S, &[Part]) -> Result<Vec<Receipt>>,
+    ) -> Result<Option<Done>> {
+        let (missing, mut receipts) = match sink.begin()? {
+            Begun::Done(done) => return Ok(Some(done)),
+            Begun::Parts { missing, finished } => (missing, finished),
+        };
+        for receipt in &receipts {
+            self.setting.tally.update(receipt.part, receipt.counts, &receipt.inputs);
+            self.setting.rejects.recall(&receipt.first_rejects);
+        }
+        self.check_markers()?;
+        if !missing.is_empty() {
+            receipts.extend(write(sink, &missing)?);
+        }
+        receipts.sort_by_key(|receipt| receipt.part);
+        self.judge(&receipts, sink)?;
+        sink.commit(receipts, self.setting.tally.report())
     }
 
     /// Has `make` write each part, as many at once as the sink takes.
@@ -77,24 +97,34 @@ impl Run<'_> {
     }
 
     /// Whether what was written may be committed.
-    fn judge(&self, receipts: &[Receipt]) -> Result<()> {
+    fn judge(&self, receipts: &[Receipt], sink: &(impl RecordSink + ?Sized)) -> Result<()> {
         let Setting { manifest, options, tally, .. } = &self.setting;
         let mut notices = Notices::default();
         receipts.iter().for_each(|receipt| notices.absorb(receipt.notices.clone()));
         notices.warnings().for_each(|warning| console::warn(&warning));
-        match &manifest.work {
-            _ if options.preview.is_some() => return Ok(()),
-            Work::Records(records) if options.shard.is_some() => {
-                limit::check_so_far(&records.error_limit, tally.totals())?
-            }
-            Work::Records(records) => {
-                let unescaped = receipts.iter().map(|receipt| receipt.unescaped).sum();
-                limit::check_total(&records.error_limit, tally.totals(), unescaped)?;
-            }
-            Work::Copy => {}
+        let limit = if let Work::Records(records) = &manifest.work { Some(&records.error_limit) } else { None };
+        let check = |check: fn(_, _) -> _| limit.map_or(Ok(()), |limit| check(limit, tally.totals()));
+        if options.preview.is_some() {
+            return Ok(());
+        } else if options.shard.is_some() {
+            return check(limit::check_so_far);
         }
-        let is_published = options.shard.is_none()
-            && !matches!(manifest.destination, Destination::StandardOutput | Destination::Discard);
-        if is_published { self.check_markers() } else { Ok(()) }
+        check(limit::check_total)?;
+        if !matches!(manifest.destination, Destination::StandardOutput | Destination::Discard) {
+            self.check_markers()?;
+        }
+        sink.complete()?;
+        check(limit::check_total)?;
+        let unescaped = receipts.iter().map(|receipt| receipt.unescaped).sum();
+        limit.into_iter().for_each(|limit| limit::warn(limit, tally.totals(), unescaped));
+        Ok(())
+    }
+}
+
+fn database_retry(manifest: &Manifest) -> &Retry {
+    match (&manifest.destination, &manifest.source) {
+        (Destination::Table(table), _) => &table.link.retry,
+        (_, Source::Tables(tables)) => tables.links.first().map_or(&Retry::STANDARD, |link| &link.retry),
+        _ => &Retry::STANDARD,
     }
 }

@@ -21,7 +21,7 @@ pub fn preview(run: &Run, destination: &DestinationFiles) -> Result<Done> {
         let line = format!("{} -> {}", input.path, destination.link.locate(&target));
         writeln!(io::stdout(), "{}", printable(&line)).map_err(Error::writing)?;
     }
-    Ok(Done { verb: "previewed", report: tally.report() })
+    Ok(Done::new("previewed", tally.report()))
 }
 
 pub fn copy_part(run: &Run, sink: &StagedFiles, part: &Part) -> Result<Receipt> {

@@ -2,7 +2,6 @@
 
 mod attempt;
 mod copy;
-mod limit;
 mod pipeline;
 mod validate;
 
@@ -39,7 +38,7 @@ pub fn run(manifest: &Manifest, options: &Options, tally: &Tally) -> Result<Done
     };
     match (&manifest.work, &manifest.destination) {
         (Work::Records(records), _) => run.until_done(&mut *sink::open(&run.setting)?, |sink, parts| {
-            let pipeline = Pipeline::new(run, records, parts.len().min(sink.lanes()))?;
+            let pipeline = Pipeline::new(run, records, sink, parts.len().min(sink.lanes()))?;
             run.stage(sink, parts, |part| pipeline.write(part, sink))
         }),
         (Work::Copy, Destination::Files(destination)) if options.preview.is_some() => copy::preview(run, destination),

@@ -6,13 +6,13 @@ use std::time::Duration;
 
 use consign_manifest::{Counts, FileReport, Records};
 
-use super::{Run, limit};
+use super::Run;
 use crate::convert::{Batch, Recipe};
 use crate::error::{Error, Result};
-use crate::observe::{RejectNote, SHOWN_REJECTS, Throttle};
+use crate::observe::{RejectNote, SHOWN_REJECTS, Throttle, limit};
 use crate::parallel::Workers;
 use crate::publish::Receipt;
-use crate::sink::{Part, PartWriter, RecordSink, Setting};
+use crate::sink::{Part, PartWriter, RecordSink, Setting, Stretch};
 use crate::source::{self, RecordSource};
 use crate::value::Reason;
 
@@ -28,16 +28,17 @@ pub struct Pipeline<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    pub fn new(run: &'a Run, records: &'a Records, parts_in_flight: usize) -> Result<Self> {
+    pub fn new(run: &'a Run, records: &'a Records, sink: &dyn RecordSink, parts_in_flight: usize) -> Result<Self> {
         let Setting { manifest, options, .. } = run.setting;
         let source = source::open(manifest, records, run.store()?, &run.meter)?;
         let processors = thread::available_parallelism().map_or(1, usize::from);
         let threads = options.threads.map_or(processors, |threads| threads.get().min(4 * processors));
-        let previewing = options.preview.is_some();
+        let (previewing, fields) = (options.preview.is_some(), source.fields()?);
+        let encoder = sink.encoder(records, &fields)?;
         Ok(Self {
             run,
             records,
-            recipe: Recipe::new(records, manifest.zone, source.field_names()?, previewing)?,
+            recipe: Recipe::new(records, manifest.zone, fields, encoder)?,
             source,
             workers: if previewing { Workers::serial() } else { Workers::new(threads, parts_in_flight)? },
             throttle: Throttle::new(manifest.speed.records_per_second.filter(|_| !previewing), options.shard_count()),
@@ -93,11 +94,7 @@ impl Flow<'_> {
                 column,
                 reason: text,
             };
-            let rejects: Vec<_> = batch
-                .rejects
-                .drain(..)
-                .map(|it| (note(it.line, *it.refusal.0), String::from_utf8_lossy(&it.record).into_owned()))
-                .collect();
+            let rejects: Vec<_> = batch.rejects.drain(..).map(|it| (note(it.line, *it.refusal.0), it.record)).collect();
             let room = SHOWN_REJECTS - receipt.first_rejects.len();
             receipt.first_rejects.extend(rejects.iter().take(room).map(|(note, _)| note.clone()));
             log.log(receipt.part, before.rejected, &rejects)?;
@@ -105,7 +102,7 @@ impl Flow<'_> {
                 limit::check_so_far(&records.error_limit, totals)?;
             }
         }
-        self.writer.write(batch.chunk, batch.counts.written)?;
+        self.writer.write(batch.chunk, Stretch { file, first_line, records: batch.counts.written })?;
         throttle.pass(batch.counts.read);
         let due = manifest.speed.pause.as_ref().filter(|pause| totals.written > pause.after_records);
         if let Some(due) = due.filter(|_| options.preview.is_none()) {

@@ -1,6 +1,6 @@
 //! Refuses what the manifest's types allow, but no compiler would write, and flags that do not go with it.
 
-use consign_manifest::{Destination, Exit, Layout, Manifest, Source, Work};
+use consign_manifest::{Destination, Exit, Layout, Manifest, OutputFormat, Source, Work};
 
 use crate::error::{Error, Result};
 use crate::options::Options;
@@ -24,9 +24,11 @@ pub fn check(manifest: &Manifest, options: &Options) -> Result<()> {
                 require(safe, &format!("{} has no target inside the destination", input.path))?;
             }
         }
-        (Work::Copy, Source::Generated(_)) => require(false, "generated records cannot be copied")?,
+        (Work::Copy, _) => require(false, "only files can be copied")?,
         (Work::Records(records), source) => {
             require(records.input.is_some() == matches!(source, Source::Files(_)), "only files have an input format")?;
+            let is_table = matches!(manifest.destination, Destination::Table(_));
+            require(is_table == (records.output.format == OutputFormat::Rows), "only a table takes the format `rows`")?;
             let name = match layout {
                 Some(Layout::Parts { prefix, suffix }) => format!("{prefix}__{suffix}"),
                 Some(Layout::Single { name }) => name.clone(),
@@ -36,7 +38,18 @@ pub fn check(manifest: &Manifest, options: &Options) -> Result<()> {
             require(is_safe_target(&name) && !name.contains('/'), &format!("`{name}` cannot name an output"))?;
         }
     }
+    if let Source::Tables(tables) = &manifest.source {
+        require(tables.inputs.iter().all(|query| query.link < tables.links.len()), "a query has no link")?;
+    }
+    if let Destination::Table(load) = &manifest.destination {
+        let (tables, pieces) = (load.tables.len(), manifest.source.pieces());
+        require(
+            tables == 1 || (tables > 1 && [0, tables].contains(&pieces)),
+            "there must be one table, or one for each input",
+        )?;
+    }
     let unshardable = match destination {
+        None if matches!(manifest.destination, Destination::Table(_)) => "a load into a table",
         None => "standard output",
         Some(files) if matches!(files.layout, Layout::Single { .. }) => "a single file",
         Some(files) if files.in_place => "an output that is written in place",

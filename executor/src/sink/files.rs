@@ -1,15 +1,17 @@
 //! Files on a store: the parts that are missing are staged, and then all are published.
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use consign_console as console;
 use consign_manifest::text::counted;
-use consign_manifest::{DestinationFiles, Exit, Report};
+use consign_manifest::{DestinationFiles, Exit, FieldList, Records, Report, Source};
 
 use super::lines::Lines;
-use super::{Begun, Part, PartWriter, RecordSink, Setting, parts};
+use super::{Begun, Part, PartWriter, RecordSink, Setting, Stretch, parts};
 use crate::encode::{Chunk, Encoder};
 use crate::error::{Error, Result};
 use crate::observe::{Done, Phase};
-use crate::publish::{Existing, Publisher, Receipt, StagedFile, StagedUpload, Staging};
+use crate::publish::{Existing, Publisher, Receipt, Rerun, StagedFile, StagedUpload, Staging};
 
 /// How often a run starts over because another run of the same manifest cleared its staging.
 const MAX_ATTEMPTS: usize = 4;
@@ -19,15 +21,30 @@ pub struct StagedFiles<'a> {
     setting: &'a Setting<'a>,
     publisher: Publisher<'a>,
     staging: Staging,
-    attempts: usize,
+    /// Whether the last attempt ended because its staging was gone, and how many have.
+    was_cleared: AtomicBool,
+    clearings: usize,
+    has_begun: bool,
 }
 
 impl<'a> StagedFiles<'a> {
     pub fn open(setting: &'a Setting, destination: &'a DestinationFiles) -> Result<Self> {
         let Setting { manifest, transfer, options, tally, .. } = setting;
         let lanes = manifest.speed.concurrency.clamp(1, MAX_LANES);
-        let publisher = Publisher::open(destination, transfer.clone(), options.replace, lanes, tally)?;
-        Ok(Self { setting, staging: Staging::new(&publisher)?, publisher, attempts: 0 })
+        let rerun = match manifest.source {
+            Source::Tables(_) => Rerun::Renews,
+            _ if options.replace => Rerun::Replaces,
+            _ => Rerun::Conflicts,
+        };
+        let publisher = Publisher::open(destination, transfer.clone(), rerun, lanes, tally)?;
+        Ok(Self {
+            setting,
+            staging: Staging::new(&publisher)?,
+            publisher,
+            was_cleared: false.into(),
+            clearings: 0,
+            has_begun: false,
+        })
     }
 
     /// Starts a file that will be published as `target`.
@@ -35,9 +52,10 @@ impl<'a> StagedFiles<'a> {
         StagedUpload::start(&self.staging, target)
     }
 
-    fn start_over(&mut self) -> Result<()> {
+    fn note_clearing(&mut self) -> Result<()> {
         let destination = self.publisher.destination;
-        if self.attempts == MAX_ATTEMPTS {
+        self.clearings += 1;
+        if self.clearings == MAX_ATTEMPTS {
             let message = format!(
                 "the files staged in {} keep vanishing or changing. If the server takes uploads away or hides names \
                  that start with a dot, set `writeToTempFile: false`",
@@ -46,7 +64,6 @@ impl<'a> StagedFiles<'a> {
             return Err(Error::Failed(Exit::Storage, message));
         }
         console::info("the staged files are gone, as when another run of this manifest has published; starting over");
-        self.staging = Staging::new(&self.publisher)?;
         Ok(())
     }
 
@@ -71,6 +88,10 @@ impl<'a> StagedFiles<'a> {
     /// Takes the parts that earlier runs and other shards have finished out of `parts`.
     fn reuse(&self, parts: &mut Vec<Part>) -> Result<Vec<Receipt>> {
         let (options, mut finished) = (self.setting.options, self.staging.finished_parts()?);
+        // Rows are not pinned, so a part that was read earlier would be of another moment.
+        if matches!(self.setting.manifest.source, Source::Tables(_)) && !options.commit {
+            finished.clear();
+        }
         // Rejected records are not kept, so listing them takes reading them again.
         let lists_rejects = options.rejects.is_some() && !options.commit;
         finished.retain(|_, receipt| !lists_rejects || receipt.counts.rejected == 0);
@@ -95,13 +116,15 @@ impl<'a> StagedFiles<'a> {
 
 impl RecordSink for StagedFiles<'_> {
     fn begin(&mut self) -> Result<Begun> {
-        if self.attempts > 0 {
-            self.start_over()?;
+        if std::mem::take(self.was_cleared.get_mut()) {
+            self.note_clearing()?;
         }
-        self.attempts += 1;
+        if std::mem::replace(&mut self.has_begun, true) {
+            self.staging = Staging::new(&self.publisher)?;
+        }
         let (setting, destination) = (self.setting, self.publisher.destination);
         if let Some(report) = self.publisher.finish_unfinished()? {
-            return Ok(Begun::Done(Done { verb: "published", report }));
+            return Ok(Begun::Done(Done::new("published", report)));
         }
         if !setting.options.commit {
             setting.rejects.begin()?;
@@ -120,6 +143,10 @@ impl RecordSink for StagedFiles<'_> {
             return Err(self.not_staged(&missing));
         }
         Ok(Begun::Parts { missing, finished })
+    }
+
+    fn encoder(&self, records: &Records, fields: &FieldList) -> Result<Encoder> {
+        Encoder::for_lines(records, self.setting.manifest.zone, fields)
     }
 
     fn lanes(&self) -> usize {
@@ -142,30 +169,30 @@ impl RecordSink for StagedFiles<'_> {
         let files: Vec<_> = receipts.into_iter().flat_map(|receipt| receipt.files).collect();
         if self.setting.options.shard.is_some() {
             self.staging.flush()?;
-            return Ok(Some(Done {
-                verb: "staged",
-                report: Report { outputs: self.publisher.outputs(&files), ..report },
-            }));
+            return Ok(Some(Done::new("staged", Report { outputs: self.publisher.outputs(&files), ..report })));
         }
         let verb = if files.is_empty() { "nothing to publish" } else { "published" };
-        Ok(self.publisher.publish(&self.staging, &files, &report)?.map(|report| Done { verb, report }))
+        let published = self.publisher.publish(&self.staging, &files, &report)?;
+        self.was_cleared.store(published.is_none(), Ordering::Relaxed);
+        Ok(published.map(|report| Done::new(verb, report)))
     }
 
     fn abandon(&self, error: &Error) -> bool {
-        if self.setting.tally.phase() == Phase::Publishing {
+        if self.setting.tally.phase() == Phase::Publishing || !self.staging.is_entered() {
             return false;
         }
         let was_cleared = matches!(error, Error::Storage(_)) && self.staging.was_cleared();
         if !was_cleared {
             self.staging.leave();
         }
+        self.was_cleared.store(was_cleared, Ordering::Relaxed);
         was_cleared
     }
 }
 
 impl PartWriter for Lines<'_, StagedUpload<'_>> {
-    fn write(&mut self, chunk: Chunk, records: u64) -> Result<()> {
-        Lines::write(self, &chunk, records)
+    fn write(&mut self, chunk: Chunk, from: Stretch) -> Result<()> {
+        Lines::write(self, &chunk, from.records)
     }
 
     fn finish(self: Box<Self>) -> Result<Vec<StagedFile>> {

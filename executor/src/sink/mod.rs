@@ -5,8 +5,9 @@ mod files;
 mod lines;
 mod parts;
 mod printed;
+mod table;
 
-use consign_manifest::{Destination, Manifest, Report, TransferId};
+use consign_manifest::{Destination, FieldList, Manifest, Records, Report, TransferId};
 pub use files::StagedFiles;
 pub use parts::Part;
 
@@ -25,9 +26,21 @@ pub struct Setting<'a> {
     pub rejects: RejectLog,
 }
 
-/// Takes parts, and makes all of them visible or none. An attempt is `begin`, the parts, and `commit` or `abandon`.
+impl Setting<'_> {
+    /// Forgets what has been read, since it will be read again.
+    pub fn start_over(&self) -> Result<()> {
+        self.tally.start_over();
+        self.rejects.start_over()
+    }
+}
+
+/// Takes parts, and makes all of them visible or none. An attempt is `begin`, `encoder`, the parts, `complete`, and
+/// `commit` or `abandon`.
 pub trait RecordSink: Sync {
     fn begin(&mut self) -> Result<Begun>;
+
+    /// How records with these fields are to reach it.
+    fn encoder(&self, records: &Records, fields: &FieldList) -> Result<Encoder>;
 
     /// How many parts may be written at once.
     fn lanes(&self) -> usize {
@@ -39,6 +52,11 @@ pub trait RecordSink: Sync {
     /// Has `make` write one part, again if that is how the sink mends a broken link.
     fn stage(&self, make: &mut dyn FnMut() -> Result<Receipt>) -> Result<Receipt> {
         make()
+    }
+
+    /// Writes whatever had to wait until the whole source was read, within the error limit.
+    fn complete(&self) -> Result<()> {
+        Ok(())
     }
 
     /// `None` if the run must start over.
@@ -59,8 +77,16 @@ pub enum Begun {
     },
 }
 
+/// Where the records of a chunk come from.
+#[derive(Clone, Copy)]
+pub struct Stretch<'a> {
+    pub file: &'a str,
+    pub first_line: u64,
+    pub records: u64,
+}
+
 pub trait PartWriter: Send {
-    fn write(&mut self, chunk: Chunk, records: u64) -> Result<()>;
+    fn write(&mut self, chunk: Chunk, from: Stretch) -> Result<()>;
 
     /// Returns the files that the part became.
     fn finish(self: Box<Self>) -> Result<Vec<StagedFile>>;
@@ -70,6 +96,7 @@ pub fn open<'a>(setting: &'a Setting) -> Result<Box<dyn RecordSink + 'a>> {
     Ok(match &setting.manifest.destination {
         _ if setting.options.preview.is_some() => Box::new(printed::Printed::new(setting)),
         Destination::Files(destination) => Box::new(StagedFiles::open(setting, destination)?),
+        Destination::Table(destination) => Box::new(table::Table::open(setting, destination)?),
         Destination::StandardOutput | Destination::Discard => Box::new(printed::Printed::new(setting)),
     })
 }

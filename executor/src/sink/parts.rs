@@ -25,7 +25,7 @@ impl Part {
         Self::new(manifest, 0, 0..manifest.source.pieces(), target)
     }
 
-    fn new(manifest: &Manifest, number: usize, inputs: Range<usize>, target: Option<String>) -> Self {
+    pub fn new(manifest: &Manifest, number: usize, inputs: Range<usize>, target: Option<String>) -> Self {
         let bytes = inputs.clone().map(|input| manifest.source.files().get(input).map(|it| it.pin.size)).sum();
         Self { number, inputs, bytes, target }
     }

@@ -2,11 +2,11 @@
 
 use std::io::{self, Write};
 
-use consign_manifest::{Destination, Report};
+use consign_manifest::{Destination, FieldList, Records, Report};
 
 use super::lines::Lines;
-use super::{Begun, Part, PartWriter, RecordSink, Setting};
-use crate::encode::{Chunk, Encoder};
+use super::{Begun, Part, PartWriter, RecordSink, Setting, Stretch};
+use crate::encode::{Chunk, Encoder, Marks};
 use crate::error::{Error, Result};
 use crate::observe::{Done, Phase};
 use crate::publish::{Receipt, StagedFile};
@@ -28,6 +28,14 @@ impl RecordSink for Printed<'_> {
         Ok(Begun::Parts { missing: vec![Part::whole(self.setting.manifest, None)], finished: Vec::new() })
     }
 
+    fn encoder(&self, records: &Records, fields: &FieldList) -> Result<Encoder> {
+        let mut encoder = Encoder::for_lines(records, self.setting.manifest.zone, fields)?;
+        if self.is_preview {
+            encoder.marks = Marks::Ends;
+        }
+        Ok(encoder)
+    }
+
     fn writer<'a>(&'a self, _: &Part, encoder: &'a Encoder) -> Result<Box<dyn PartWriter + 'a>> {
         let out: Box<dyn Write + Send> =
             if self.setting.manifest.destination == Destination::Discard && !self.is_preview {
@@ -40,13 +48,13 @@ impl RecordSink for Printed<'_> {
     }
 
     fn commit(&self, _: Vec<Receipt>, report: Report) -> Result<Option<Done>> {
-        Ok(Some(Done { verb: if self.is_preview { "previewed" } else { "done" }, report }))
+        Ok(Some(Done::new(if self.is_preview { "previewed" } else { "done" }, report)))
     }
 }
 
 impl PartWriter for Lines<'_, Box<dyn Write + Send>> {
-    fn write(&mut self, chunk: Chunk, records: u64) -> Result<()> {
-        Lines::write(self, &chunk, records)
+    fn write(&mut self, chunk: Chunk, from: Stretch) -> Result<()> {
+        Lines::write(self, &chunk, from.records)
     }
 
     fn finish(self: Box<Self>) -> Result<Vec<StagedFile>> {

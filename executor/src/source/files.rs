@@ -1,7 +1,7 @@
 //! Records that are decoded from files.
 
 use consign_manifest::value::Zone;
-use consign_manifest::{FileReport, Input, Records};
+use consign_manifest::{FieldList, FileReport, Input, Records};
 
 use super::RecordSource;
 use crate::convert::Recipe;
@@ -24,8 +24,8 @@ impl<'a> Files<'a> {
 }
 
 impl RecordSource for Files<'_> {
-    fn field_names(&self) -> Result<Vec<String>> {
-        self.decoder.field_names(self.store, self.inputs)
+    fn fields(&self) -> Result<FieldList> {
+        Ok(FieldList { names: self.decoder.field_names(self.store, self.inputs)?, types: Vec::new() })
     }
 
     fn read(&self, input: usize, recipe: &Recipe, workers: &Workers, emit: Emit) -> Result<Option<FileReport>> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bumpalo::Bump;
 use chrono::TimeDelta;
 use consign_manifest::value::Moment;
-use consign_manifest::{FileReport, Generated, Random, TransferId};
+use consign_manifest::{FieldList, FileReport, Generated, Random, TransferId};
 use fastrand::Rng;
 
 use super::RecordSource;
@@ -37,8 +37,8 @@ impl<'a> Generator<'a> {
 }
 
 impl RecordSource for Generator<'_> {
-    fn field_names(&self) -> Result<Vec<String>> {
-        Ok(Vec::new())
+    fn fields(&self) -> Result<FieldList> {
+        Ok(FieldList::default())
     }
 
     fn read(&self, channel: usize, recipe: &Recipe, workers: &Workers, emit: Emit) -> Result<Option<FileReport>> {

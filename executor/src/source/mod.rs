@@ -2,10 +2,12 @@
 
 mod files;
 mod generated;
+mod readers;
+mod tables;
 
 use std::sync::Arc;
 
-use consign_manifest::{FileReport, Manifest, Records, Source};
+use consign_manifest::{FieldList, FileReport, Manifest, Records, Source};
 
 use crate::convert::Recipe;
 use crate::decode::Emit;
@@ -15,8 +17,8 @@ use crate::parallel::Workers;
 use crate::read::SourceStore;
 
 pub trait RecordSource: Sync {
-    /// The names of a record's fields; none if it has none, or the job has no use for them.
-    fn field_names(&self) -> Result<Vec<String>>;
+    /// Empty if a record's fields have no names, or the job has no use for them.
+    fn fields(&self) -> Result<FieldList>;
 
     /// Gives `emit` the batches of one input, in order. Returns the input's entry in the report, if it has one,
     /// with no records counted.
@@ -34,6 +36,7 @@ pub fn open<'a>(
         Source::Files(source) => {
             Box::new(files::Files::new(store.expect("files have a store"), &source.inputs, records, manifest.zone)?)
         }
+        Source::Tables(source) => Box::new(tables::Tables::open(manifest, source, records, meter)?),
         Source::Generated(source) => Box::new(generated::Generator::new(source, &manifest.transfer_id(), meter)),
     })
 }

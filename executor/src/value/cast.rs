@@ -16,6 +16,7 @@ pub struct Cast {
 #[derive(Clone)]
 enum Target {
     String,
+    Bytes,
     Long,
     Double,
     Boolean,
@@ -32,7 +33,8 @@ enum Target {
 impl Cast {
     pub fn new(value_type: &ValueType, zone: Zone) -> Result<Self> {
         let target = match value_type {
-            ValueType::String | ValueType::Bytes => Target::String,
+            ValueType::String => Target::String,
+            ValueType::Bytes => Target::Bytes,
             ValueType::Any => Target::Any,
             ValueType::Json => Target::Json,
             ValueType::Long => Target::Long,
@@ -58,7 +60,7 @@ impl Cast {
     pub fn apply<'a>(&self, value: &Value<'a>, arena: &'a Arena, typed: &mut Value<'a>) -> bool {
         let Value::Text(text) = *value else { return self.convert(*value, arena).map(|it| *typed = it).is_some() };
         match &self.target {
-            Target::String | Target::Any => *typed = Value::Text(text),
+            Target::String | Target::Bytes | Target::Any => *typed = Value::Text(text),
             _ if text.is_empty() => *typed = Value::Null,
             Target::Long if value::is_plain_long(text) => *typed = Value::Long(text),
             Target::Long => return plain_long(text, arena).map(|it| *typed = Value::Long(it)).is_some(),
@@ -86,7 +88,10 @@ impl Cast {
     /// From one type to another.
     fn convert<'a>(&self, value: Value<'a>, arena: &'a Arena) -> Option<Value<'a>> {
         match (&self.target, value) {
-            (Target::String, _) => Some(value.into_text(arena)),
+            (Target::Bytes, Value::Bytes(_)) => Some(value),
+            (Target::String | Target::Bytes, _) => {
+                Some(value.into_text(arena)).filter(|it| !matches!(it, Value::Bytes(_)))
+            }
             (Target::Spelled(_, cast), _) => cast.convert(value, arena),
             (Target::Date { reader, has_pattern: true }, Value::Double(text)) => reader.read(text).map(Value::Date),
             (_, Value::Null)
@@ -100,7 +105,7 @@ impl Cast {
                 Some(Value::Long(if value { b"1" } else { b"0" }))
             }
             (Target::Long | Target::Double, Value::Date(moment) | Value::Day(moment)) => {
-                Some(Value::long(self.zone.instant(moment.clock()).timestamp_millis(), arena))
+                Some(Value::long(moment.instant(self.zone).timestamp_millis(), arena))
             }
             (Target::Boolean, Value::Long(digits)) => Some(Value::Boolean(digits != b"0")),
             (Target::Date { .. }, Value::Date(moment) | Value::Day(moment)) => Some(Value::Date(moment)),
@@ -136,7 +141,7 @@ impl Cast {
                 return cast.refusal(value) + " in the column's spelling, whose groups are of three digits";
             }
             Target::Json => "a JSON list or object",
-            Target::String | Target::Any => "a string",
+            Target::String | Target::Bytes | Target::Any => "UTF-8 text",
             Target::Long => "a long",
             Target::Double => "a double",
             Target::Boolean => "a boolean (true, false, 1 or 0)",
@@ -148,7 +153,7 @@ impl Cast {
 }
 
 #[cold]
-fn plain_long<'a>(text: &[u8], arena: &'a Arena) -> Option<&'a [u8]> {
+pub fn plain_long<'a>(text: &[u8], arena: &'a Arena) -> Option<&'a [u8]> {
     let plain = value::parse_long(text)?;
     let has_exponent = text.iter().any(|byte| byte.eq_ignore_ascii_case(&b'e'));
     let is_shortened = has_exponent && text[1..].iter().any(|byte| b".+".contains(byte));

@@ -2,14 +2,17 @@
 
 mod arena;
 mod cast;
+mod hint;
 pub mod json;
+pub mod packed;
 mod refusal;
 
 use std::borrow::Cow;
 
 pub use arena::Arena;
 use bumpalo::Bump;
-pub use cast::Cast;
+pub use cast::{Cast, plain_long};
+pub use hint::other_separator;
 pub use refusal::{Reason, Refusal};
 
 /// A record's list of fields takes many times the memory of their text.
@@ -30,10 +33,11 @@ pub enum Value<'a> {
     Boolean(bool),
     Date(Moment),
     /// A date that has no time of day.
-    #[cfg_attr(not(feature = "columnar"), expect(dead_code, reason = "only typed files tell days from times"))]
     Day(Moment),
     /// An object or an array, on one line.
     Json(&'a [u8]),
+    /// These need not be UTF-8. Only an output that has types takes them.
+    Bytes(&'a [u8]),
 }
 
 impl<'a> Value<'a> {
@@ -49,17 +53,23 @@ impl<'a> Value<'a> {
             Self::Text(text) | Self::Long(text) | Self::Double(text) | Self::Json(text) => {
                 String::from_utf8_lossy(text)
             }
+            Self::Bytes(bytes) => {
+                let mut digits = b"\\x".to_vec();
+                consign_database::rows::write_hex(bytes, &mut digits);
+                String::from_utf8_lossy(&digits).into_owned().into()
+            }
             Self::Boolean(value) => boolean_text(value).into(),
             Self::Date(moment) => moment.clock().to_string().into(),
             Self::Day(moment) => moment.clock().date().to_string().into(),
         })
     }
 
-    /// The same as a `Text`. Null stays null.
+    /// The same as a `Text`. Null stays null, and so do bytes that are not UTF-8.
     #[inline(always)]
     pub fn into_text(self, arena: &'a Bump) -> Self {
         match self {
-            Self::Null => self,
+            Self::Bytes(text) if str::from_utf8(text).is_ok() => Self::Text(text),
+            Self::Null | Self::Bytes(_) => self,
             Self::Text(text) | Self::Long(text) | Self::Double(text) | Self::Json(text) => Self::Text(text),
             Self::Boolean(value) => Self::Text(boolean_text(value).as_bytes()),
             Self::Date(moment) => Self::Text(moment.write_in_full(arena.alloc([0; 29]))),

@@ -14,7 +14,7 @@ use crate::fault::{Class, Fault, Outcome};
 const LONGEST_GROWN_WAIT_MILLIS: u64 = 60_000;
 
 /// The retries that one operation has left.
-pub(crate) struct Budget {
+pub struct Budget {
     policy: Retry,
     used: u32,
 }
@@ -43,7 +43,7 @@ impl Budget {
     }
 
     /// Waits for the next attempt, or returns a fault that no caller will retry again.
-    pub fn spend(&mut self, fault: Fault) -> Outcome<()> {
+    pub(crate) fn spend(&mut self, fault: Fault) -> Outcome<()> {
         match fault.class {
             Class::Dropped if self.back_off(&fault) => Ok(()),
             Class::Dropped if self.used == 0 => Err(Fault::new(Class::GaveUp, fault)),

@@ -32,7 +32,7 @@ impl Secrets {
         }
     }
 
-    pub(crate) fn reveal_optional(&self, secret: Option<&Secret>) -> Result<Option<String>> {
+    pub fn reveal_optional(&self, secret: Option<&Secret>) -> Result<Option<String>> {
         secret.map(|secret| self.reveal(secret)).transpose()
     }
 }

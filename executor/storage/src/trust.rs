@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use consign_manifest::TlsMode;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use crate::error::{Error, Kind, Result};
 
@@ -16,6 +17,71 @@ type Verdict<T> = std::result::Result<T, rustls::Error>;
 #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
 pub fn crypto_provider() -> CryptoProvider {
     rustls::crypto::ring::default_provider()
+}
+
+/// For a client that checks as much of the certificate as `mode` says.
+pub fn tls_client(mode: TlsMode, ca_file: Option<&str>) -> Result<ClientConfig> {
+    let checks = matches!(mode, TlsMode::Verify | TlsMode::VerifyChain).then(|| Verifier::new(ca_file)).transpose()?;
+    let builder = ClientConfig::builder_with_provider(crypto_provider().into()).with_safe_default_protocol_versions();
+    let verifier = Arc::new(Lenient { checks, any_host: mode != TlsMode::Verify });
+    Ok(builder
+        .expect("ring has both versions")
+        .dangerous()
+        .with_custom_certificate_verifier(verifier)
+        .with_no_client_auth())
+}
+
+/// Leaves out the check of the host's name, or every check.
+#[derive(Debug)]
+struct Lenient {
+    checks: Option<Verifier>,
+    any_host: bool,
+}
+
+impl ServerCertVerifier for Lenient {
+    fn verify_server_cert(
+        &self,
+        own: &CertificateDer<'_>,
+        chain: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        ocsp: &[u8],
+        now: UnixTime,
+    ) -> Verdict<ServerCertVerified> {
+        use CertificateError::{NotValidForName, NotValidForNameContext};
+        match self.checks.as_ref().map(|checks| checks.verify_server_cert(own, chain, name, ocsp, now)) {
+            Some(Err(rustls::Error::InvalidCertificate(NotValidForName | NotValidForNameContext { .. })))
+                if self.any_host => {}
+            Some(verdict) => return verdict,
+            None => {}
+        }
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        own: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Verdict<HandshakeSignatureValid> {
+        self.checks
+            .as_ref()
+            .map_or(Ok(HandshakeSignatureValid::assertion()), |it| it.verify_tls12_signature(message, own, signed))
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        own: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Verdict<HandshakeSignatureValid> {
+        self.checks
+            .as_ref()
+            .map_or(Ok(HandshakeSignatureValid::assertion()), |it| it.verify_tls13_signature(message, own, signed))
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        crypto_provider().signature_verification_algorithms.supported_schemes()
+    }
 }
 
 /// The standard checks, and two more ways to trust a server whose own certificate is among the trusted ones.

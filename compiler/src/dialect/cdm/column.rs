@@ -22,7 +22,8 @@ sections! {
         value: Key<Verbatim>,
         /// A fact about the input, in place of a field.
         source: Key<Fact>,
-        /// What the value must be. A record with any other is rejected. `any` keeps the input's own type.
+        /// What the value must be. A record with any other is rejected. `any` keeps the input's own type, and is
+        /// the default from a table, and from JSON, Parquet or ORC into typed columns.
         #[schemars(extend("default" = "string"))]
         r#type: Key<ColumnType>,
         /// The Java pattern of a date, `epochSeconds` or `epochMillis`. Unset: any year-first form.
@@ -53,6 +54,8 @@ pub struct Offer {
     pub has_names: bool,
     /// The number of fields, where the job fixes it.
     pub width: Option<usize>,
+    /// A column with no type has that of its field.
+    pub keeps_types: bool,
 }
 
 impl ColumnKeys {
@@ -73,7 +76,12 @@ impl ColumnKeys {
             ("source", self.source.is_set()),
         ];
         columns::one_source(span, &sources, lowering.findings);
-        let value_type = value_type(&self.r#type, &self.format, lowering);
+        let own_type = if offer.keeps_types && self.is_untyped(span) {
+            self.r#type.with(ColumnType::Any)
+        } else {
+            self.r#type.clone()
+        };
+        let value_type = value_type(&own_type, &self.format, lowering);
         let digits = self.digits(&value_type, lowering);
         let from = if self.index.is_set() {
             Origin::Index(columns::index(&self.index, offer.width, "`regex`", lowering.findings))
@@ -91,7 +99,7 @@ impl ColumnKeys {
             columns::constant(&checked, &value_type, lowering.findings);
             Origin::Constant(Some(self.value.value().0))
         };
-        if !matches!(self.r#type.get(), None | Some(ColumnType::Date | ColumnType::Any)) {
+        if !matches!(own_type.get(), None | Some(ColumnType::Date | ColumnType::Any)) {
             let idle = [("outputFormat", self.output_format.place())];
             keys::no_effect(&idle, "unless the column's type is `date`", lowering.findings);
         }

@@ -11,9 +11,18 @@ use crate::rules::keys;
 use crate::schema;
 use crate::syntax::{Member, Node, Value, rules as syntax};
 
-const FILE_CONNECTORS: [&str; 3] = ["ftp-connector", "sftp-connector", "obs-connector"];
-/// Keys that say only how CDM spreads its work.
-const IDLE_KEYS: [&str; 1] = ["splitType"];
+const DATABASE_CONNECTOR: &str = "generic-jdbc-connector";
+const CONNECTORS: [&str; 4] = ["ftp-connector", "sftp-connector", "obs-connector", DATABASE_CONNECTOR];
+/// Keys that say only how CDM spreads its work, or stores its rows.
+const IDLE_KEYS: [&str; 7] = [
+    "splitType",
+    "allowNullValueInPartitionColumn",
+    "useStageTable",
+    "extendCharLength",
+    "isCompress",
+    "orientation",
+    "loaderConfig",
+];
 /// Keys that change or move data in ways that Consign does not.
 const UNSUPPORTED_KEYS: [&str; 6] =
     ["fromFileOpType", "sampleValueColumn", "encryption", "decryption", "recordMD5Directory", "columnList"];
@@ -80,8 +89,7 @@ fn side(job: &Node, name: &str, findings: &mut Findings) -> Node {
         node.discard();
         node
     };
-    let is_foreign =
-        |connector: &&Node| connector.text().is_some_and(|it| !FILE_CONNECTORS.contains(&&*it.to_lowercase()));
+    let is_foreign = |connector: &&Node| connector.text().is_some_and(|it| !CONNECTORS.contains(&&*it.to_lowercase()));
     if let Some(connector) = job.get(&format!("{name}-connector-name")).filter(is_foreign) {
         keys::unsupported(&format!("`{}`", connector.text().unwrap_or_default()), connector.span, findings);
         return unknown(connector.span);
@@ -95,11 +103,14 @@ fn side(job: &Node, name: &str, findings: &mut Findings) -> Node {
     });
     let (Some(link), Some(values)) = (link, values) else { return unknown(job.span) };
     let mut members = vec![Member { key: "link".into(), key_span: link.span, node: link.clone() }];
+    let connector = job.get(&format!("{name}-connector-name")).and_then(Node::text);
+    let is_database = connector.is_some_and(|it| it.eq_ignore_ascii_case(DATABASE_CONNECTOR));
     for (_, member) in inputs(values, findings) {
         let key = member.key.as_str();
         match key {
             _ if KNOWN[name]["properties"].get(key).is_some() => members.push(member),
             _ if !is_on(&member.node) || IDLE_KEYS.contains(&key) || DEPENDENT_KEYS.contains(&key) => {}
+            "columnList" if is_database => members.push(column_names(member, name == "from")),
             "columnList" if name == "from" => members.extend(column_list(member, findings)),
             _ if UNSUPPORTED_KEYS.contains(&key) => {
                 keys::unsupported(&format!("`{key}`"), member.node.span, findings);
@@ -136,6 +147,17 @@ fn inputs(values: &Node, findings: &mut Findings) -> Vec<(String, Member)> {
 fn is_on(node: &Node) -> bool {
     let off = ["", "false", "none", "do_nothing", "0"];
     node.text().map_or(!matches!(node.value, Value::Null), |text| !off.contains(&&*text.trim().to_lowercase()))
+}
+
+/// `id&name` as the columns of those names.
+fn column_names(member: Member, is_source: bool) -> Member {
+    let span = member.node.span;
+    let column = |name: &str| {
+        let name = Node::new(span, Value::Text(name.trim().into()));
+        if is_source { Node::map(span, [("name", name)]) } else { name }
+    };
+    let columns = member.node.text().unwrap_or_default().split('&').map(column).collect();
+    Member { key: "columns".into(), node: Node::new(span, Value::List(columns)), ..member }
 }
 
 /// `1&3` as the columns 0 and 2.

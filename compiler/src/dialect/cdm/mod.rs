@@ -4,20 +4,23 @@ mod column;
 mod export;
 mod parsing;
 mod selection;
+mod tables;
 mod to;
 
-use consign_manifest::{Columns, ErrorLimit, Records, Speed, Work};
+use consign_manifest::{Columns, ErrorLimit, Output, OutputFormat, Records, Speed, Work};
 pub use export::unpack as unpack_export;
 use serde_json::Value as Json;
 
 use self::parsing::ParsingKeys;
 use self::selection::SelectionKeys;
+use self::tables::{LoadKeys, QueryKeys};
 use self::to::ToKeys;
 use super::lowering::{Lowering, Place, bytes_per_second};
+use super::tables::write_dates_in_full;
 use crate::job::{Reader, Transfer};
-use crate::rules::values;
-use crate::schema::{Anything, Key, Separator, editor, sections};
-use crate::syntax::Node;
+use crate::rules::{self, keys, values};
+use crate::schema::{self, Anything, Key, Section, Separator, editor, sections};
+use crate::syntax::{Node, Provenance};
 
 sections! {
     #[schemars(title = "a CDM job", extend("required" = ["from"]))]
@@ -31,7 +34,7 @@ sections! {
         from: Key<FromKeys>,
         /// What is written. Unset: CSV on standard output.
         #[schemars(extend("default" = {}))]
-        to: Key<ToKeys>,
+        to: Key<Destination>,
         /// The speed and the error limit.
         #[schemars(extend("default" = {}))]
         settings: Key<Settings>,
@@ -40,7 +43,6 @@ sections! {
         _schema: Key<Anything>,
     }
 
-    #[schemars(extend("required" = ["inputDirectory"]))]
     struct FromKeys {
         /// The name of a data source in `datasources.yaml`. Unset: the local disk.
         link: Key<String>,
@@ -48,10 +50,21 @@ sections! {
         selection: SelectionKeys,
         #[serde(flatten)]
         parsing: ParsingKeys,
+        #[serde(flatten)]
+        query: QueryKeys,
+    }
+
+    struct Destination {
+        /// The name of a data source in `datasources.yaml`. Unset: the local disk.
+        link: Key<String>,
+        #[serde(flatten)]
+        files: ToKeys,
+        #[serde(flatten)]
+        load: LoadKeys,
     }
 
     struct Settings {
-        /// The most files in flight at once.
+        /// The most files or queries in flight at once.
         #[schemars(extend("default" = 4, "minimum" = 1, "maximum" = 1024))]
         num_extractors: Key<u64>,
         /// The most records that may be rejected, in the whole job.
@@ -69,32 +82,71 @@ pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
     if let Some(name) = job.name.get() {
         lowering.name = name.clone();
     }
-    let settings = job.settings.value();
-    let reader = job.from.get().map_or(Reader::Unusable, |from| {
-        let place = place(&from.link, lowering);
-        let (paths, options) = from.selection.lower(&place, lowering);
-        lowering.file_reader(place, &paths, options)
-    });
-    let from = job.from.value().parsing;
-    let (writer, output) = ToKeys::lower(&job.to, &job.name, &from, lowering);
-    let work = match (from.lower(lowering), output) {
-        (Some((input, listed)), Some(output)) => Work::Records(Box::new(Records {
-            input: Some(input),
-            columns: listed
-                .map_or(Columns::All { dates_as_text: !job.to.value().date_format.is_set() }, Columns::Listed),
-            transforms: Vec::new(),
-            output,
-            error_limit: ErrorLimit { records: Some(settings.max_error_records.value()), share: None },
-        })),
+    let (settings, from, to) = (job.settings.value(), job.from.value(), job.to.value());
+    let is_database = |link, has_folder: bool, lowering: &Lowering| !has_folder && lowering.is_database(link);
+    let reads_table = from.query.is_set() || is_database(&from.link, from.selection.input_directory.is_set(), lowering);
+    let writes_table =
+        to.load.table_name.is_set() || is_database(&to.link, to.files.output_directory.is_set(), lowering);
+    check_idle_keys::<QueryKeys>(root.get("from"), reads_table, &["columns"], lowering);
+    check_idle_keys::<LoadKeys>(root.get("to"), writes_table, &[], lowering);
+    let content = match reads_table {
+        true => Some((None, from.parsing.table_columns(lowering))),
+        false => from.parsing.lower(writes_table, lowering).map(|(input, listed)| (Some(input), listed)),
+    };
+    let listed = content.as_ref().and_then(|(_, listed)| listed.as_deref());
+    let reader = match job.from.get() {
+        None => Reader::Unusable,
+        Some(_) if reads_table => from.query.lower(&from.link, listed, job.from.span, lowering),
+        Some(_) => {
+            let place = place(&from.link, lowering);
+            let (paths, options) = from.selection.lower(&place, job.from.span, lowering);
+            lowering.file_reader(place, &paths, options)
+        }
+    };
+    let (writer, output) = if writes_table {
+        if content.is_none() {
+            lowering.conflict(
+                to.load.table_name.span,
+                "a table takes records, but the job copies bytes",
+                "change `inputFormat`",
+            );
+        }
+        (
+            to.load.lower(&to.link, listed.map(<[_]>::len), job.to.span, lowering),
+            Some(Output::plain(OutputFormat::Rows)),
+        )
+    } else {
+        let files = if job.to.get().is_some() { job.to.with(to.files.clone()) } else { Key::open(job.to.span) };
+        ToKeys::lower(&files, &to.link, &job.name, &from.parsing, lowering)
+    };
+    let has_date_format = to.files.date_format.is_set();
+    let work = match (content, output) {
+        (Some((input, listed)), Some(mut output)) => {
+            if reads_table && !has_date_format {
+                write_dates_in_full(&mut output);
+            }
+            let dates_as_text = !has_date_format && !reads_table && !output.format.is_typed();
+            let columns = listed.map_or(Columns::All { dates_as_text }, Columns::Listed);
+            let error_limit = ErrorLimit { records: Some(settings.max_error_records.value()), share: None };
+            Work::Records(Box::new(Records { input, columns, transforms: Vec::new(), output, error_limit }))
+        }
         _ => Work::Copy,
     };
     let (concurrency, bytes_per_second) = (settings.num_extractors.value() as usize, bytes_per_second(&settings.mbps));
-    Transfer {
-        reader,
-        work,
-        writer,
-        speed: Speed { concurrency, bytes_per_second, records_per_second: None, pause: None },
-    }
+    let channels = settings.num_extractors.place().map(|span| (span, concurrency));
+    rules::tables::nothing_to_split(&reader, channels, "partitionColumn", lowering.findings);
+    let speed = Speed { concurrency, bytes_per_second, records_per_second: None, pause: None };
+    Transfer { reader, work, writer, speed, base64: to.files.byte_encoding.is_set() }
+}
+
+/// Reports the keys of a side that are for tables if it is files, and the other way round. `T` has those for tables.
+fn check_idle_keys<T: Section>(side: Option<&Node>, is_table: bool, shared: &[&str], lowering: &mut Lowering) {
+    let is_idle = |key: &str| key != "link" && !shared.contains(&key) && schema::has_key::<T>(key) != is_table;
+    let members = side.map_or(&[][..], Node::members).iter();
+    let given = members
+        .filter(|it| !matches!(it.node.provenance, Provenance::Absent | Provenance::Default) && is_idle(&it.key));
+    let idle: Vec<_> = given.map(|member| (member.key.as_str(), Some(member.node.span))).collect();
+    keys::no_effect(&idle, if is_table { "with a table" } else { "without `tableName`" }, lowering.findings);
 }
 
 fn place(link: &Key<String>, lowering: &mut Lowering) -> Place {

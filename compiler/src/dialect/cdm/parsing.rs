@@ -93,8 +93,8 @@ choices! {
 }
 
 impl ParsingKeys {
-    /// The format and any listed columns. There are none in a copy.
-    pub fn lower(&self, lowering: &mut Lowering) -> Option<(InputFormat, Option<Vec<Column>>)> {
+    /// The format and any listed columns. There are none in a copy. `is_typed`: the output keeps types.
+    pub fn lower(&self, is_typed: bool, lowering: &mut Lowering) -> Option<(InputFormat, Option<Vec<Column>>)> {
         let encoding = values::encoding(&self.encode_type, lowering.findings);
         self.check_idle_keys(lowering);
         let is_regex = self.input_format.is(Format::Csv) && self.regex_separator.is(true);
@@ -112,12 +112,19 @@ impl ParsingKeys {
             Some(Format::Orc) => InputFormat::Orc,
         };
         let has_names = !(self.input_format.is(Format::Csv) && self.first_row_as_header.is(false));
-        let listed = self.columns.get().map(|list| {
-            list.iter()
-                .filter_map(|key| Some(key.get()?.lower(key.span, Offer { has_names, width }, lowering)))
-                .collect()
-        });
-        Some((input, listed))
+        let keeps_types = is_typed && !matches!(input, InputFormat::Delimited(_));
+        Some((input, self.listed(Offer { has_names, width, keeps_types }, lowering)))
+    }
+
+    /// Any listed columns of a table.
+    pub fn table_columns(&self, lowering: &mut Lowering) -> Option<Vec<Column>> {
+        self.listed(Offer { has_names: true, width: None, keeps_types: true }, lowering)
+    }
+
+    fn listed(&self, offer: Offer, lowering: &mut Lowering) -> Option<Vec<Column>> {
+        self.columns
+            .get()
+            .map(|list| list.iter().filter_map(|key| Some(key.get()?.lower(key.span, offer, lowering))).collect())
     }
 
     /// The names that the listed columns have in the output.

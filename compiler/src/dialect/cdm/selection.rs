@@ -3,6 +3,7 @@
 use consign_manifest::Packing;
 
 use crate::dialect::lowering::{Lowering, Place};
+use crate::finding::Span;
 use crate::job::{MarkerWait, Selection};
 use crate::rules::{dates, keys, patterns};
 use crate::schema::{Key, Separator, choices, sections};
@@ -10,7 +11,8 @@ use crate::schema::{Key, Separator, choices, sections};
 sections! {
     pub struct SelectionKeys {
         /// The files or folders to read: a list, or one text split by `fileSeparator`. Folders are read recursively.
-        input_directory: Key<Vec<Key<String>>>,
+        /// Required, unless a table is read.
+        pub input_directory: Key<Vec<Key<String>>>,
         /// What separates the paths in `inputDirectory`.
         #[schemars(extend("default" = "|"))]
         file_separator: Key<Separator>,
@@ -84,7 +86,11 @@ choices! {
 
 impl SelectionKeys {
     /// The paths, and what is taken from them.
-    pub fn lower(&self, place: &Place, lowering: &mut Lowering) -> (Vec<Key<String>>, Selection) {
+    pub fn lower(&self, place: &Place, owner: Span, lowering: &mut Lowering) -> (Vec<Key<String>>, Selection) {
+        if !self.input_directory.is_set() {
+            keys::missing("inputDirectory", "`from`", self.input_directory.blank_or(owner), lowering.findings)
+                .help("name the files or folders to read, or give `tableName`");
+        }
         let extension = |text: &String| format!(".{}", text.trim().trim_start_matches(['*', '.']));
         let mut options = Selection {
             marker: self.marker(place, lowering),

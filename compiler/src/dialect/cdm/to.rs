@@ -1,11 +1,11 @@
-//! The keys of `to`.
+//! The keys of `to` for files.
 
 use consign_manifest::{Compression, DelimitedOutput, Layout, Output, OutputFormat, OutputHeader, Quoting, WriteMode};
 
 use super::parsing::{self, ParsingKeys};
 use super::{place, separator};
 use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Target};
-use crate::dialect::plugins::writing::Mode;
+use crate::dialect::plugins::writing::{ByteEncoding, Mode};
 use crate::dialect::ta;
 use crate::finding::Span;
 use crate::job::Writer;
@@ -15,10 +15,8 @@ use crate::schema::{Key, Separator, Verbatim, choices, sections};
 
 sections! {
     pub struct ToKeys {
-        /// The name of a data source in `datasources.yaml`. Unset: the local disk.
-        link: Key<String>,
-        /// The folder to write to. It is created if need be. Required once `to` has any key.
-        output_directory: Key<String>,
+        /// The folder to write to. It is created if need be. Required once `to` has any key, unless a table is written.
+        pub output_directory: Key<String>,
         /// `JSON_FILE` is one object a line, and `TA_JSON_FILE` is ThinkingData's. Unset: `BINARY_FILE` for binary
         /// input, else `CSV_FILE`.
         output_format: Key<Format>,
@@ -56,6 +54,8 @@ sections! {
         null_value: Key<Verbatim>,
         /// The Java pattern that dates are written in. Unset: `yyyy-MM-dd HH:mm:ss`.
         pub date_format: Key<String>,
+        /// How a table's binary columns are written. Unset: as text, which they must be.
+        pub byte_encoding: Key<ByteEncoding>,
         /// How the files are packed.
         #[schemars(extend("default" = "NONE"))]
         to_compression: Key<Packing>,
@@ -108,6 +108,7 @@ impl ToKeys {
     /// `key` is `to` itself. There is no output format in a copy.
     pub fn lower(
         key: &Key<Self>,
+        link: &Key<String>,
         job_name: &Key<String>,
         from: &ParsingKeys,
         lowering: &mut Lowering,
@@ -138,7 +139,7 @@ impl ToKeys {
         let name = if is_copy { &to.output_directory } else { to.file_name.or(job_name.or(&stem)) };
         let (layout, mode) = if is_copy { to.tree(lowering) } else { to.files(name, lowering) };
         let target = Target { folder: &to.output_directory, layout, mode, name, marker: &to.marker_file };
-        let place = place(&to.link, lowering);
+        let place = place(link, lowering);
         let mut writer = lowering.file_writer(place, target);
         if let Writer::Files(writer) = &mut writer {
             writer.files.in_place = to.write_to_temp_file.is(false);

@@ -1,13 +1,16 @@
 //! The keys of each kind of data source.
 
 use consign_manifest::{
-    AzureCredential, AzureEndpoint, Endpoint, FtpEndpoint, Link, LocalEndpoint, S3Endpoint, Secret, SftpEndpoint, Tls,
+    AzureCredential, AzureEndpoint, DatabaseLink, Endpoint, Engine, FtpEndpoint, Link, LocalEndpoint, S3Endpoint,
+    SftpEndpoint, Tls,
 };
 use serde_json::Value as Json;
 
-use crate::finding::{Findings, Span};
+use super::common::{Common, Reader, SecretKeys, Type, Typed};
+use super::databases::{self, DatabaseKeys};
+use crate::finding::Findings;
 use crate::rules::{keys, values};
-use crate::schema::{self, Key, Section, Strictness, choices, editor, sections};
+use crate::schema::{self, Key, Strictness, editor, sections};
 use crate::syntax::{Node, Value, is_secret_key};
 
 pub struct Kind {
@@ -15,45 +18,39 @@ pub struct Kind {
     pub schema: fn() -> Json,
 }
 
-pub const KINDS: [Kind; 6] = [
+pub const KINDS: [Kind; 8] = [
     Kind { name: "local", schema: editor::of::<Local> },
     Kind { name: "ftp", schema: editor::of::<Ftp> },
     Kind { name: "ftps", schema: editor::of::<Ftps> },
     Kind { name: "sftp", schema: editor::of::<Sftp> },
     Kind { name: "azureblob", schema: editor::of::<Azure> },
     Kind { name: "s3", schema: editor::of::<S3> },
+    Kind { name: "mysql", schema: editor::of::<DatabaseKeys> },
+    Kind { name: "postgresql", schema: editor::of::<DatabaseKeys> },
 ];
 
-choices! {
-    #[serde(rename_all = "lowercase")]
-    enum Type {
-        Local,
-        Ftp,
-        Ftps,
-        Sftp,
-        AzureBlob,
-        S3,
+pub enum DataSource {
+    Store(Link),
+    Database(DatabaseLink),
+}
+
+impl DataSource {
+    /// The type of the DataWorks steps that can use it. A local folder stands in for any store.
+    pub fn step_type(&self) -> Option<&'static str> {
+        Some(match self {
+            Self::Database(link) if link.engine == Engine::MySql => "mysql",
+            Self::Database(_) => "postgresql",
+            Self::Store(link) => match link.endpoint {
+                Endpoint::Local(_) => return None,
+                Endpoint::Ftp(_) | Endpoint::Sftp(_) => "ftp",
+                Endpoint::AzureBlob(_) => "azureblob",
+                Endpoint::S3(_) => "oss",
+            },
+        })
     }
 }
 
 sections! {
-    #[schemars(title = "a data source", extend("required" = ["type"]))]
-    pub struct Typed {
-        /// The kind of store. `local` stands in for any other, and `s3` also serves OSS and OBS.
-        r#type: Key<Type>,
-    }
-
-    struct Common {
-        #[serde(flatten)]
-        _typed: Typed,
-        /// The most connections open at once. Unset: as many as the job asks for.
-        #[schemars(extend("minimum" = 1))]
-        max_connections: Key<u64>,
-        /// Seconds of silence that count as a dropped connection.
-        #[schemars(extend("default" = 60, "minimum" = 1, "maximum" = 86_400))]
-        timeout_seconds: Key<u64>,
-    }
-
     #[schemars(title = "a local data source", extend("required" = ["root"]))]
     struct Local {
         /// The folder that `/` stands for, relative to this file. No path leaves it.
@@ -149,17 +146,10 @@ sections! {
         common: Common,
     }
 
-    #[schemars(title = "a secret")]
-    struct SecretKeys {
-        /// The environment variable that holds it.
-        env: Key<String>,
-        /// The file that holds it, relative to this file.
-        file: Key<String>,
-    }
 }
 
 /// `folder` is where the file's relative paths start.
-pub fn lower(node: &mut Node, folder: &str, findings: &mut Findings) -> Option<Link> {
+pub fn lower(node: &mut Node, name: &str, folder: &str, findings: &mut Findings) -> Option<DataSource> {
     let mut type_alone = if node.is_map() {
         Node::map(node.span, node.get("type").map(|it| ("type", it.clone())))
     } else {
@@ -190,22 +180,22 @@ pub fn lower(node: &mut Node, folder: &str, findings: &mut Findings) -> Option<L
         Type::Sftp => reader.sftp(node),
         Type::AzureBlob => reader.azure(node)?,
         Type::S3 => reader.s3(node)?,
+        Type::MySql => return Some(DataSource::Database(databases::lower(&mut reader, node, name, Engine::MySql))),
+        Type::PostgreSql => {
+            return Some(DataSource::Database(databases::lower(&mut reader, node, name, Engine::PostgreSql)));
+        }
     };
-    let max_connections = common.max_connections.get().map(|&count| count as usize);
-    Some(Link { endpoint, max_connections, timeout_millis: common.timeout_seconds.value() * 1000, ..Link::local("/") })
-}
-
-struct Reader<'a> {
-    span: Span,
-    folder: &'a str,
-    findings: &'a mut Findings,
+    let (max_connections, timeout_millis) = (common.max_connections(), common.timeout_millis());
+    Some(DataSource::Store(Link {
+        name: Some(name.into()),
+        endpoint,
+        max_connections,
+        timeout_millis,
+        ..Link::local("/")
+    }))
 }
 
 impl Reader<'_> {
-    fn read<T: Section>(&mut self, node: &mut Node) -> T {
-        schema::read(node, Strictness::Own, self.findings)
-    }
-
     fn ftp(&mut self, keys: Ftp, tls: Option<Tls>) -> (Endpoint, Common) {
         let usual_port = if tls.as_ref().is_some_and(|tls| tls.implicit) { 990 } else { 21 };
         let endpoint = FtpEndpoint {
@@ -283,19 +273,5 @@ impl Reader<'_> {
             self.findings.add(&keys::INVALID_VALUE, key.span, message);
         }
         Some(url.into())
-    }
-
-    fn secret(&mut self, key: &Key<SecretKeys>) -> Option<Secret> {
-        let SecretKeys { env, file } = key.get()?;
-        self.exactly_one([("env", env.is_set()), ("file", file.is_set())], key.span);
-        let file = || file.get().map(|file| Secret::File(values::local_file(self.folder, file)));
-        env.get().map(|name| Secret::Env(name.trim().into())).or_else(file)
-    }
-
-    fn exactly_one(&mut self, [(one, has_one), (other, has_other)]: [(&str, bool); 2], span: Span) {
-        if has_one == has_other {
-            let rule = if has_one { &keys::CONFLICTING_KEYS } else { &keys::MISSING_KEY };
-            self.findings.add(rule, span, format!("exactly one of `{one}` and `{other}` is needed here"));
-        }
     }
 }

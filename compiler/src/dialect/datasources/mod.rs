@@ -1,5 +1,7 @@
 //! The data source file: named connections, with references to their secrets.
 
+mod common;
+mod databases;
 mod kinds;
 
 use std::collections::BTreeMap;
@@ -7,9 +9,10 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use consign_manifest::text::nearest;
-use consign_manifest::{Endpoint, Link};
+use consign_manifest::{DatabaseLink, Endpoint, Link};
 use serde_json::{Value as Json, json};
 
+pub use self::kinds::DataSource;
 use self::kinds::KINDS;
 use crate::finding::{Findings, Span};
 use crate::rules::risk;
@@ -34,7 +37,7 @@ sections! {
 pub struct DataSources {
     file: String,
     /// Unset if the file cannot be parsed. A definition that is invalid has a name and no link.
-    links: Option<BTreeMap<String, Option<Link>>>,
+    links: Option<BTreeMap<String, Option<DataSource>>>,
     consulted: AtomicBool,
 }
 
@@ -56,8 +59,7 @@ impl DataSources {
             schema::read::<FileKeys>(&mut root, Strictness::Own, findings);
             let Value::Map(members) = &mut root.at_mut("/datasources")?.value else { return None };
             let define = |member: &mut Member| {
-                let link = kinds::lower(&mut member.node, &folder, findings);
-                (member.key.clone(), link.map(|link| Link { name: Some(member.key.clone()), ..link }))
+                (member.key.clone(), kinds::lower(&mut member.node, &member.key, &folder, findings))
             };
             Some(members.iter_mut().map(define).collect())
         });
@@ -68,33 +70,64 @@ impl DataSources {
         self.consulted.load(Ordering::Relaxed)
     }
 
-    /// The link of this name, or a report at `span` of why a step of this type cannot use it.
-    pub fn find(&self, name: &str, span: Span, step_type: Option<&str>, findings: &mut Findings) -> Option<Link> {
+    /// The store of this name, or a report at `span` of why a step of this type cannot use it.
+    pub fn store(&self, name: &str, span: Span, step_type: Option<&str>, findings: &mut Findings) -> Option<Link> {
+        match self.find(name, span, step_type, findings)? {
+            DataSource::Store(link) => return Some(link.clone()),
+            DataSource::Database(_) if step_type.is_some() => {}
+            DataSource::Database(_) => {
+                findings
+                    .add(&risk::DATASOURCE_TYPE, span, format!("`{name}` is a database, which has no folders"))
+                    .help("give `tableName`");
+            }
+        }
+        None
+    }
+
+    /// The same for a database.
+    pub fn database(
+        &self,
+        name: &str,
+        span: Span,
+        step_type: Option<&str>,
+        findings: &mut Findings,
+    ) -> Option<DatabaseLink> {
+        match self.find(name, span, step_type, findings)? {
+            DataSource::Database(link) => return Some(link.clone()),
+            DataSource::Store(link) if step_type.is_some() && !matches!(link.endpoint, Endpoint::Local(_)) => {}
+            DataSource::Store(_) => {
+                findings
+                    .add(&risk::DATASOURCE_TYPE, span, format!("`{name}` is not a database"))
+                    .help("name a `mysql` or `postgresql` data source");
+            }
+        }
+        None
+    }
+
+    fn find(&self, name: &str, span: Span, step_type: Option<&str>, findings: &mut Findings) -> Option<&DataSource> {
         self.consulted.store(true, Ordering::Relaxed);
-        let link = match self.get(name) {
-            Ok(link) => link?,
+        let source = match self.get(name) {
+            Ok(source) => source?,
             Err(help) => {
                 let message = format!("`{name}` is not a data source in {}", self.file);
                 findings.add(&risk::UNKNOWN_DATASOURCE, span, message).help(help);
                 return None;
             }
         };
-        let served_by = match link.endpoint {
-            Endpoint::Local(_) => step_type,
-            Endpoint::Ftp(_) | Endpoint::Sftp(_) => Some("ftp"),
-            Endpoint::AzureBlob(_) => Some("azureblob"),
-            Endpoint::S3(_) => Some("oss"),
-        };
-        if let Some((step_type, served_by)) = step_type.zip(served_by).filter(|(one, other)| one != other) {
+        if let Some((step_type, served_by)) = step_type.zip(source.step_type()).filter(|(one, other)| one != other) {
             findings
-                .add(&risk::DATASOURCE_TYPE, span, format!("`{name}` is not a data source for an `{step_type}` step"))
-                .help(format!("use an `{served_by}` step, or another data source"));
+                .add(
+                    &risk::DATASOURCE_TYPE,
+                    span,
+                    format!("`{name}` is not a data source for a step of the type `{step_type}`"),
+                )
+                .help(format!("use the step type `{served_by}`, or another data source"));
         }
-        Some(link.clone())
+        Some(source)
     }
 
     /// The link of this name, if its definition is valid. The error says which names there are.
-    pub fn get(&self, name: &str) -> Result<Option<&Link>, String> {
+    pub fn get(&self, name: &str) -> Result<Option<&DataSource>, String> {
         let Some(links) = &self.links else { return Ok(None) };
         let names = || links.keys().map(String::as_str);
         links.get(name).map(Option::as_ref).ok_or_else(|| match nearest(name, names()) {
@@ -112,7 +145,7 @@ pub fn schema() -> Json {
         keys["title"] = kind.name.into();
         editor::when("type", kind.name, keys)
     };
-    let mut source = editor::of::<kinds::Typed>();
+    let mut source = editor::of::<common::Typed>();
     source["additionalProperties"] = true.into();
     source["allOf"] = KINDS.iter().map(narrow).collect();
     source["description"] = json!("A data source. Its `type` decides which other keys it has.");

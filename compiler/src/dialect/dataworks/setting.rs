@@ -36,7 +36,7 @@ sections! {
     }
 
     struct SpeedKeys {
-        /// The most files in flight at once. Unset: 3, and one channel for a stream reader.
+        /// The most files or queries in flight at once. Unset: 3, and one channel for a stream reader.
         #[schemars(extend("minimum" = 1, "maximum" = 1024))]
         concurrent: Key<u64>,
         /// Whether `mbps` applies. Unset: false, except in version 1.0.
@@ -72,8 +72,16 @@ impl Setting {
             pause: None,
         };
         let channels = concurrent.unwrap_or(1);
-        Pipeline { reader, writer, transformers, error_limit: &self.error_limit, speed, channels }
-            .lower(&READERS, &WRITERS, lowering)
+        Pipeline {
+            reader,
+            writer,
+            transformers,
+            error_limit: &self.error_limit,
+            speed,
+            channels,
+            channels_at: keys.concurrent.place(),
+        }
+        .lower(&READERS, &WRITERS, lowering)
     }
 }
 

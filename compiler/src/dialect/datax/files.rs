@@ -166,13 +166,11 @@ impl Server {
         }
         let (host, username) = (values::host(&self.host, lowering.findings), self.username.value());
         let port = self.port.get().copied().unwrap_or(if is_sftp { 22 } else { 21 });
-        // The variable names the account, so that one partner's password is never sent to another.
-        let account =
-            format!("{username}_{host}_{port}").to_ascii_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let password = inline_secret(format!("CONSIGN_PASSWORD_{account}"), &self.password, lowering);
+        let account = format!("{username}_{host}_{port}");
+        let password = lowering.inline_secret("PASSWORD", &account, &self.password);
         let endpoint = if is_sftp {
             let key_file = uses_key.then(|| values::local_file(&lowering.local_disk().base, &self.key_path.value()));
-            let passphrase = inline_secret(format!("CONSIGN_PASSPHRASE_{account}"), &self.key_pass, lowering);
+            let passphrase = lowering.inline_secret("PASSPHRASE", &account, &self.key_pass);
             let private_key = key_file.map(Secret::File);
             Endpoint::Sftp(SftpEndpoint {
                 host,
@@ -200,14 +198,4 @@ impl Server {
         let is_known = self.host.known().is_some() && !self.port.is_open() && !self.username.is_open();
         Place::remote(Link { endpoint, timeout_millis: self.timeout.value(), ..Link::local("/") }, is_known)
     }
-}
-
-fn inline_secret(variable: String, key: &Key<Separator>, lowering: &mut Lowering) -> Option<Secret> {
-    let Separator(secret) = key.get()?;
-    let earlier = lowering.passwords.insert(variable.clone(), secret.clone());
-    if earlier.is_some_and(|earlier| earlier != *secret) && !key.holds_parameter() {
-        let message = format!("the reader and the writer give different values for {variable}");
-        lowering.conflict(key.span, &message, "one account has one password");
-    }
-    Some(Secret::Env(variable))
 }

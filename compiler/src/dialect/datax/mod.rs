@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 use self::speed::{Core, SpeedKeys};
 use super::lowering::Lowering;
 use super::plugins::{
-    Common, ErrorLimitKeys, Pipeline, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, definitions,
+    Common, ErrorLimitKeys, Pipeline, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, database, definitions,
     offer_plugins, stream,
 };
 use crate::job::Transfer;
@@ -17,17 +17,21 @@ use crate::rules::keys;
 use crate::schema::{Anything, Key, editor, sections};
 use crate::syntax::Node;
 
-const READERS: [ReaderPlugin; 3] = [
+const READERS: [ReaderPlugin; 5] = [
     Plugin { name: "txtfilereader", schema: editor::of::<files::LocalReaderKeys>, lower: files::read_local },
     Plugin { name: "ftpreader", schema: editor::of::<files::FtpReaderKeys>, lower: files::read_ftp },
     Plugin { name: "streamreader", schema: editor::of::<stream::ReaderKeys>, lower: stream::read },
+    database::mysql_reader("mysqlreader"),
+    database::postgresql_reader("postgresqlreader"),
 ];
 
-const WRITERS: [WriterPlugin; 4] = [
+const WRITERS: [WriterPlugin; 6] = [
     Plugin { name: "txtfilewriter", schema: editor::of::<files::LocalWriterKeys>, lower: files::write_local },
     Plugin { name: "ftpwriter", schema: editor::of::<files::FtpWriterKeys>, lower: files::write_ftp },
     Plugin { name: "streamwriter", schema: editor::of::<stream::WriterKeys>, lower: stream::write },
     Plugin { name: "ta-json-writer", schema: editor::of::<ta_json::WriterKeys>, lower: ta_json::write },
+    database::mysql_writer("mysqlwriter"),
+    database::postgresql_writer("postgresqlwriter"),
 ];
 
 sections! {
@@ -119,6 +123,7 @@ pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
         transformers: &content.transformer,
         error_limit: &setting.error_limit,
         channels: speed.concurrency,
+        channels_at: setting.speed.value().channel.place(),
         speed,
     };
     pipeline.lower(&READERS, &WRITERS, lowering)

@@ -10,9 +10,9 @@ const MOST_CHANNELS: u64 = 1024;
 
 sections! {
     pub struct SpeedKeys {
-        /// The most files in flight at once, and the number of a stream reader's parts. Unset: 1.
+        /// The most files or queries in flight at once, and the number of a stream reader's parts. Unset: 1.
         #[schemars(extend("minimum" = 1, "maximum" = MOST_CHANNELS))]
-        channel: Key<u64>,
+        pub channel: Key<u64>,
         #[serde(flatten)]
         rates: Rates,
         /// Not used: Consign sizes its own batches.

@@ -1,6 +1,7 @@
 //! What DataWorks and DataX share, since one is built on the other: plugins, their file keys, and error limits.
 
 mod columns;
+pub mod database;
 pub mod reading;
 pub mod stream;
 mod transformers;
@@ -12,10 +13,11 @@ use serde_json::{Value as Json, json};
 pub use transformers::Transformer;
 
 use super::lowering::Lowering;
+use super::tables::write_dates_in_full;
 use crate::finding::Span;
 use crate::job::{Reader, Transfer, Writer};
 use crate::pattern::java_date::Direction;
-use crate::rules::{dates, keys, risk, values};
+use crate::rules::{self, dates, keys, risk, values};
 use crate::schema::{Anything, Key, choices, editor, sections};
 use crate::syntax::{Node, Provenance};
 
@@ -36,7 +38,14 @@ pub struct Reading {
 
 /// What a reader hands to the writer.
 pub enum Content {
-    Records { input: Option<InputFormat>, columns: Columns },
+    Records {
+        input: Option<InputFormat>,
+        columns: Columns,
+    },
+    /// Those of tables or queries.
+    Rows {
+        width: Option<usize>,
+    },
     Bytes,
     Unknown,
 }
@@ -67,6 +76,8 @@ pub struct Pipeline<'a> {
     pub speed: Speed,
     /// How many parts a stream reader makes.
     pub channels: usize,
+    /// Where the job says how many.
+    pub channels_at: Option<Span>,
 }
 
 sections! {
@@ -145,6 +156,7 @@ impl Content {
     pub fn width(&self) -> Option<usize> {
         match self {
             Self::Records { columns: Columns::Listed(columns), .. } => Some(columns.len()),
+            Self::Rows { width } => *width,
             Self::Records { input: Some(InputFormat::Parquet { select }), .. } => select.as_ref().map(Vec::len),
             _ => None,
         }
@@ -202,16 +214,30 @@ impl Pipeline<'_> {
         if let Reader::Generated(generated) = &mut reader {
             generated.channels = self.channels;
         }
+        rules::tables::nothing_to_split(
+            &reader,
+            self.channels_at.map(|span| (span, self.channels)),
+            "splitPk",
+            lowering.findings,
+        );
+        let has_date_format = formats_dates || lowering.date_format.is_some();
         let work = match (content, output) {
+            (Content::Rows { .. }, Some(mut output)) => {
+                if !has_date_format {
+                    write_dates_in_full(&mut output);
+                }
+                let columns = Columns::All { dates_as_text: false };
+                Work::Records(Box::new(Records { input: None, columns, transforms, output, error_limit }))
+            }
             (Content::Records { input, mut columns }, Some(output)) => {
                 if let Columns::All { dates_as_text } = &mut columns {
-                    *dates_as_text = !formats_dates && lowering.date_format.is_none();
+                    *dates_as_text = !has_date_format && !output.format.is_typed();
                 }
                 Work::Records(Box::new(Records { input, columns, transforms, output, error_limit }))
             }
             _ => Work::Copy,
         };
-        Transfer { reader, work, writer, speed: Speed { pause, ..self.speed } }
+        Transfer { reader, work, writer, speed: Speed { pause, ..self.speed }, base64 }
     }
 }
 

@@ -57,7 +57,7 @@ sections! {
         /// In the `sql` format, the number of statements between commits.
         #[schemars(extend("default" = 2000))]
         commit_size: Key<NonZeroU64>,
-        /// How columns of the type `bytes` are written. Unset: as text.
+        /// How columns of the type `bytes`, and a table's binary ones, are written. Unset: as text.
         byte_encoding: Key<ByteEncoding>,
         /// Does nothing in a writer; `header` is what writes titles.
         #[schemars(extend("default" = false))]
@@ -93,7 +93,7 @@ sections! {
 
 choices! {
     #[serde(rename_all = "lowercase")]
-    enum ByteEncoding {
+    pub enum ByteEncoding {
         Base64,
     }
 

@@ -5,6 +5,9 @@ use chrono::format::Item;
 use super::layout::{FixedLayout, parse_pattern};
 use super::{Moment, Zone};
 
+/// In place of a pattern: `2024-01-02` for a day, else `2024-01-02 03:04:05` and any fraction.
+pub const IN_FULL: &str = "full";
+
 /// Prints dates in one pattern, compiled once.
 #[derive(Clone, Debug)]
 pub struct DateWriter {
@@ -12,6 +15,7 @@ pub struct DateWriter {
     layout: Option<FixedLayout>,
     zone: Zone,
     needs_escaping: bool,
+    in_full: bool,
 }
 
 impl DateWriter {
@@ -23,7 +27,8 @@ impl DateWriter {
         let printed = sample.format_with_items(items.iter()).write_to(&mut text);
         printed.map_err(|_| format!("dates cannot be written as `{pattern}`"))?;
         let needs_escaping = text.contains(|c: char| c.is_ascii_control() || matches!(c, '"' | '\\'));
-        Ok(Self { layout: FixedLayout::of(&items), items, zone, needs_escaping })
+        let in_full = pattern == IN_FULL;
+        Ok(Self { layout: FixedLayout::of(&items).filter(|_| !in_full), items, zone, needs_escaping, in_full })
     }
 
     /// Whether the pattern holds a quote, a backslash or a control character.
@@ -35,13 +40,18 @@ impl DateWriter {
     pub fn write(&self, moment: Moment, out: &mut Vec<u8>) {
         match &self.layout {
             Some(layout) => layout.write(moment, out),
+            None if self.in_full => out.extend_from_slice(moment.write_in_full(&mut [0; 29])),
             None => self.write_generally(moment, out),
         }
     }
 
+    pub fn write_day(&self, day: Moment, out: &mut Vec<u8>) {
+        if self.in_full { out.extend_from_slice(&day.write_in_full(&mut [0; 29])[..10]) } else { self.write(day, out) }
+    }
+
     fn write_generally(&self, moment: Moment, out: &mut Vec<u8>) {
         let clock = moment.clock();
-        let offset = *self.zone.instant(clock).offset();
+        let offset = *moment.instant(self.zone).offset();
         let (date, time) = (Some(clock.date()), Some(clock.time()));
         let text = chrono::format::DelayedFormat::new_with_offset(date, time, &offset, self.items.iter());
         write!(out, "{text}").expect("the pattern was tried when it was compiled");

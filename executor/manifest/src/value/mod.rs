@@ -4,6 +4,7 @@
 
 mod date_reader;
 mod date_writer;
+mod decimal;
 mod digits;
 mod layout;
 mod moment;
@@ -12,7 +13,8 @@ mod scalar;
 mod zone;
 
 pub use date_reader::DateReader;
-pub use date_writer::DateWriter;
+pub use date_writer::{DateWriter, IN_FULL};
+pub use decimal::Decimal;
 pub use digits::Digits;
 pub use moment::Moment;
 pub use scalar::{is_double, is_json_container, is_plain_long, parse_boolean, parse_long};
@@ -56,6 +58,18 @@ manifest_types! {
         /// Seconds since 1970, with or without a fraction.
         EpochSeconds,
         EpochMillis,
+    }
+}
+
+impl DateForm {
+    /// Whether it has no time of day.
+    pub fn is_day(&self) -> bool {
+        let (Self::Pattern(pattern) | Self::ShortYear { pattern, .. } | Self::AnyYear { pattern, .. }) = self else {
+            return false;
+        };
+        let mut fields = pattern.split("%%").flat_map(|part| part.split('%').skip(1));
+        fields
+            .all(|field| field.trim_start_matches('-').starts_with(['Y', 'y', 'm', 'b', 'B', 'd', 'j', 'a', 'A', 'u']))
     }
 }
 

@@ -1,4 +1,4 @@
-use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, Timelike, Utc};
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, TimeZone, Timelike, Utc};
 
 use super::Zone;
 
@@ -18,8 +18,12 @@ pub struct Moment {
     /// A byte for each of month, day, hour, minute and second, below the year. Two whole words stay in registers,
     /// where seven small fields would stall every copy.
     packed: u64,
+    /// Its top bit is `LATER`.
     nanosecond: u64,
 }
+
+/// The second time that the clocks showed this, as summer time ended.
+const LATER: u64 = 1 << 63;
 
 impl Moment {
     /// Its fields stand in for those that a text lacks.
@@ -27,7 +31,7 @@ impl Moment {
 
     /// From year, month, day, hour, minute and second.
     #[inline(always)]
-    pub(super) fn new(fields: [u16; 6], nanosecond: u32) -> Option<Self> {
+    pub fn new(fields: [u16; 6], nanosecond: u32) -> Option<Self> {
         let [year, month, day, hour, minute, second] = fields;
         let valid = year <= 9999
             && hour < 24
@@ -41,7 +45,7 @@ impl Moment {
     }
 
     #[inline(always)]
-    pub(super) fn fields(self) -> [u16; 6] {
+    pub fn fields(self) -> [u16; 6] {
         let [.., month, day, hour, minute, second] = self.packed.to_be_bytes();
         [(self.packed >> 40) as u16, month.into(), day.into(), hour.into(), minute.into(), second.into()]
     }
@@ -55,7 +59,7 @@ impl Moment {
     }
 
     #[inline]
-    pub(super) fn nanosecond(self) -> u32 {
+    pub fn nanosecond(self) -> u32 {
         self.nanosecond as u32
     }
 
@@ -68,7 +72,23 @@ impl Moment {
 
     /// What the clocks of `zone` show at an instant.
     pub fn of_instant(instant: DateTime<Utc>, zone: Zone) -> Option<Self> {
-        Self::from_clock(instant.naive_utc().checked_add_offset(*zone.at(instant).offset())?)
+        let clock = instant.naive_utc().checked_add_offset(*zone.at(instant).offset())?;
+        let is_later = matches!(zone, Zone::Named(_)) && zone.instant(clock) != instant;
+        Self::from_clock(clock).map(|it| Self { nanosecond: it.nanosecond | if is_later { LATER } else { 0 }, ..it })
+    }
+
+    /// When the clocks of `zone` show this.
+    pub fn instant(self, zone: Zone) -> DateTime<FixedOffset> {
+        let later = match zone {
+            Zone::Named(zone) if self.nanosecond & LATER != 0 => zone.from_local_datetime(&self.clock()).latest(),
+            _ => None,
+        };
+        later.map_or_else(|| zone.instant(self.clock()), |later| later.fixed_offset())
+    }
+
+    #[inline]
+    pub fn is_midnight(self) -> bool {
+        self.packed & 0xff_ffff == 0 && self.nanosecond() == 0
     }
 
     /// Writes `2024-01-02 03:04:05`, and three, six or nine digits of any fraction, as chrono does.
@@ -78,15 +98,28 @@ impl Moment {
         for (at, pair) in [0, 2, 5, 8, 11, 14, 17].into_iter().zip(self.digit_pairs()) {
             text[at..at + 2].copy_from_slice(&pair);
         }
-        if self.nanosecond == 0 {
+        if self.nanosecond() == 0 {
             return &text[..19];
         }
-        let mut rest = self.nanosecond;
+        let mut rest = self.nanosecond();
         for digit in text[20..].iter_mut().rev() {
             (*digit, rest) = (b'0' + (rest % 10) as u8, rest / 10);
         }
-        let needless = [1_000, 1_000_000].iter().filter(|&&unit| self.nanosecond.is_multiple_of(unit)).count();
+        let needless = [1_000, 1_000_000].iter().filter(|&&unit| self.nanosecond().is_multiple_of(unit)).count();
         &text[..29 - 3 * needless]
+    }
+
+    /// For a temporary file.
+    #[inline]
+    pub fn to_bytes(self) -> [u8; 16] {
+        (u128::from(self.packed) << 64 | u128::from(self.nanosecond)).to_le_bytes()
+    }
+
+    /// From what `to_bytes` gave.
+    #[inline]
+    pub fn from_bytes(bytes: [u8; 16]) -> Self {
+        let both = u128::from_le_bytes(bytes);
+        Self { packed: (both >> 64) as u64, nanosecond: both as u64 }
     }
 
     pub fn clock(self) -> NaiveDateTime {

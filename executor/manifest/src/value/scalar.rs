@@ -41,7 +41,7 @@ pub fn is_double(text: &[u8]) -> bool {
 }
 
 #[inline]
-fn is_decimal(text: &[u8]) -> bool {
+pub(super) fn is_decimal(text: &[u8]) -> bool {
     let (whole, rest) = split_digits(unsigned(text));
     let (fraction, rest) = rest.strip_prefix(b".").map_or((0, rest), split_digits);
     whole + fraction > 0

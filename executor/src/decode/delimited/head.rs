@@ -8,10 +8,10 @@ use super::pieces::{Piece, Pieces};
 use super::splitter::{Halt, Splitter};
 use super::syntax::LineEnd;
 use super::{DelimitedReader, TOO_LONG, TOO_WIDE, UNCLOSED_QUOTE};
-use crate::convert::other_separator;
 use crate::decode::{MAX_RECORD_BYTES, bad_line};
 use crate::error::{Error, Result};
 use crate::value::Value;
+use crate::value::other_separator;
 
 /// A file whose head has been read.
 pub struct Body<'a> {

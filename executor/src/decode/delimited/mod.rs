@@ -19,10 +19,11 @@ use syntax::Syntax;
 
 use super::{Context, Emit, MAX_RECORD_BYTES, bad_line, names, strays};
 use crate::charset::Charset;
-use crate::convert::{Batch, BatchBuilder, Binding, Key, other_separator};
+use crate::convert::{Batch, BatchBuilder, Binding, Key};
 use crate::error::{Error, Result};
 use crate::notice::Notice;
 use crate::read::text;
+use crate::value::other_separator;
 use crate::value::{Arena, Value};
 
 const UNCLOSED_QUOTE: &str =

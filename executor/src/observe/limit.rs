@@ -14,18 +14,21 @@ pub fn check_so_far(limit: &ErrorLimit, counts: Counts) -> Result<()> {
     }
 }
 
-/// Judges the whole job, and warns of what the limit lets through.
-pub fn check_total(limit: &ErrorLimit, counts: Counts, unescaped: u64) -> Result<()> {
+pub fn check_total(limit: &ErrorLimit, counts: Counts) -> Result<()> {
     check_so_far(limit, counts)?;
-    let unlimited = limit.records.is_none() && limit.share.is_none();
     if let Some(share) = limit.share.filter(|&share| counts.rejected as f64 / counts.read as f64 > share) {
         return Err(exceeded(counts, &format!("the job allows a share of {share}")));
     }
-    if unlimited && counts.rejected > 0 && counts.rejected == counts.read {
+    if is_unlimited(limit) && counts.rejected > 0 && counts.rejected == counts.read {
         return Err(exceeded(counts, "that is every one"));
     }
+    Ok(())
+}
+
+/// Warns of what the limit lets through.
+pub fn warn(limit: &ErrorLimit, counts: Counts, unescaped: u64) {
     if counts.rejected > 0 {
-        let why = if unlimited {
+        let why = if is_unlimited(limit) {
             "The job has no error limit, so it goes on"
         } else {
             "That is within the job's error limit"
@@ -39,7 +42,10 @@ pub fn check_total(limit: &ErrorLimit, counts: Counts, unescaped: u64) -> Result
              Write CSV to keep the columns apart"
         ));
     }
-    Ok(())
+}
+
+fn is_unlimited(limit: &ErrorLimit) -> bool {
+    limit.records.is_none() && limit.share.is_none()
 }
 
 fn exceeded(counts: Counts, verdict: &str) -> Error {

@@ -1,5 +1,8 @@
 //! A manifest in a few lines: what is read, what is done with it, what is written and what is destroyed.
 
+mod rows;
+pub mod tables;
+
 use chrono::{NaiveTime, TimeDelta};
 use consign_manifest::text::{counted, grouped, printable, size};
 use consign_manifest::{
@@ -8,6 +11,7 @@ use consign_manifest::{
 };
 use consign_storage::path;
 
+use self::rows::Rows;
 use crate::failure::Failure;
 
 const FEW: usize = 3;
@@ -20,15 +24,6 @@ pub struct Plan<'a> {
     pub replaced: Result<Vec<String>, Failure>,
     /// Name every input and every replaced file.
     pub in_full: bool,
-}
-
-#[derive(Default)]
-struct Rows(String);
-
-impl Rows {
-    fn add(&mut self, label: &str, text: &str) {
-        self.0 += &format!("  {label:<8} {}\n", printable(text));
-    }
 }
 
 impl Plan<'_> {
@@ -48,6 +43,7 @@ impl Plan<'_> {
         }
         match &manifest.source {
             Source::Files(source) => self.source(source, &mut rows),
+            Source::Tables(source) => tables::source(source, &mut rows),
             Source::Generated(it) => {
                 rows.add(
                     "make",
@@ -65,8 +61,12 @@ impl Plan<'_> {
         }
         match &manifest.destination {
             Destination::Files(files) => self.destination(files, &mut rows),
+            Destination::Table(load) => tables::destination(manifest, load, &mut rows),
             Destination::StandardOutput => rows.add("write", "standard output"),
             Destination::Discard => rows.add("write", "nothing: records are only counted"),
+        }
+        if let Err(failure) = &self.replaced {
+            rows.add("", &format!("(the destination was not looked at: {})", failure.message));
         }
         if let Some(rate) = manifest.speed.bytes_per_second {
             rows.add("limit", &format!("{} a second", size(rate)));
@@ -128,9 +128,6 @@ impl Plan<'_> {
             (WriteMode::SkipSameSize, _) => rows.add("replace", &format!("any file {covered} and another size")),
             (WriteMode::Append, Layout::Parts { .. }) => rows.add("replace", "nothing: the files are added"),
             _ => rows.add("replace", &format!("nothing: a file there {covered} fails the run")),
-        }
-        if let Err(failure) = &self.replaced {
-            rows.add("", &format!("(the destination was not looked at: {})", failure.message));
         }
         if let Some(marker) = &files.done_marker {
             rows.add("mark", &files.link.locate(marker));
@@ -194,13 +191,11 @@ fn conversion(records: &Records) -> String {
         OutputFormat::Json { .. } => "JSON lines",
         OutputFormat::TaJson(_) => "TA-JSON",
         OutputFormat::Sql(_) => "SQL",
+        OutputFormat::Rows => "rows",
     };
     let compression = output.compression.map_or("", |it| if it == Compression::Gzip { " → gzip" } else { " → bzip2" });
-    format!(
-        "{input}, {columns}{transforms} → {} {format}{compression}, {}",
-        output.encoding,
-        tolerance(&records.error_limit)
-    )
+    let encoding = if output.format.is_typed() { String::new() } else { format!("{} ", output.encoding) };
+    format!("{input}, {columns}{transforms} → {encoding}{format}{compression}, {}", tolerance(&records.error_limit))
 }
 
 fn tolerance(limit: &ErrorLimit) -> String {

@@ -1,4 +1,4 @@
-use crate::value::Value;
+use super::Value;
 
 /// A hint for a record that is one field, but holds a common separator.
 pub fn other_separator(fields: &[Value]) -> Option<String> {

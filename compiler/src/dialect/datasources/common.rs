@@ -1,0 +1,89 @@
+//! The keys that every kind of data source has, and references to secrets.
+
+use consign_manifest::Secret;
+
+use crate::finding::{Findings, Span};
+use crate::rules::{keys, values};
+use crate::schema::{self, Key, Section, Strictness, choices, sections};
+use crate::syntax::Node;
+
+choices! {
+    #[serde(rename_all = "lowercase")]
+    #[schemars(extend("x-aliases" = {"mariadb": "mysql", "postgres": "postgresql"}))]
+    pub enum Type {
+        Local,
+        Ftp,
+        Ftps,
+        Sftp,
+        AzureBlob,
+        S3,
+        MySql,
+        PostgreSql,
+    }
+}
+
+sections! {
+    #[schemars(title = "a data source", extend("required" = ["type"]))]
+    pub struct Typed {
+        /// The kind of store or database. `local` stands in for any other store, `s3` also serves OSS and OBS, and
+        /// `mysql` also MariaDB.
+        pub r#type: Key<Type>,
+    }
+
+    pub struct Common {
+        #[serde(flatten)]
+        _typed: Typed,
+        /// The most connections open at once. Unset: as many as the job asks for.
+        #[schemars(extend("minimum" = 1))]
+        max_connections: Key<u64>,
+        /// Seconds of silence that count as a dropped connection. A database's query may take any time.
+        #[schemars(extend("default" = 60, "minimum" = 1, "maximum" = 86_400))]
+        timeout_seconds: Key<u64>,
+    }
+
+    #[schemars(title = "a secret")]
+    pub struct SecretKeys {
+        /// The environment variable that holds it.
+        env: Key<String>,
+        /// The file that holds it, relative to this file.
+        file: Key<String>,
+    }
+}
+
+impl Common {
+    pub fn max_connections(&self) -> Option<usize> {
+        self.max_connections.get().map(|&count| count as usize)
+    }
+
+    pub fn timeout_millis(&self) -> u64 {
+        self.timeout_seconds.value() * 1000
+    }
+}
+
+/// Reads one definition.
+pub struct Reader<'a> {
+    pub span: Span,
+    /// Where the file's relative paths start.
+    pub folder: &'a str,
+    pub findings: &'a mut Findings,
+}
+
+impl Reader<'_> {
+    pub fn read<T: Section>(&mut self, node: &mut Node) -> T {
+        schema::read(node, Strictness::Own, self.findings)
+    }
+
+    pub fn secret(&mut self, key: &Key<SecretKeys>) -> Option<Secret> {
+        let SecretKeys { env, file } = key.get()?;
+        self.exactly_one([("env", env.is_set()), ("file", file.is_set())], key.span);
+        let file = || file.get().map(|file| Secret::File(values::local_file(self.folder, file)));
+        env.get().map(|name| Secret::Env(name.trim().into())).or_else(file)
+    }
+
+    pub fn exactly_one(&mut self, [(one, has_one), (other, has_other)]: [(&str, bool); 2], span: Span) {
+        if has_one == has_other {
+            let rule = if has_one { &keys::CONFLICTING_KEYS } else { &keys::MISSING_KEY };
+            self.findings.add(rule, span, format!("exactly one of `{one}` and `{other}` is needed here"));
+        }
+    }
+}

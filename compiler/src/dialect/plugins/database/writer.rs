@@ -1,0 +1,185 @@
+use consign_manifest::{Defaulted, Engine, Matching, OnConflict, Output, OutputFormat};
+
+use super::connection::{Login, columns};
+use crate::dialect::lowering::{Lowering, blank_link};
+use crate::dialect::plugins::{Content, Writing};
+use crate::dialect::tables::{Load, SqlList};
+use crate::pattern::sql;
+use crate::rules::sql::INVALID_SQL;
+use crate::rules::{self, keys, tables};
+use crate::schema::{Anything, Key, choices, sections};
+use crate::syntax::Node;
+
+sections! {
+    #[schemars(title = "the database writer")]
+    #[schemars(extend("required" = ["column"], "x-aliases" = {"preSQL": "preSql", "postSQL": "postSql"}))]
+    pub struct WriterKeys {
+        /// The table's columns, which pair with the reader's by position. `["*"]` is the table's own order.
+        column: Key<Vec<Key<String>>>,
+        /// Statements that run before the rows. `@table` stands for the table.
+        pre_sql: SqlList,
+        /// Statements that run after the rows.
+        post_sql: SqlList,
+        /// `insert`, or what happens to a key that is there already. MySQL: `replace`, `update`, `insert ignore`.
+        /// PostgreSQL: `update (id)`.
+        #[schemars(extend("default" = "insert", "examples" = ["insert", "replace", "update"]))]
+        write_mode: Key<String>,
+        /// The columns that `update` sets. Unset: all.
+        update_column: Key<Vec<Key<String>>>,
+        /// `skipNull` gives a column its default in place of null.
+        #[schemars(extend("default" = "writeNull"))]
+        null_mode: Key<NullMode>,
+        /// The columns that `skipNull` applies to. Unset: all.
+        skip_null_column: Key<Vec<Key<String>>>,
+        /// An empty text is always null in a column that is not text.
+        #[schemars(extend("default" = true))]
+        empty_as_null: Key<bool>,
+        /// Routes rows to databases, which Consign does not do.
+        db_rule: Key<String>,
+        /// Routes rows to tables, which Consign does not do.
+        table_rule: Key<String>,
+        /// Goes with `dbRule`.
+        _db_name_pattern: Key<Anything>,
+        /// Goes with `tableRule`.
+        _table_name_pattern: Key<Anything>,
+        /// Not used: each value gets the type of its column.
+        _pg_type: Key<Anything>,
+        /// Not used: a load is one transaction.
+        _batch_size: Key<Anything>,
+        /// Not used: a load is one transaction.
+        _batch_byte_size: Key<Anything>,
+        #[serde(flatten)]
+        login: Login,
+    }
+}
+
+choices! {
+    #[serde(rename_all = "camelCase")]
+    enum NullMode {
+        WriteNull,
+        SkipNull,
+    }
+}
+
+pub fn write(node: &mut Node, engine: Engine, content: &Content, lowering: &mut Lowering) -> Writing {
+    let keys: WriterKeys = lowering.read(node);
+    content.must_be_records(node.span, lowering);
+    for rule in [&keys.db_rule, &keys.table_rule].into_iter().filter_map(Key::place) {
+        keys::unsupported("rules that route rows to several tables", rule, lowering.findings);
+    }
+    keys::no_effect(
+        &[("emptyAsNull", keys.empty_as_null.place())],
+        "in Consign, where it always holds",
+        lowering.findings,
+    );
+    let (mut link, mut written) = (None, Vec::new());
+    for (entry, span) in keys.login.entries(node.span) {
+        let own = keys.login.links(&entry, span, engine, false, lowering).swap_remove(0);
+        if *link.get_or_insert(own.clone()) != own {
+            keys::unsupported(
+                "a load into several databases, which could not be one transaction",
+                span,
+                lowering.findings,
+            );
+        }
+        if !entry.table.is_set() {
+            keys::missing("table", "the writer", entry.table.blank_or(span), lowering.findings);
+        }
+        keys::no_effect(&[("querySql", entry.query_sql.place())], "in a writer", lowering.findings);
+        for table in entry.tables(engine, lowering) {
+            written.extend(
+                name(&table, sql::table_name(&table.value(), engine), lowering).map(|name| (name, table.value())),
+            );
+        }
+    }
+    let listed = columns(&keys.column, engine, lowering);
+    if let Some(listed) = listed.as_ref().filter(|listed| !listed.iter().any(Key::is_open)) {
+        tables::column_count(listed.len(), content.width(), keys.column.span, lowering.findings);
+        rules::columns::distinct_names(listed, lowering.findings);
+    }
+    let (on_conflict, key) = keys.on_conflict(engine, lowering);
+    let load = Load {
+        link: link.unwrap_or_else(|| blank_link(engine)),
+        tables: written,
+        matching: listed.map_or(Matching::Position, |listed| Matching::Listed(names(&listed, engine, lowering))),
+        on_conflict,
+        key,
+        defaulted: match names(keys.skip_null_column.items(), engine, lowering) {
+            _ if !keys.null_mode.is(NullMode::SkipNull) => Defaulted::None,
+            names if names.is_empty() => Defaulted::All,
+            names => Defaulted::Listed(names),
+        },
+        create: false,
+        before: lowering.statement_list(&keys.pre_sql, engine),
+        after: lowering.statement_list(&keys.post_sql, engine),
+    };
+    Writing::new(lowering.table_writer(load), Some(Output::plain(OutputFormat::Rows)))
+}
+
+impl WriterKeys {
+    /// With the key that the job names.
+    fn on_conflict(&self, engine: Engine, lowering: &mut Lowering) -> (OnConflict, Vec<String>) {
+        let text = self.write_mode.known().map_or("insert", |mode| mode.trim());
+        let (words, key) = text.split_once('(').map_or((text, ""), |(words, key)| (words, key.trim_end_matches(')')));
+        let (words, is_mysql) = (words.to_ascii_lowercase(), engine == Engine::MySql);
+        let words: Vec<_> = words
+            .split_whitespace()
+            .filter(|word| !["into", "low_priority", "high_priority", "delayed"].contains(word))
+            .collect();
+        let updated = names(self.update_column.items(), engine, lowering);
+        let on_conflict = match words[..] {
+            ["insert"] => OnConflict::Reject,
+            ["copy"] if !is_mysql => OnConflict::Reject,
+            ["insert", "ignore"] if is_mysql => OnConflict::Skip,
+            ["replace"] if is_mysql => OnConflict::Replace,
+            ["update", ..] | ["on", "duplicate", "key", "update"] => OnConflict::Update(updated),
+            _ => {
+                let modes = if is_mysql {
+                    "`insert`, `replace`, `update` or `insert ignore`"
+                } else {
+                    "`insert`, `copy` or `update (id)`"
+                };
+                lowering
+                    .findings
+                    .add(&keys::INVALID_VALUE, self.write_mode.span, format!("`{text}` is not a write mode"))
+                    .help(format!("use {modes}"));
+                OnConflict::Reject
+            }
+        };
+        if !matches!(on_conflict, OnConflict::Update(_)) {
+            keys::no_effect(
+                &[("updateColumn", self.update_column.place())],
+                "unless `writeMode` is `update`",
+                lowering.findings,
+            );
+        }
+        if lowering.is_datax() && !is_mysql {
+            keys::not_portable(
+                self.write_mode.place(),
+                "DataX's `postgresqlwriter` refuses any `writeMode`",
+                lowering.findings,
+            );
+        }
+        let key: Vec<_> = sql::list(key, engine)
+            .into_iter()
+            .filter(|_| !is_mysql)
+            .map(|name| self.write_mode.with(name.into()))
+            .collect();
+        (on_conflict, names(&key, engine, lowering))
+    }
+}
+
+fn names(keys: &[Key<String>], engine: Engine, lowering: &mut Lowering) -> Vec<String> {
+    keys.iter().filter_map(|key| name(key, sql::column_name(key.get()?, engine), lowering)).collect()
+}
+
+/// Reports a text that was not `parsed` as a name.
+fn name<T>(key: &Key<String>, parsed: Option<T>, lowering: &mut Lowering) -> Option<T> {
+    if let Some(text) = key.known().filter(|_| parsed.is_none()) {
+        lowering
+            .findings
+            .add(&INVALID_SQL, key.span, format!("`{text}` is not a name"))
+            .help("put an unusual name in the database's quotes");
+    }
+    parsed
+}

@@ -1,0 +1,105 @@
+//! The part of a plan that is about databases: every statement, and every row that will be deleted.
+
+use consign_database::create_table;
+use consign_manifest::{
+    DatabaseLink, DestinationTable, Engine, InputFormat, LOAD_LOG, LoadId, Manifest, Matching, OnConflict,
+    SourceTables, Work,
+};
+
+use super::rows::Rows;
+use crate::pattern::sql;
+
+pub(super) fn source(source: &SourceTables, rows: &mut Rows) {
+    for (position, link) in source.links.iter().enumerate() {
+        let queries: Vec<_> = source.inputs.iter().filter(|query| query.link == position).collect();
+        let amount = match (queries.len(), link.engine) {
+            (1, _) => String::new(),
+            (count, Engine::PostgreSql) => format!("   {count} queries, in one snapshot unless they are sharded"),
+            (count, Engine::MySql) => format!(
+                "   {count} queries that share no snapshot: a row whose key changes meanwhile may be missed or doubled"
+            ),
+        };
+        rows.add("read", &format!("{}{amount}", link.locate()));
+        session(link, rows);
+        queries.iter().for_each(|query| rows.add_sql("", &query.sql));
+    }
+}
+
+fn session(link: &DatabaseLink, rows: &mut Rows) {
+    link.session.iter().for_each(|statement| rows.add_sql("session", statement));
+}
+
+pub fn place(load: &DestinationTable) -> String {
+    let tables: Vec<_> = load.tables.iter().map(ToString::to_string).collect();
+    format!("{} {}", load.link.locate(), tables.join(", "))
+}
+
+/// The rows that the load's statements delete, in words.
+pub fn removed(load: &DestinationTable) -> Vec<String> {
+    let all = load.statements.before().chain(&load.statements.after_rows).chain(&load.statements.after_commit);
+    let words = |removal: sql::Removal| match removal.condition {
+        Some(condition) => {
+            format!("the rows of {} {}", removal.table, condition.split_whitespace().collect::<Vec<_>>().join(" "))
+        }
+        None => format!("every row of {}", removal.table),
+    };
+    all.flat_map(|statement| sql::removals(statement, load.link.engine)).map(words).collect()
+}
+
+pub(super) fn destination(manifest: &Manifest, load: &DestinationTable, rows: &mut Rows) {
+    if manifest.source.pieces() == 0 {
+        return rows.add("load", &format!("{}   nothing, and no statement runs, since there is no input", place(load)));
+    }
+    let matching = match &load.matching {
+        Matching::Names => "columns by name, or by position if they have none".into(),
+        Matching::Position => "columns by position".into(),
+        Matching::Listed(names) => format!("({})", names.join(", ")),
+    };
+    let conflict = match load.on_conflict {
+        OnConflict::Reject => "is rejected",
+        OnConflict::Skip => "is skipped",
+        OnConflict::Update(_) => "updates its row",
+        OnConflict::Replace => "replaces its row",
+    };
+    rows.add("load", &format!("{}   in one transaction", place(load)));
+    session(&load.link, rows);
+    for table in load.tables.iter().filter(|_| load.create) {
+        let input = if let Work::Records(records) = &manifest.work { records.input.as_ref() } else { None };
+        // A typed file gives its own types.
+        let has_types = matches!(input, None | Some(InputFormat::Delimited(_) | InputFormat::Json(_)));
+        let statement = manifest
+            .known_columns()
+            .filter(|_| has_types)
+            .and_then(|it| create_table(load, table, &it, &manifest.source).ok());
+        rows.add(
+            "create",
+            &statement.unwrap_or(format!("{table} if it is missing, from the names and types of the columns")),
+        );
+    }
+    let statements = &load.statements;
+    statements.before_transaction.iter().for_each(|statement| rows.add_sql("first", statement));
+    if !statements.before_transaction.is_empty() {
+        rows.add("", "(that cannot be rolled back, so it runs only once the whole source has been read and converted)");
+    }
+    statements.before_rows.iter().for_each(|statement| rows.add_sql("before", statement));
+    rows.add("insert", &format!("{matching}; a key that is there already {conflict}"));
+    statements.after_rows.iter().for_each(|statement| rows.add_sql("after", statement));
+    statements.after_commit.iter().for_each(|statement| rows.add_sql("last", statement));
+    if !statements.after_commit.is_empty() {
+        rows.add("", "(that cannot be part of a transaction, so it runs after the commit)");
+    }
+    removed(load).iter().for_each(|removed| rows.add("delete", removed));
+    let log = load.tables[0].beside(LOAD_LOG);
+    match &load.log {
+        Some(LoadId::Run) => {
+            rows.add("note", &format!("the run {} in {log}, so that its rows are added only once", manifest.run_id))
+        }
+        Some(LoadId::Inputs(id)) => {
+            rows.add("note", &format!("these inputs as {id} in {log}, so that they are added only once"))
+        }
+        Some(LoadId::Fresh) => {
+            rows.add("note", &format!("a new load in {log}: with no logical time, every run adds its rows"))
+        }
+        None => {}
+    }
+}

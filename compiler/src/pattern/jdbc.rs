@@ -1,0 +1,80 @@
+//! JDBC URLs of MySQL and PostgreSQL. No message here quotes one, since it may hold a password.
+
+use std::ops::Range;
+
+use consign_manifest::Engine;
+
+pub struct JdbcUrl {
+    pub engine: Engine,
+    /// Alternatives, in order.
+    pub servers: Vec<(String, u16)>,
+    pub database: Option<String>,
+    /// With `user` and `password` among them, wherever they stood.
+    pub parameters: Vec<Parameter>,
+}
+
+pub struct Parameter {
+    pub name: String,
+    pub value: String,
+    /// Where its value stands in the URL.
+    pub place: Range<usize>,
+}
+
+pub enum Unusable {
+    /// It is for this other kind of database.
+    Foreign(String),
+    Invalid(&'static str),
+}
+
+impl JdbcUrl {
+    pub fn parse(url: &str) -> Result<Self, Unusable> {
+        let decoded = |text: &str| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let parameter = |name: &str, value: &str| {
+            let start = value.as_ptr().addr() - url.as_ptr().addr();
+            Parameter { name: name.trim().into(), value: decoded(value), place: start..start + value.len() }
+        };
+        let (address, query) = url.trim().split_once('?').unwrap_or((url.trim(), ""));
+        let mut parts = address.splitn(3, ':');
+        let (Some("jdbc"), Some(kind), Some(rest)) = (parts.next(), parts.next(), parts.next()) else {
+            return Err(Unusable::Invalid("it must start with `jdbc:mysql://` or `jdbc:postgresql://`"));
+        };
+        let engine = match kind.to_ascii_lowercase().as_str() {
+            "mysql" | "mariadb" => Engine::MySql,
+            "postgresql" => Engine::PostgreSql,
+            _ => return Err(Unusable::Foreign(kind.chars().take_while(char::is_ascii_alphanumeric).collect())),
+        };
+        let (servers, database) = match rest.split_once("//") {
+            Some((_, rest)) => rest.split_once('/').unwrap_or((rest, "")),
+            None if engine == Engine::PostgreSql => ("", rest.trim_start_matches('/')),
+            None => return Err(Unusable::Invalid("`//` must come before the host")),
+        };
+        let (login, servers) = servers.rsplit_once('@').map_or((None, servers), |(login, it)| (Some(login), it));
+        let mut parameters = Vec::new();
+        if let Some(login) = login {
+            let mut halves = login.splitn(2, ':');
+            parameters
+                .extend(["user", "password"].into_iter().filter_map(|name| Some(parameter(name, halves.next()?))));
+        }
+        for pair in query.split('&').map(|pair| pair.trim_start_matches("amp;")).filter(|pair| !pair.trim().is_empty())
+        {
+            let (name, value) = pair.split_once('=').unwrap_or((pair, &pair[pair.len()..]));
+            parameters.push(parameter(name, value));
+        }
+        if database.contains([';', '&', '=']) {
+            return Err(Unusable::Invalid("`?` must come between the database and the parameters"));
+        }
+        let servers = servers.split(',').map(|server| self::server(server.trim(), engine)).collect::<Option<_>>();
+        let servers = servers.ok_or(Unusable::Invalid("its host or its port cannot be read"))?;
+        let database = Some(decoded(database.trim_end_matches('/'))).filter(|name| !name.is_empty());
+        Ok(Self { engine, servers, database, parameters })
+    }
+}
+
+fn server(text: &str, engine: Engine) -> Option<(String, u16)> {
+    let (host, port) = match text.rsplit_once(':').filter(|_| !text.ends_with(']')) {
+        Some((host, port)) => (host, port.parse().ok().filter(|&port| port > 0)?),
+        None => (text, engine.default_port()),
+    };
+    let host = if host.is_empty() { "localhost" } else { host.trim_matches(['[', ']']) };
+    (!host.contains([' ', '(', '='])).then(|| (host.into(), port))
+}

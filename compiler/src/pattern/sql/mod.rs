@@ -1,0 +1,50 @@
+//! SQL, read only as far as its quotes, its statements, and what each does to a table.
+
+mod effect;
+mod names;
+mod tokens;
+
+use consign_manifest::Engine;
+pub use effect::{Effect, Removal, removals, tables_read};
+pub use names::{column_name, is_same_table, table_name, table_range};
+pub use tokens::{Kind, Token, tokens};
+
+/// The statements of a text, without the semicolons and the comments around them.
+pub fn statements(text: &str, engine: Engine) -> Vec<&str> {
+    let all: Vec<_> = tokens(text, engine).filter(|token| token.kind != Kind::Comment).collect();
+    let (mut rest, mut found) = (&all[..], Vec::new());
+    while !rest.is_empty() {
+        let mut end = rest.iter().position(|token| token.kind == Kind::Semicolon).unwrap_or(rest.len());
+        // The body of a routine has semicolons of its own.
+        let has = |words: &[&str]| rest[..end].iter().any(|token| words.iter().any(|word| token.is(word)));
+        if rest[0].is("create") && has(&["procedure", "function", "trigger", "event"]) && has(&["begin"]) {
+            end = rest.iter().rposition(|token| token.is("end")).map_or(rest.len(), |last| last + 1).max(end);
+        }
+        found.extend(rest[..end].last().map(|last| &text[rest[0].start..last.end()]));
+        rest = rest.get(end + 1..).unwrap_or_default();
+    }
+    found
+}
+
+/// The parts between the commas that are outside all brackets.
+pub fn list(text: &str, engine: Engine) -> Vec<&str> {
+    let (mut depth, mut start, mut parts) = (0usize, 0, Vec::new());
+    for token in tokens(text, engine).filter(|token| token.kind == Kind::Mark) {
+        match token.text {
+            "(" | "[" => depth += 1,
+            ")" | "]" => depth = depth.saturating_sub(1),
+            "," if depth == 0 => parts.push(&text[std::mem::replace(&mut start, token.end())..token.start]),
+            _ => {}
+        }
+    }
+    parts.into_iter().chain([&text[start..]]).map(str::trim).filter(|part| !part.is_empty()).collect()
+}
+
+#[test]
+fn only_a_semicolon_outside_quotes_ends_a_statement() {
+    let text = "-- a;\n select ';', \"a;\" /* ; */ ; ; do $x$ a; $x$； select E'\\';' -- b;";
+    assert_eq!(statements(text, Engine::PostgreSql), ["select ';', \"a;\"", "do $x$ a; $x$", "select E'\\';'"]);
+    assert_eq!(statements("select '\\';' # ;\n; select 1--1;", Engine::MySql), ["select '\\';'", "select 1--1"]);
+    let routine = "create trigger t before insert on a for each row begin set @a = 1; end";
+    assert_eq!(statements(&format!("{routine}; do 1"), Engine::MySql), [routine, "do 1"]);
+}

@@ -1,0 +1,213 @@
+//! From a job's tables and queries to the manifest's: described, pinned, and cut into ranges.
+
+use consign_console as console;
+use consign_database::{Connection, Database, Kind};
+use consign_manifest::text::nearest;
+use consign_manifest::{DataType, Exit, Query, SourceTables, TypedColumn};
+
+use crate::failure::{Failure, Result};
+use crate::job::{Job, RowSource, Rows, Select, TableReader, server_address};
+use crate::pattern::{Matcher, sql};
+
+/// One table or query, before it is cut.
+struct Whole {
+    label: String,
+    columns: String,
+    from: String,
+    filter: Option<String>,
+    /// Set for a query of the job's own.
+    sql: Option<String>,
+}
+
+pub fn resolve(job: &Job, reader: &TableReader) -> Result<SourceTables> {
+    let mut source = SourceTables { links: Vec::new(), columns: Vec::new(), inputs: Vec::new() };
+    let count: usize = reader.sources.iter().map(|source| source.rows.len()).sum();
+    // Several tables are written from as many inputs.
+    let is_paired = job.transfer.table_writer().is_some_and(|writer| writer.load.tables.len() > 1);
+    for rows in &reader.sources {
+        let (database, mut connection) = choose(job, rows)?;
+        let link = source.links.iter().position(|link| *link == database.link).unwrap_or(source.links.len());
+        source.links.extend((link == source.links.len()).then(|| database.link.clone()));
+        let mut wholes = Vec::new();
+        for rows in &rows.rows {
+            wholes.extend(expand(rows, &database, &mut connection)?);
+        }
+        let ranges = if is_paired { 1 } else { job.transfer.speed.concurrency.div_ceil(count.max(wholes.len())) };
+        for (whole, number) in wholes.iter().zip(source.inputs.len() + 1..) {
+            let label = if whole.sql.is_some() && count > 1 { format!("query {number}") } else { whole.label.clone() };
+            let columns = connection.describe(&whole.select(None), &label).map_err(of_source)?;
+            if source.columns.is_empty() {
+                source.columns = columns.clone();
+            } else if source.columns.len() != columns.len() {
+                let (first, theirs) = (&source.inputs[0].label, source.columns.len());
+                return Err(Failure::new(
+                    Exit::Invalid,
+                    format!("{label} has {} columns, but {first} has {theirs}", columns.len()),
+                ));
+            }
+            let columns = Some(columns).filter(|columns| *columns != source.columns);
+            for condition in whole.ranges(reader, ranges, &mut connection)? {
+                let label = condition.as_ref().map_or(label.clone(), |condition| format!("{label} where {condition}"));
+                source.inputs.push(Query {
+                    label,
+                    link,
+                    sql: whole.select(condition.as_deref()),
+                    columns: columns.clone(),
+                });
+            }
+        }
+    }
+    Ok(source)
+}
+
+/// What a source reads, in words that are the same however it is cut and whichever of its alternatives answers.
+pub fn identities(source: &RowSource) -> impl Iterator<Item = String> {
+    let place =
+        format!("{}/{}", server_address(&source.links[0]), source.links[0].database.as_deref().unwrap_or_default());
+    source.rows.iter().map(move |rows| match rows {
+        Rows::Table { table, filter, .. } => format!("{place} {table} {}", filter.as_deref().unwrap_or_default()),
+        Rows::Tables { pattern, filter, .. } => format!("{place} {pattern} {}", filter.as_deref().unwrap_or_default()),
+        Rows::Query(query) => format!("{place} {query}"),
+    })
+}
+
+/// The first of the alternatives that answers, and passes the guards.
+fn choose(job: &Job, source: &RowSource) -> Result<(Database, Connection)> {
+    let secrets = super::secrets_of(job);
+    let databases = source
+        .links
+        .iter()
+        .map(|link| Database::open(link, &secrets, job.zone, job.logical_time))
+        .collect::<Result<Vec<_>, _>>()?;
+    let try_one = |database: &Database| {
+        let mut connection = database.reader(None)?;
+        for guard in &source.guards {
+            if connection.first_row(guard, "a guard in `preSql`")? != [Some("0".into())] {
+                let problem = format!("`{guard}` does not give 0 in {}", database.link.locate());
+                return Err(consign_database::Error::new(Kind::NoTable, problem));
+            }
+        }
+        Ok((database.clone(), connection))
+    };
+    let try_all = || {
+        databases[1..]
+            .iter()
+            .fold(try_one(&databases[0]), |first, next| first.or_else(|error| try_one(next).map_err(|_| error)))
+    };
+    databases[0].retrying(try_all).map_err(of_source)
+}
+
+fn of_source(error: consign_database::Error) -> Failure {
+    Failure::new(if error.kind == Kind::NoTable { Exit::NotReady } else { error.exit() }, error.message)
+}
+
+fn expand(rows: &Rows, database: &Database, connection: &mut Connection) -> Result<Vec<Whole>> {
+    let engine = database.link.engine;
+    let (tables, columns, filter) = match rows {
+        Rows::Query(query) => {
+            let (label, from) = ("the query".into(), format!("({query}) AS query"));
+            return Ok(vec![Whole { label, columns: "*".into(), from, filter: None, sql: Some(query.clone()) }]);
+        }
+        Rows::Table { table, columns, filter } => (vec![table.clone()], columns, filter),
+        Rows::Tables { pattern, columns, filter } => {
+            let matcher = Matcher::wildcards([&*pattern.name]).map_err(|reason| Failure::new(Exit::Invalid, reason))?;
+            let mut names = connection.tables_beside(pattern)?;
+            names.retain(|name| matcher.matches(name) && !name.starts_with("consign_"));
+            names.sort();
+            if names.is_empty() {
+                return Err(Failure::new(
+                    Exit::NotReady,
+                    format!("no table in {} matches {pattern}", database.link.locate()),
+                ));
+            }
+            (names.iter().map(|name| engine.table(&pattern.beside(name))).collect(), columns, filter)
+        }
+    };
+    let whole = |from: String| {
+        let label = sql::table_name(&from, engine).map_or(from.clone(), |table| table.to_string());
+        Ok(Whole {
+            columns: select_list(columns, &from, &label, database, connection)?,
+            label,
+            from,
+            filter: filter.clone(),
+            sql: None,
+        })
+    };
+    tables.into_iter().map(whole).collect()
+}
+
+fn select_list(
+    select: &Select,
+    from: &str,
+    label: &str,
+    database: &Database,
+    connection: &mut Connection,
+) -> Result<String> {
+    let engine = database.link.engine;
+    let list = |names: Vec<&String>| names.iter().map(|name| engine.quote(name)).collect::<Vec<_>>().join(", ");
+    let names = match select {
+        Select::Sql(sql) => return Ok(sql.clone()),
+        Select::Only(names) | Select::AllBut(names) => names,
+    };
+    let all = match connection.describe(&format!("SELECT * FROM {from}"), label) {
+        // The user may have the right to some columns only.
+        Err(error) if error.kind == Kind::Denied && matches!(select, Select::Only(_)) => {
+            return Ok(list(names.iter().collect()));
+        }
+        all => all.map_err(of_source)?,
+    };
+    let named = names.iter().map(|name| Ok(&column(&all, name, label)?.name)).collect::<Result<Vec<_>>>()?;
+    let others = all.iter().map(|column| &column.name).filter(|name| !named.contains(name)).collect();
+    Ok(list(if matches!(select, Select::Only(_)) { named } else { others }))
+}
+
+/// Exactly, else ignoring case.
+pub fn column<'a>(all: &'a [TypedColumn], name: &str, label: &str) -> Result<&'a TypedColumn> {
+    let loosely = || all.iter().find(|column| column.name.to_lowercase() == name.trim().to_lowercase());
+    all.iter().find(|column| column.name == name).or_else(loosely).ok_or_else(|| {
+        let near = nearest(name, all.iter().map(|column| column.name.as_str()));
+        let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+        Failure::new(Exit::Invalid, format!("{label} has no column `{name}`{hint}"))
+    })
+}
+
+impl Whole {
+    fn select(&self, condition: Option<&str>) -> String {
+        self.sql.clone().filter(|_| condition.is_none()).unwrap_or_else(|| self.query(&self.columns, condition))
+    }
+
+    fn query(&self, columns: &str, condition: Option<&str>) -> String {
+        let conditions: Vec<_> =
+            self.filter.as_deref().into_iter().chain(condition).map(|it| format!("({it})")).collect();
+        let clause = if conditions.is_empty() { String::new() } else { format!(" WHERE {}", conditions.join(" AND ")) };
+        format!("SELECT {columns} FROM {}{clause}", self.from)
+    }
+
+    /// Conditions that every row meets exactly one of, whatever its key is by then.
+    fn ranges(&self, reader: &TableReader, count: usize, connection: &mut Connection) -> Result<Vec<Option<String>>> {
+        let Some(key) = reader.split_by.as_ref().filter(|_| count > 1) else { return Ok(vec![None]) };
+        let column = connection.describe(&self.query(key, None), &self.label).map_err(of_source)?.swap_remove(0);
+        if !matches!(column.data_type, DataType::Integer { .. } | DataType::Decimal { scale: 0, precision: ..=37 }) {
+            let problem = format!("{} cannot be split on {column}, which is no integer", self.label);
+            if reader.must_split {
+                return Err(Failure::new(Exit::Invalid, problem));
+            }
+            console::warn(&format!("{problem}, so it is read as one range"));
+            return Ok(vec![None]);
+        }
+        let bounds = connection.first_row(&self.query(&format!("MIN({key}), MAX({key})"), None), &self.label)?;
+        let bounds: Vec<i128> = bounds.iter().flatten().flat_map(|bound| bound.parse()).collect();
+        let [least, greatest] = bounds[..] else { return Ok(vec![None]) };
+        let step = ((greatest - least) / count as i128 + 1).max(1);
+        let cuts: Vec<_> =
+            (1..count as i128).map(|number| least + number * step).filter(|&cut| cut <= greatest).collect();
+        let Some((first, last)) = cuts.first().zip(cuts.last()) else { return Ok(vec![None]) };
+        let middle = cuts.windows(2).map(|cuts| format!("{key} >= {} AND {key} < {}", cuts[0], cuts[1]));
+        Ok([format!("{key} < {first} OR {key} IS NULL")]
+            .into_iter()
+            .chain(middle)
+            .chain([format!("{key} >= {last}")])
+            .map(Some)
+            .collect())
+    }
+}

@@ -1,0 +1,76 @@
+//! The SQL in a job, and the parameters in that.
+
+use consign_manifest::Engine;
+
+use crate::finding::{Findings, Span, rules};
+use crate::parameters::Insertion;
+use crate::pattern::sql::{Kind, Token, tokens};
+
+rules! {
+    INVALID_SQL = Error "invalid-sql" {
+        summary: "A piece of SQL cannot be used",
+        why: "Its quotes and brackets must be closed. A query, a condition or a column is never more than one \
+              statement, and a writer's tables and columns are only names.",
+        wrong: r#""where": "day = '20240301""#,
+        right: r#""where": "day = '20240301'""#,
+    }
+    UNSAFE_PARAMETER = Error "unsafe-parameter" {
+        summary: "A parameter's value would change the SQL around it",
+        why: "Between quotes a value is text, so it may hold no quote and no backslash. Elsewhere it is SQL, but it \
+              may not add a statement.",
+        wrong: r#"name = '${who}'    -p "who=x' or '1'='1""#,
+        right: r#"name = '${who}'    -p who=x"#,
+    }
+}
+
+/// `insertions` are the values of the parameters in `text`. Returns whether all is well.
+pub fn check(text: &str, insertions: &[Insertion], engine: Engine, span: Span, findings: &mut Findings) -> bool {
+    let all: Vec<_> = tokens(text, engine).collect();
+    let unsafe_one =
+        insertions.iter().find_map(|it| Some((&it.name, danger(text.get(it.place.clone())?, it.place.start, &all)?)));
+    if let Some((name, danger)) = unsafe_one {
+        findings.add(&UNSAFE_PARAMETER, span, format!("the value of `{name}` {danger}")).help("check what sets it");
+        return false;
+    }
+    let mut depths = all.iter().filter(|token| token.kind == Kind::Mark).scan(0, |depth, token| {
+        *depth += i32::from(token.is("(")) - i32::from(token.is(")"));
+        Some(*depth)
+    });
+    let fault = match all.last() {
+        Some(last) if !last.is_closed => "a quote or a comment is not closed",
+        _ if depths.clone().any(|depth| depth < 0) || depths.by_ref().last().is_some_and(|depth| depth > 0) => {
+            "its brackets do not pair"
+        }
+        _ => return true,
+    };
+    findings.add(&INVALID_SQL, span, format!("this SQL cannot be read: {fault}"));
+    false
+}
+
+fn danger(value: &str, start: usize, all: &[Token]) -> Option<&'static str> {
+    let (end, is_wrapping) = (start + value.len(), |token: &&Token| matches!(token.kind, Kind::Quoted | Kind::Comment));
+    match all.iter().filter(is_wrapping).find(|token| token.start < start && start <= token.end() && !value.is_empty())
+    {
+        // A value that follows a closed quote starts outside it.
+        Some(around) if around.kind == Kind::Quoted && (start < around.end() || !around.is_closed) => {
+            let breaks_out = value.contains(['\'', '"', '`', '\\']) || end >= around.end() && around.is_closed;
+            return breaks_out.then_some("stands between quotes, and holds a quote or a backslash");
+        }
+        Some(around)
+            if around.kind == Kind::Comment && start < around.end() + usize::from(!around.text.starts_with('/')) =>
+        {
+            return (end > around.end() || value.contains("*/")).then_some("stands in a comment, and ends it");
+        }
+        _ => {}
+    }
+    let inside = || all.iter().filter(|token| (start..end).contains(&token.start));
+    let last_code =
+        all.iter().rfind(|token| !matches!(token.kind, Kind::Semicolon | Kind::Comment)).map_or(0, |it| it.start);
+    if inside().any(|token| token.kind == Kind::Semicolon && token.start < last_code) {
+        return Some("would add a statement");
+    }
+    inside()
+        .filter(is_wrapping)
+        .any(|token| token.end() > end)
+        .then_some("opens a quote or a comment over the SQL that follows")
+}

@@ -1,0 +1,121 @@
+//! Mistakes in jobs that read or write tables.
+
+use consign_manifest::{DatabaseLink, TableName};
+
+use crate::finding::{Findings, Span, rules};
+use crate::job::{Reader, Rows, Transfer, server_address, usual_schema};
+use crate::pattern::sql::{self, is_same_table};
+
+rules! {
+    COLUMN_COUNT = Error "column-count" {
+        summary: "The reader and the table writer have different numbers of columns",
+        why: "Columns pair by position, so no record could be written.",
+        wrong: r#"reader: "column": ["id", "name", "day"]    writer: "column": ["id", "name"]"#,
+        right: r#"reader: "column": ["id", "name"]    writer: "column": ["id", "name"]"#,
+    }
+    EMPTIES_OTHER_TABLE = Warning "empties-other-table" {
+        summary: "`preSql` empties a table, but not the one that is written",
+        why: "This is what copying a job leaves behind. One table loses its rows, and the other gets its own twice. \
+              `@table` always stands for the one that is written.",
+        wrong: r#""table": ["orders_eu"], "preSql": ["delete from orders"]"#,
+        right: r#""table": ["orders_eu"], "preSql": ["delete from @table"]"#,
+    }
+    EMPTIES_SOURCE = Error "empties-source" {
+        summary: "The job empties a table that it reads",
+        why: "Whatever the job does not write back would be lost.",
+        wrong: r#"reader: "table": ["orders"]    writer: "preSql": ["truncate orders"]"#,
+        right: r#"reader: "table": ["orders"]    writer: "preSql": ["truncate orders_copy"]"#,
+    }
+    QUERY_OVERRIDES = Warning "query-overrides" {
+        summary: "A query is given together with a table, a condition or a column to split on",
+        why: "The query runs as it is, and the others do nothing. With a table beside it, DataX refuses the job, so \
+              there this is an error.",
+        wrong: r#""querySql": ["select * from orders"], "where": "day = '${bizdate}'""#,
+        right: r#""querySql": ["select * from orders where day = '${bizdate}'"]"#,
+    }
+    NOTHING_TO_SPLIT = Warning "nothing-to-split" {
+        summary: "Several channels are asked for, but there is no column to split on",
+        why: "Each table or query is then read on one connection. Consign converts it on every core all the same.",
+        wrong: r#""channel": 4, "splitPk": """#,
+        right: r#""channel": 4, "splitPk": "id""#,
+    }
+}
+
+pub fn column_count(written: usize, given: Option<usize>, span: Span, findings: &mut Findings) {
+    if let Some(given) = given.filter(|&given| given != written) {
+        findings
+            .add(&COLUMN_COUNT, span, format!("the writer's columns number {written}, but the reader's {given}"))
+            .help("they pair by position, so list one for each");
+    }
+}
+
+pub fn empties_other(
+    emptied: &[(TableName, Span)],
+    written: &[TableName],
+    link: &DatabaseLink,
+    findings: &mut Findings,
+) {
+    let is_written = |table: &TableName| written.iter().any(|it| is_same_table(it, table, [usual_schema(link); 2]));
+    // Emptying several, with the written one among them, is a plan.
+    if let (Some((table, span)), Some(own)) = (emptied.first(), written.first())
+        && !emptied.iter().any(|(table, _)| is_written(table))
+    {
+        findings
+            .add(&EMPTIES_OTHER_TABLE, *span, format!("this empties `{table}`, but the job writes `{own}`"))
+            .help("write `@table` for the table that is written");
+    }
+}
+
+pub fn empties_source(transfer: &Transfer, findings: &mut Findings) {
+    let (Reader::Tables(reader), Some(writer)) = (&transfer.reader, transfer.table_writer()) else { return };
+    let to = &writer.load.link;
+    for source in &reader.sources {
+        let Some(from) =
+            source.links.iter().find(|from| !from.host.is_empty() && server_address(from) == server_address(to))
+        else {
+            continue;
+        };
+        let is_read = |emptied: &TableName, rows: &Rows| {
+            let read = match rows {
+                Rows::Table { table, .. } => sql::tables_read(&format!("FROM {table}"), from.engine),
+                Rows::Query(query) => sql::tables_read(query, from.engine),
+                Rows::Tables { pattern, .. } => {
+                    let matches =
+                        crate::pattern::Matcher::wildcards([&*pattern.name]).is_ok_and(|it| it.matches(&emptied.name));
+                    Vec::from_iter(matches.then(|| pattern.beside(&emptied.name)))
+                }
+            };
+            read.iter().any(|table| is_same_table(table, emptied, [from, to].map(usual_schema)))
+        };
+        for (table, span) in
+            writer.emptied.iter().filter(|(table, _)| source.rows.iter().any(|rows| is_read(table, rows)))
+        {
+            findings
+                .add(&EMPTIES_SOURCE, *span, format!("this empties `{table}`, which the job reads"))
+                .help("write to another table");
+        }
+    }
+}
+
+/// Reports each of these keys that is set beside `query`.
+pub fn query_overrides(query: &str, others: &[(&str, Option<Span>)], findings: &mut Findings) {
+    for (key, span) in others.iter().filter_map(|(key, span)| Some((key, (*span)?))) {
+        findings
+            .add(&QUERY_OVERRIDES, span, format!("`{key}` does nothing beside `{query}`"))
+            .help("remove it, or make it part of the query");
+    }
+}
+
+/// `channels` is where the job asks for several, and how many. `key` names a column to split on.
+pub fn nothing_to_split(reader: &Reader, channels: Option<(Span, usize)>, key: &str, findings: &mut Findings) {
+    let (Reader::Tables(reader), Some((span, channels))) = (reader, channels) else { return };
+    let mut rows = reader.sources.iter().flat_map(|source| &source.rows);
+    if channels > 1
+        && reader.split_by.is_none()
+        && matches!((rows.next(), rows.next()), (Some(Rows::Table { .. } | Rows::Query(_)), None))
+    {
+        findings
+            .add(&NOTHING_TO_SPLIT, span, format!("{channels} connections are allowed, but the rows are read on one"))
+            .help(format!("read a table, and name an integer column in `{key}`"));
+    }
+}

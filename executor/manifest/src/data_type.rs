@@ -1,0 +1,56 @@
+//! The types that tables and typed files give their columns.
+
+use std::fmt;
+
+use crate::manifest_types;
+
+manifest_types! {
+    #[derive(Copy)]
+    pub enum DataType {
+        Boolean,
+        Integer { bits: u8, unsigned: bool },
+        Decimal { precision: u16, scale: i16 },
+        /// A decimal of any size.
+        Number,
+        Float,
+        Double,
+        /// `length` counts characters.
+        Text { length: Option<u32> },
+        Binary,
+        Day,
+        /// In these three, `digits` are those below the second.
+        Time { digits: u8 },
+        /// A wall clock.
+        Timestamp { digits: u8 },
+        /// A point in time, which is shown in the job's zone.
+        Instant { digits: u8 },
+        Json,
+        /// Known only by the text that its server gives it.
+        Other,
+    }
+
+    pub struct TypedColumn {
+        pub name: String,
+        #[serde(rename = "type")]
+        pub data_type: DataType,
+        /// What its server calls the type.
+        pub native: String,
+    }
+}
+
+impl DataType {
+    pub const LONG: Self = Self::Integer { bits: 64, unsigned: false };
+    pub const TEXT: Self = Self::Text { length: None };
+
+    /// The least and the greatest value of an integer type.
+    pub fn bounds(self) -> Option<(i128, i128)> {
+        let Self::Integer { bits: bits @ 1..=64, unsigned } = self else { return None };
+        Some(if unsigned { (0, (1 << bits) - 1) } else { (-(1 << (bits - 1)), (1 << (bits - 1)) - 1) })
+    }
+}
+
+impl fmt::Display for TypedColumn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` ({})", self.name, self.native)
+    }
+}

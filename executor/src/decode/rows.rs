@@ -1,0 +1,147 @@
+//! The rows that a database sends.
+
+use std::borrow::Cow;
+
+use chrono::FixedOffset;
+use consign_database::rows;
+use consign_manifest::value::{Moment, Zone};
+use consign_manifest::{DataType, TypedColumn};
+
+use super::{Context, names};
+use crate::convert::{Batch, BatchBuilder, Binding, Key};
+use crate::error::{Error, Result};
+use crate::notice::Notice;
+use crate::scan::{Hits, Needles};
+use crate::value::{Arena, Value, json};
+
+pub struct RowReader<'a> {
+    binding: Binding<'a>,
+    columns: &'a [TypedColumn],
+    zone: Zone,
+    /// The output takes JSON as it is, and not as a string.
+    nests_json: bool,
+    needles: Needles,
+}
+
+impl<'a> RowReader<'a> {
+    pub fn new(context: Context<'a>, columns: &'a [TypedColumn], zone: Zone, nests_json: bool) -> Result<Self> {
+        let names = names::Names::new(&context.recipe.field_names);
+        let binding = context.recipe.bind(context.facts, None, |key| match key {
+            Key::Index(index) => Ok(index),
+            Key::Name(name) => {
+                names.position(name).map_err(|problem| Error::invalid(format!("{}: {problem}", context.label)))
+            }
+        })?;
+        Ok(Self { binding, columns, zone, nests_json, needles: Needles::new([Some(b'\\'), None, None, None]) })
+    }
+
+    /// `text` holds whole rows.
+    pub fn convert(&self, text: &[u8]) -> Batch {
+        let (arena, is_utf_8) = (Arena::default(), simdutf8::basic::from_utf8(text).is_ok());
+        let (mut batch, mut hits) = (BatchBuilder::new(&self.binding, &arena), Hits::new(&self.needles, text));
+        let (mut fields, mut start, mut number) = (Vec::new(), 0, 0);
+        while start < text.len() {
+            fields.clear();
+            let (mut cell, mut at, mut is_escaped) = (start, start, false);
+            let end = loop {
+                let hit = hits.next(at);
+                at = hit + 1;
+                match text.get(hit) {
+                    Some(b'\\') => is_escaped = true,
+                    ending @ (Some(b'\t' | b'\n') | None) => {
+                        let data_type = self.columns.get(fields.len()).map_or(DataType::Other, |it| it.data_type);
+                        fields.push(self.value(&text[cell..hit], is_escaped, data_type, &arena));
+                        if ending != Some(&b'\t') {
+                            break hit;
+                        }
+                        (cell, is_escaped) = (at, false);
+                    }
+                    Some(_) => {}
+                }
+            };
+            let row = &text[start..end];
+            let outcome = match is_utf_8 || str::from_utf8(row).is_ok() {
+                true => batch.add(&fields),
+                false => Err("the server sent text that is not UTF-8".into()),
+            };
+            batch.settle(outcome, || number, |out| out.extend_from_slice(row));
+            (start, number) = (end + 1, number + 1);
+        }
+        batch.finish()
+    }
+
+    #[inline(always)]
+    fn value<'t>(&self, cell: &'t [u8], is_escaped: bool, data_type: DataType, arena: &'t Arena) -> Value<'t> {
+        let text = match is_escaped.then(|| rows::unescape(cell)) {
+            None => cell,
+            Some(None) => return Value::Null,
+            Some(Some(Cow::Borrowed(text))) => text,
+            Some(Some(Cow::Owned(text))) => arena.alloc_slice_copy(&text),
+        };
+        match data_type {
+            DataType::Integer { .. } => Value::Long(text),
+            DataType::Decimal { .. } | DataType::Number | DataType::Float | DataType::Double => Value::Double(text),
+            DataType::Boolean => Value::Boolean(matches!(text, b"t" | b"1")),
+            DataType::Day | DataType::Timestamp { .. } | DataType::Instant { .. } => match self.moment(text) {
+                Some(day) if data_type == DataType::Day => Value::Day(day),
+                Some(moment) => Value::Date(moment),
+                None => no_date(text, arena),
+            },
+            DataType::Time { .. } => Value::Text(time(text, arena)),
+            DataType::Binary => {
+                let bytes = text.strip_prefix(b"\\x").and_then(rows::read_hex);
+                Value::Bytes(bytes.map_or(text, |bytes| arena.alloc_slice_copy(&bytes)))
+            }
+            DataType::Json if self.nests_json => Value::Json(json::on_one_line(text, arena)),
+            DataType::Text { .. } | DataType::Json | DataType::Other => Value::Text(text),
+        }
+    }
+
+    /// `2024-01-02`, and perhaps ` 03:04:05`, `.678` and an offset such as `+08` or `+08:05:43`.
+    #[inline(always)]
+    fn moment(&self, text: &[u8]) -> Option<Moment> {
+        let pair = |text: &[u8], at: usize| u16::from(text[at] & 0xf) * 10 + u16::from(text[at + 1] & 0xf);
+        let date = text.first_chunk::<10>().filter(|date| date[4] == b'-')?;
+        let [year, month, day] = [pair(date, 0) * 100 + pair(date, 2), pair(date, 5), pair(date, 8)];
+        let Some((time, rest)) = text[10..].split_first_chunk::<9>() else {
+            return Moment::new([year, month, day, 0, 0, 0], 0).filter(|_| text.len() == 10);
+        };
+        let fields = [year, month, day, pair(time, 1), pair(time, 4), pair(time, 7)];
+        let rest = rest.strip_prefix(b".").unwrap_or(rest);
+        let (fraction, offset) = rest.split_at(rest.iter().take(9).take_while(|byte| byte.is_ascii_digit()).count());
+        let nanosecond = fraction.iter().fold(0, |number, digit| number * 10 + u32::from(digit & 0xf));
+        let moment = Moment::new(fields, nanosecond * 10u32.pow(9 - fraction.len() as u32))?;
+        let (sign, offset) = match offset {
+            [] => return Some(moment),
+            [sign @ (b'+' | b'-'), offset @ ..] if !offset.ends_with(b"BC") && offset.len() % 3 == 2 => (sign, offset),
+            _ => return None,
+        };
+        let seconds: i32 =
+            offset.chunks(3).zip([3600, 60, 1]).map(|(part, unit)| i32::from(pair(part, 0)) * unit).sum();
+        match FixedOffset::east_opt(if *sign == b'-' { -seconds } else { seconds })? {
+            offset if self.zone == Zone::Fixed(offset) => Some(moment),
+            offset => Moment::of_instant(moment.clock().checked_sub_offset(offset)?.and_utc(), self.zone),
+        }
+    }
+}
+
+/// MySQL's dates that no calendar has are null. PostgreSQL's beyond the years 1 to 9999 stay its text.
+#[cold]
+fn no_date<'t>(text: &'t [u8], arena: &Arena) -> Value<'t> {
+    let is_far = text.get(4) != Some(&b'-') || text.ends_with(b"BC") || text.starts_with(b"9999-12-31");
+    if is_far {
+        return Value::Text(text);
+    }
+    arena.notice(Notice::ZeroDate, || Value::Text(text).excerpt());
+    Value::Null
+}
+
+/// With three or six digits of a fraction, as dates have.
+fn time<'t>(text: &'t [u8], arena: &'t Arena) -> &'t [u8] {
+    let Some(point) = text.iter().position(|&byte| byte == b'.') else { return text };
+    let digits = text[point + 1..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let (fraction, offset) = text[point + 1..].split_at(digits);
+    let mut fraction = fraction.to_vec();
+    fraction.resize(6, b'0');
+    arena.alloc_slice_copy(&[&text[..=point], fraction.strip_suffix(b"000").unwrap_or(&fraction), offset].concat())
+}

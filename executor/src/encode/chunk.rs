@@ -1,0 +1,43 @@
+use crate::parallel::Buffer;
+
+/// What a worker hands to the writer: whole records, encoded.
+#[derive(Default)]
+pub struct Chunk {
+    pub bytes: Buffer,
+    /// Where each record ends, if the encoder has them marked.
+    pub ends: Vec<usize>,
+    pub origins: Origins,
+    /// Values of plain text that hold a separator or a line break, which nothing escapes.
+    pub unescaped: u64,
+    pub(super) scratch: Vec<u8>,
+}
+
+/// What a chunk says of each of its records.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Marks {
+    None,
+    Ends,
+    /// Its end and its origin, for a destination that may yet refuse it.
+    Origins,
+}
+
+/// The line of each record, and its text in the input.
+#[derive(Default)]
+pub struct Origins {
+    pub lines: Vec<u64>,
+    pub texts: Vec<u8>,
+    pub text_ends: Vec<usize>,
+}
+
+impl Origins {
+    #[inline]
+    pub fn push(&mut self, line: u64, write_text: impl FnOnce(&mut Vec<u8>)) {
+        self.lines.push(line);
+        write_text(&mut self.texts);
+        self.text_ends.push(self.texts.len());
+    }
+
+    pub fn text(&self, record: usize) -> &[u8] {
+        &self.texts[record.checked_sub(1).map_or(0, |before| self.text_ends[before])..self.text_ends[record]]
+    }
+}

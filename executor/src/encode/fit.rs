@@ -1,0 +1,143 @@
+//! Brings a value to the type of a column, whatever holds that column. Nothing is cut or clamped, and rounding is
+//! counted.
+
+use chrono::SubsecRound;
+use consign_manifest::value::{self, DateForm, Decimal, Moment, ValueType, Zone};
+
+use crate::error::Result;
+use crate::notice::Notice;
+use crate::value::{Arena, Cast, Value};
+
+/// The value, or what completes "the value is".
+pub type Fitted<T> = std::result::Result<T, &'static str>;
+
+pub const OUT_OF_RANGE: &str = "out of range";
+
+pub struct Fitter {
+    dates: Cast,
+}
+
+impl Fitter {
+    pub fn new(zone: Zone) -> Result<Self> {
+        Ok(Self { dates: Cast::new(&ValueType::Date(vec![DateForm::YearFirst]), zone)? })
+    }
+
+    /// `digits` are those that the column keeps below the second.
+    #[inline]
+    pub fn moment(&self, value: &Value, digits: u8, arena: &Arena) -> Fitted<Moment> {
+        let moment = self.exact_moment(value, arena)?;
+        if moment.nanosecond() == 0 || moment.nanosecond().is_multiple_of(10u32.pow(9 - u32::from(digits.min(9)))) {
+            return Ok(moment);
+        }
+        arena.notice(Notice::Rounded, || value.excerpt());
+        Moment::from_clock(moment.clock().round_subsecs(digits.into())).ok_or(OUT_OF_RANGE)
+    }
+
+    #[inline]
+    pub fn day(&self, value: &Value, arena: &Arena) -> Fitted<Moment> {
+        Some(self.exact_moment(value, arena)?)
+            .filter(|day| day.is_midnight())
+            .ok_or("a time of day too, which would be cut off")
+    }
+
+    #[inline]
+    fn exact_moment(&self, value: &Value, arena: &Arena) -> Fitted<Moment> {
+        let (value, mut typed) = (trimmed(value), Value::Null);
+        // A time alone would be taken for one of 1970.
+        let is_time = matches!(value, Value::Text([_, b':', ..] | [_, _, b':', ..]));
+        match (!is_time && self.dates.apply(&value, arena, &mut typed), typed) {
+            (true, Value::Date(moment)) => Ok(moment),
+            _ => Err("no valid date that starts with the year. Any other form needs a `format`, and so is not fit"),
+        }
+    }
+}
+
+#[inline(always)]
+pub fn trimmed<'a>(value: &Value<'a>) -> Value<'a> {
+    if let Value::Text(text) = value { Value::Text(text.trim_ascii()) } else { *value }
+}
+
+/// The digits of a number, a text or a boolean.
+#[inline(always)]
+fn digits<'a>(value: &Value<'a>) -> Fitted<&'a [u8]> {
+    match trimmed(value) {
+        Value::Text(text) | Value::Long(text) | Value::Double(text) => Ok(text),
+        Value::Boolean(value) => Ok(if value { b"1" } else { b"0" }),
+        _ => Err("no number, and so is not fit"),
+    }
+}
+
+#[inline]
+pub fn integer(value: &Value, (least, greatest): (i128, i128), arena: &Arena) -> Fitted<i128> {
+    let text = digits(value)?;
+    let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+    let number = if (1..19).contains(&unsigned.len()) && unsigned.iter().all(u8::is_ascii_digit) {
+        let size = unsigned.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0'));
+        i128::from(if unsigned.len() < text.len() { -size } else { size })
+    } else {
+        unusual_integer(text, greatest, arena)?
+    };
+    Some(number).filter(|number| (least..=greatest).contains(number)).ok_or(OUT_OF_RANGE)
+}
+
+#[cold]
+fn unusual_integer(text: &[u8], greatest: i128, arena: &Arena) -> Fitted<i128> {
+    match (crate::value::plain_long(text, arena), value::parse_boolean(text)) {
+        (Some(plain), _) => String::from_utf8_lossy(plain).parse().map_err(|_| OUT_OF_RANGE),
+        // MySQL's booleans are its smallest integers.
+        (None, Some(value)) if greatest <= 255 => Ok(value.into()),
+        _ => Err("no whole number, and so is not fit"),
+    }
+}
+
+/// The text of any number, `NaN` and the infinities among them.
+#[inline]
+pub fn number<'a>(value: &Value<'a>) -> Fitted<&'a [u8]> {
+    digits(value)
+        .ok()
+        .filter(|text| !matches!(value, Value::Text(_)) || value::is_double(text))
+        .ok_or("no number, and so is not fit")
+}
+
+#[inline]
+pub fn is_finite(number: &[u8]) -> bool {
+    !number.last().is_some_and(u8::is_ascii_alphabetic)
+}
+
+pub fn decimal(number: &[u8], precision: u16, scale: i16, arena: &Arena) -> Fitted<Decimal> {
+    let decimal = Decimal::parse(number, precision, scale).ok_or(OUT_OF_RANGE)?;
+    if decimal.was_rounded {
+        arena.notice(Notice::Rounded, || Value::Text(number).excerpt());
+    }
+    Ok(decimal)
+}
+
+#[inline]
+pub fn boolean(value: &Value) -> Fitted<bool> {
+    let among = |text: &[u8], words: [&str; 4]| words.iter().any(|word| text.eq_ignore_ascii_case(word.as_bytes()));
+    let word = |text| {
+        let is_true = among(text, ["t", "y", "yes", "on"]);
+        (is_true || among(text, ["f", "n", "no", "off"])).then_some(is_true)
+    };
+    digits(value)
+        .ok()
+        .and_then(|text| value::parse_boolean(text).or_else(|| word(text)))
+        .ok_or("no boolean, and so is not fit")
+}
+
+/// Valid UTF-8 of at most `length` characters.
+#[inline]
+pub fn text<'a>(value: &Value<'a>, length: Option<u32>, arena: &'a Arena) -> Fitted<&'a [u8]> {
+    let Value::Text(text) = value.into_text(arena) else { return Err("not UTF-8 text, and so is not fit") };
+    let characters = || text.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+    if length.is_some_and(|length| text.len() > length as usize && characters() > length as usize) {
+        Err("too long")
+    } else {
+        Ok(text)
+    }
+}
+
+#[inline]
+pub fn bytes<'a>(value: &Value<'a>, arena: &'a Arena) -> &'a [u8] {
+    if let Value::Bytes(bytes) = value { bytes } else { text(value, None, arena).unwrap_or_default() }
+}

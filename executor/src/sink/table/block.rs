@@ -1,0 +1,94 @@
+//! Rows that go to the server together, each with its origin.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+
+use crate::encode::{Chunk, Origins};
+use crate::observe::RejectNote;
+use crate::sink::Stretch;
+use crate::value::Reason;
+
+/// Enough to make the round trips of a statement negligible, and little enough to be converted ahead.
+const FULL_BYTES: usize = 3 << 19;
+
+#[derive(Default)]
+pub struct Block {
+    /// A position among the destination's tables.
+    pub table: usize,
+    pub rows: Vec<u8>,
+    pub ends: Vec<usize>,
+    pub origins: Origins,
+    /// Each file, with its first row.
+    pub files: Vec<(usize, String)>,
+}
+
+impl Block {
+    pub fn add(&mut self, chunk: &Chunk, from: Stretch) {
+        if self.files.last().is_none_or(|(_, file)| file != from.file) {
+            self.files.push((self.ends.len(), from.file.into()));
+        }
+        let (own, new) = (&mut self.origins, &chunk.origins);
+        self.ends.extend(chunk.ends.iter().map(|end| self.rows.len() + end));
+        self.rows.extend_from_slice(&chunk.bytes);
+        own.lines.extend(new.lines.iter().map(|line| from.first_line + line));
+        own.text_ends.extend(new.text_ends.iter().map(|end| own.texts.len() + end));
+        own.texts.extend_from_slice(&new.texts);
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.rows.len().max(self.origins.texts.len()) >= FULL_BYTES
+    }
+
+    pub fn clear(&mut self) {
+        let Self { rows, ends, origins: Origins { lines, texts, text_ends }, files, .. } = self;
+        [rows, texts].into_iter().for_each(Vec::clear);
+        [ends, text_ends].into_iter().for_each(Vec::clear);
+        lines.clear();
+        files.clear();
+    }
+
+    pub fn row(&self, row: usize) -> &[u8] {
+        &self.rows[row.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[row]]
+    }
+
+    pub fn file(&self, row: usize) -> &str {
+        &self.files[self.files.partition_point(|(first, _)| *first <= row) - 1].1
+    }
+
+    pub fn reject(&self, row: usize, Reason { column, text }: Reason) -> (RejectNote, Vec<u8>) {
+        let note = RejectNote { file: self.file(row).into(), line: self.origins.lines[row], column, reason: text };
+        (note, self.origins.text(row).into())
+    }
+}
+
+/// Blocks that wait in a temporary file.
+pub struct Spool(File);
+
+impl Spool {
+    pub fn new() -> io::Result<Self> {
+        tempfile::tempfile().map(Self)
+    }
+
+    pub fn keep(&mut self, block: &Block) -> io::Result<()> {
+        let Block { table, rows, ends, origins: Origins { lines, texts, text_ends }, files } = block;
+        let index = serde_json::to_vec(&(table, ends, lines, text_ends, files))?;
+        [&index[..], b"\n", rows, texts].iter().try_for_each(|bytes| self.0.write_all(bytes))
+    }
+
+    pub fn blocks(mut self) -> io::Result<impl Iterator<Item = io::Result<Block>>> {
+        self.0.rewind()?;
+        let mut file = BufReader::new(self.0);
+        let mut next = move || {
+            let mut index = Vec::new();
+            if file.read_until(b'\n', &mut index)? == 0 {
+                return Ok(None);
+            }
+            let (table, ends, lines, text_ends, files): (_, Vec<_>, _, Vec<_>, _) = serde_json::from_slice(&index)?;
+            let [mut rows, mut texts] = [&ends, &text_ends].map(|ends| vec![0; ends.last().copied().unwrap_or(0)]);
+            file.read_exact(&mut rows)?;
+            file.read_exact(&mut texts)?;
+            Ok(Some(Block { table, rows, ends, origins: Origins { lines, texts, text_ends }, files }))
+        };
+        Ok(std::iter::from_fn(move || next().transpose()))
+    }
+}

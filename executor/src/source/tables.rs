@@ -1,0 +1,109 @@
+//! Records that are the rows of queries.
+
+use std::sync::Arc;
+
+use consign_database::{Connection, Database, Kind};
+use consign_manifest::value::Zone;
+use consign_manifest::{
+    Exit, FieldList, FileReport, Manifest, OutputFormat, Query, Records, SourceTables, TypedColumn,
+};
+use consign_storage::Secrets;
+
+use super::RecordSource;
+use super::readers::Readers;
+use crate::convert::{Facts, Recipe};
+use crate::decode::rows::RowReader;
+use crate::decode::{Context, Emit};
+use crate::error::{Error, Result};
+use crate::observe::Meter;
+use crate::parallel::{Buffer, Workers};
+
+pub struct Tables<'a> {
+    source: &'a SourceTables,
+    /// One for each link.
+    readers: Vec<Readers>,
+    zone: Zone,
+    nests_json: bool,
+    meter: Arc<Meter>,
+}
+
+impl<'a> Tables<'a> {
+    pub fn open(manifest: &Manifest, source: &'a SourceTables, records: &Records, meter: &Arc<Meter>) -> Result<Self> {
+        let is_shared = source.inputs.len() > 1 && manifest.speed.concurrency > 1;
+        let open = |link| {
+            Readers::open(Database::open(link, &Secrets::default(), manifest.zone, manifest.logical_time)?, is_shared)
+        };
+        let tables = Self {
+            source,
+            readers: source.links.iter().map(open).collect::<Result<_>>()?,
+            zone: manifest.zone,
+            nests_json: matches!(records.output.format, OutputFormat::Json { .. } | OutputFormat::TaJson(_)),
+            meter: meter.clone(),
+        };
+        Ok(tables)
+    }
+
+    fn columns(&self, query: &'a Query) -> &'a [TypedColumn] {
+        query.columns.as_ref().unwrap_or(&self.source.columns)
+    }
+
+    fn check_columns(&self, connection: &mut Connection, query: &Query) -> Result<()> {
+        let changed = |problem| Error::Failed(Exit::NotReady, format!("{problem}. Compile the job again"));
+        let (then, now) = match connection.describe(&query.sql, &query.label) {
+            // It was a valid query when it was compiled.
+            Err(error) if matches!(error.kind, Kind::NoTable | Kind::Invalid) => return Err(changed(error.message)),
+            now => (query.columns.as_ref().unwrap_or(&self.source.columns), now?),
+        };
+        let Some(at) = (0..then.len().max(now.len())).find(|&at| then.get(at) != now.get(at)) else { return Ok(()) };
+        let [then, now] = [then.get(at), now.get(at)].map(|column| column.map_or("none".into(), ToString::to_string));
+        Err(changed(format!(
+            "column {} of {} has changed since it was compiled: {then} then, {now} now",
+            at + 1,
+            query.label
+        )))
+    }
+}
+
+impl RecordSource for Tables<'_> {
+    fn fields(&self) -> Result<FieldList> {
+        Ok(FieldList::of(&self.source.columns))
+    }
+
+    fn read(&self, input: usize, recipe: &Recipe, workers: &Workers, emit: Emit) -> Result<Option<FileReport>> {
+        let query = &self.source.inputs[input];
+        let label = &query.label;
+        let context = Context { recipe, workers, label, facts: Facts { path: label, member: None } };
+        let reader = RowReader::new(context, self.columns(query), self.zone, self.nests_json)?;
+        let (mut bytes, mut rows) = (0, 0);
+        let produce = |connection: &mut Connection, submit: &mut dyn FnMut(Buffer) -> Result<()>| {
+            let (mut piece, mut outcome) = (Buffer::default(), Ok(()));
+            let mut hand_over = |piece: Buffer| {
+                bytes += piece.len() as u64;
+                self.meter.count(piece.len());
+                submit(piece)
+            };
+            connection.read(&query.sql, label, &mut |row| {
+                piece.extend_from_slice(row);
+                if piece.len() >= workers.piece_bytes && row.ends_with(b"\n") {
+                    outcome = hand_over(std::mem::take(&mut piece));
+                }
+                outcome.is_ok()
+            })?;
+            outcome.and_then(|()| hand_over(piece))
+        };
+        self.readers[query.link].with(|connection| {
+            self.check_columns(connection, query)?;
+            let mut produce = produce;
+            workers.in_order(
+                |submit| produce(connection, submit),
+                |piece| reader.convert(&piece),
+                |batch| {
+                    let first = rows + 1;
+                    rows += batch.counts.read;
+                    emit(label, first, batch)
+                },
+            )
+        })?;
+        Ok(Some(FileReport { path: label.clone(), bytes, records: 0 }))
+    }
+}

@@ -1,0 +1,121 @@
+"""Loads and exports, against each database's own client."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import data
+import database_servers
+import jobs
+import polars as pl
+from common import execute, outputs
+from database_servers import Database
+from measure import Bench, Command, Contest
+
+NAMES = {"postgresql": "PostgreSQL", "mysql": "MySQL"}
+ALL = "select * from orders"
+
+
+@contextmanager
+def both(bench: Bench) -> Iterator[tuple[Database, Database]]:
+    with database_servers.postgresql() as postgresql, database_servers.mysql() as mysql:
+        sources = {database.kind: database.data_source() for database in (postgresql, mysql)}
+        (bench.folder / "datasources.yaml").write_text(json.dumps({"datasources": sources}))
+        for database in (postgresql, mysql):
+            renew(database)
+        yield postgresql, mysql
+
+
+def renew(database: Database) -> None:
+    time = "timestamp" if database.kind == "postgresql" else "datetime"
+    database.sql(f"""drop table if exists orders; drop table if exists consign_loads;
+        create table orders (id bigint primary key, name varchar(40), amount decimal(12,2) check (amount >= 0),
+        paid boolean, at {time}, note varchar(80))""")
+    if database.kind == "postgresql":
+        database.sql("checkpoint")
+
+
+def content(database: Database, _: Path) -> object:
+    return database.sql("select count(*), sum(id), sum(amount), sum(length(note)), max(at) from orders where paid")
+
+
+def same_lines(folder: Path) -> object:
+    """The clients spell booleans in their own ways."""
+    rows = pl.scan_csv(outputs(folder), has_header=False, separator="\t", quote_char=None, infer_schema=False)
+    return rows.drop(pl.nth(3)).collect().hash_rows().sum()
+
+
+def load(bench: Bench, database: Database, file: str, rejects: int = 0) -> Command:
+    job = jobs.typed(file, {}) | {"to": {"link": database.kind, "tableName": "orders"}}
+    return execute(bench, Path(file).stem, job | {"settings": {"maxErrorRecords": rejects}})
+
+
+def export(bench: Bench, database: Database, to: jobs.Job | None = None) -> Command:
+    target = to or {"outputDirectory": "out", "fieldSeparator": "\t"}
+    return execute(bench, "export", {"from": {"link": database.kind, "tableName": "orders"}, "to": target})
+
+
+def client_load(database: Database) -> Command:
+    if database.kind == "postgresql":
+        return [*database.client, r"\copy orders from orders.csv csv"]
+    fields = """fields terminated by ',' optionally enclosed by '"' (id, name, amount, @paid, at, note)"""
+    return [
+        *database.client,
+        f"load data local infile 'orders.csv' into table orders {fields} set paid = @paid = 'true'",
+    ]
+
+
+def client_export(database: Database) -> str:
+    return shlex.join([*database.client, r"\copy orders to stdout" if database.kind == "postgresql" else ALL])
+
+
+def spoil(source: Path, target: Path, how: str) -> None:
+    """Adds one row in a hundred, at uneven distances, that only the server can refuse."""
+    with source.open() as lines, target.open("w") as out:
+        for number, line in enumerate(lines):
+            out.write(line)
+            if hash((number,)) % 100 == 0:
+                key, name, rest = line.split(",", 2)
+                out.write(f"{int(key) - number // 2},{name},{rest}" if how == "key" else f"-{key},{name},-{rest}")
+
+
+def databases(bench: Bench) -> Iterator[Contest]:
+    data.orders(bench.folder / "orders.csv", data.NOTES)
+    for how in ("key", "check"):
+        spoil(bench.folder / "orders.csv", bench.folder / f"{how}.csv", how)
+    with both(bench) as (postgresql, mysql):
+        for database, loader, reader in ((postgresql, r"psql \copy", r"psql \copy"), (mysql, "LOAD DATA", "mysql")):
+            name, clean = NAMES[database.kind], load(bench, database, "orders.csv")
+            same, empty = partial(content, database), partial(renew, database)
+            yield Contest(f"CSV into {name}", clean, f"`{loader}`", client_load(database), 0.9, same, empty)
+            for how, cause in (("key", "a duplicate key"), ("check", "a check")):
+                ours = load(bench, database, f"{how}.csv", data.ROWS)
+                yield Contest(f"The same with 1% refused for {cause}", ours, "The clean load", clean, 0.2, same, empty)
+            theirs = ["sh", "-c", f"{client_export(database)} > out/rows"]
+            target = 0.9 if database is postgresql else 1
+            yield Contest(f"{name} to text", export(bench, database), f"`{reader}`", theirs, target, same_lines)
+        pipe = f"{client_export(mysql)} | " + shlex.join([*postgresql.client, r"\copy orders from pstdin"])
+        ours = export(bench, mysql, {"link": "postgresql", "tableName": "orders"})
+        same, empty = partial(content, postgresql), partial(renew, postgresql)
+        yield Contest("MySQL to PostgreSQL", ours, "The two clients, piped", ["sh", "-c", pipe], 1, same, empty)
+
+
+def database_scaling(bench: Bench) -> Iterator[str]:
+    rows: dict[str, list[str]] = {}
+
+    def measure(name: str, command: Command) -> None:
+        usage = bench.run(command, memory=True)
+        rows.setdefault(name, []).append(f"{usage.seconds:.2f} s, {usage.peak_mib:.0f} MiB")
+
+    for times in (1, 10):
+        with both(bench) as (postgresql, mysql):
+            data.orders(bench.folder / "orders.csv", data.NOTES, rows=times * data.ROWS)
+            for database in (postgresql, mysql):
+                measure(f"CSV into {NAMES[database.kind]}", load(bench, database, "orders.csv"))
+                measure(f"{NAMES[database.kind]} to text", export(bench, database))
+                renew(postgresql)
+            measure("MySQL to PostgreSQL", export(bench, mysql, {"link": "postgresql", "tableName": "orders"}))
+    yield from (f"| Executor: {name} | {' | '.join(cells)} |" for name, cells in rows.items())
