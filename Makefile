@@ -46,7 +46,7 @@ lint: target/venv/bench/installed
 
 # `make bench GROUPS="tables ftp"` runs only those.
 bench: release target/venv/bench/installed
-		tests/fetch-servers debian postgresql mysql
+	tests/fetch-servers debian postgresql mysql
 	target/venv/bench/bin/python tests/bench/bench.py $(GROUPS)
 
 fuzz:

@@ -9,7 +9,7 @@ use crate::dialect::datasources::DataSources;
 use crate::finding::{Findings, Purpose};
 use crate::load::{self, Recognized};
 use crate::output::findings::{self, FileFindings};
-use crate::parameters::{LogicalTime, Parameters, Scope};
+use crate::parameters::{self, LogicalTime, Parameters, Scope};
 use crate::pattern::java_date::{Direction, JavaPattern};
 use crate::syntax::Document;
 
@@ -18,13 +18,14 @@ fn with_value(value: &str) -> Parameters {
     Parameters { values, time: LogicalTime::parse("2024-03-31 02:30:00").expect("this is a time"), zone: None }
 }
 
-/// Expands a text as a job's value, as a secret, and as a parameter's value.
+/// Expands a text as a job's value, as SQL, as a secret, and as a parameter's value.
 pub fn parameters(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
     let parameters = with_value(&text);
     let mut scope = Scope::new(&parameters, "Europe/Berlin".parse().ok());
-    for (text, is_secret) in [(&*text, false), (&*text, true), ("${p}", false)] {
-        scope.expand(text, is_secret);
+    use parameters::Context::{Job, Secret, Sql};
+    for (text, context) in [(&*text, Job), (&*text, Sql), (&*text, Secret), ("${p}", Job)] {
+        scope.expand(text, context);
     }
 }
 

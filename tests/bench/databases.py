@@ -45,7 +45,7 @@ def content(database: Database, _: Path) -> object:
 def same_lines(folder: Path) -> object:
     """The clients spell booleans in their own ways."""
     rows = pl.scan_csv(outputs(folder), has_header=False, separator="\t", quote_char=None, infer_schema=False)
-    return rows.drop(pl.nth(3)).collect().hash_rows().sum()
+    return rows.select(pl.nth(0, 1, 2, 4, 5)).collect().hash_rows().sum()
 
 
 def load(bench: Bench, database: Database, file: str, rejects: int = 0) -> Command:

@@ -132,8 +132,8 @@ fn the_exit_code_says_whether_anything_was_checked() {
 
 #[test]
 fn allowing_never_lets_an_unsupported_job_compile() {
-    let job = datax(("txtfilereader", json!({"path": "in"})), ("mysqlwriter", json!({})));
-    Sandbox::with(&["in/a"]).compile(job, &["--allow", "unsupported"]).exits(1).says("mysqlwriter");
+    let job = datax(("txtfilereader", json!({"path": "in"})), ("oraclewriter", json!({})));
+    Sandbox::with(&["in/a"]).compile(job, &["--allow", "unsupported"]).exits(1).says("oraclewriter");
 }
 
 #[test]

@@ -15,6 +15,8 @@ use crate::target::{Target, mysql_value};
 const MOST_ROWS: usize = 1024;
 const MOST_VALUES: usize = 32_767;
 const MOST_BYTES: usize = 1 << 20;
+/// Each causes a warning or two, and MySQL keeps 1,024.
+const SIFTED_ROWS: usize = 800;
 
 pub struct Inserter {
     target: Target,
@@ -77,12 +79,29 @@ impl Inserter {
                 Err(_) => {}
             }
         }
+        if self.takes_bulk && self.target.engine == Engine::MySql {
+            return self.sift(driver, block);
+        }
         if self.takes_bulk
             && let Some(inserted) = self.survey(driver, block)?
         {
             return Ok(inserted);
         }
-        self.bisect(driver, block)
+        self.bisect(driver, block, 0..block.ends.len())
+    }
+
+    /// Where the server skips the rows that it refuses and warns of each.
+    fn sift(&mut self, driver: &mut dyn Driver, block: Block) -> Result<Inserted> {
+        let mut refused = Vec::new();
+        for start in (0..block.ends.len()).step_by(SIFTED_ROWS) {
+            let range = start..block.ends.len().min(start + SIFTED_ROWS);
+            let rows: Vec<_> = range.clone().map(|row| block.slice(row..row + 1)).collect();
+            match refusal_of(driver.sift(&self.target, &rows))? {
+                Ok(Some(found)) => refused.extend(found.into_iter().map(|(row, error)| (start + row, error))),
+                _ => refused.extend(self.bisect(driver, block, range)?.refused),
+            }
+        }
+        Ok(Inserted { refused, skipped: 0 })
     }
 
     /// Where the server names each refused row: goes from one to the next, keeping nothing, and then loads all the
@@ -109,16 +128,16 @@ impl Inserter {
     }
 
     /// Writes the rows in order, halving any run that is refused until it is one row.
-    fn bisect(&mut self, driver: &mut dyn Driver, block: Block) -> Result<Inserted> {
+    fn bisect(&mut self, driver: &mut dyn Driver, block: Block, rows: Range<usize>) -> Result<Inserted> {
         // Without transactions, a statement that fails leaves its first rows behind.
         let most = if self.target.shape.has_transactions {
             MOST_ROWS.min(MOST_VALUES / self.target.columns.len().max(1))
         } else {
             1
         };
-        let (count, mut inserted) = (block.ends.len(), Inserted::default());
+        let (count, mut inserted) = (rows.end, Inserted::default());
         // A refused row is known to lie before `doubted`.
-        let (mut at, mut doubted) = (0, 0);
+        let (mut at, mut doubted) = (rows.start, 0);
         while at < count {
             let wanted = if at < doubted { (doubted - at) / 2 } else { self.window.min(count - at) };
             // Powers of two need few prepared statements.

@@ -12,6 +12,12 @@ impl Certificate {
         Self::valid_until(host, 2999)
     }
 
+    /// Not marked as an authority.
+    pub fn plain(host: &str) -> Self {
+        let made = rcgen::generate_simple_self_signed([host.into()]).unwrap();
+        Self { pem: made.cert.pem(), key_pem: made.signing_key.serialize_pem() }
+    }
+
     /// With no subject alternative name, as many FTP servers make their own.
     pub fn nameless() -> Self {
         Self::of(Vec::new(), 2999)

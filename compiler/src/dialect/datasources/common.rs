@@ -1,6 +1,6 @@
 //! The keys that every kind of data source has, and references to secrets.
 
-use consign_manifest::Secret;
+use consign_manifest::{Retry, Secret};
 
 use crate::finding::{Findings, Span};
 use crate::rules::{keys, values};
@@ -39,6 +39,12 @@ sections! {
         /// Seconds of silence that count as a dropped connection. A database's query may take any time.
         #[schemars(extend("default" = 60, "minimum" = 1, "maximum" = 86_400))]
         timeout_seconds: Key<u64>,
+        /// How often a call that fails in a way that may pass is made again. Unset: 3.
+        #[schemars(extend("maximum" = 1000))]
+        retries: Key<u32>,
+        /// The wait before each of those. Unset: from half a second, doubling.
+        #[schemars(extend("minimum" = 0, "maximum" = 3600))]
+        retry_interval_seconds: Key<f64>,
     }
 
     #[schemars(title = "a secret")]
@@ -53,6 +59,14 @@ sections! {
 impl Common {
     pub fn max_connections(&self) -> Option<usize> {
         self.max_connections.get().map(|&count| count as usize)
+    }
+
+    pub fn retry(&self) -> Retry {
+        let times = self.retries.get().copied().unwrap_or(Retry::STANDARD.times);
+        match self.retry_interval_seconds.get() {
+            Some(seconds) => Retry { times, delay_millis: (seconds * 1000.0) as u64, growth: 1 },
+            None => Retry { times, ..Retry::STANDARD },
+        }
     }
 
     pub fn timeout_millis(&self) -> u64 {

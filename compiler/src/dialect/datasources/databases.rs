@@ -1,6 +1,6 @@
 //! The keys of a database.
 
-use consign_manifest::{DatabaseLink, Engine, Retry, TlsMode};
+use consign_manifest::{DatabaseLink, Engine, TlsMode};
 
 use super::common::{Common, Reader, SecretKeys};
 use crate::rules::{keys, values};
@@ -66,6 +66,6 @@ pub fn lower(reader: &mut Reader, node: &mut Node, name: &str, engine: Engine) -
         session: Vec::new(),
         max_connections: keys.common.max_connections(),
         timeout_millis: keys.common.timeout_millis(),
-        retry: Retry::STANDARD,
+        retry: keys.common.retry(),
     }
 }

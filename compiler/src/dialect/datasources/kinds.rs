@@ -191,7 +191,7 @@ pub fn lower(node: &mut Node, name: &str, folder: &str, findings: &mut Findings)
         endpoint,
         max_connections,
         timeout_millis,
-        ..Link::local("/")
+        retry: common.retry(),
     }))
 }
 

@@ -56,6 +56,12 @@ pub trait Driver: Send {
     /// Loads all of these `count` rows the quickest way, or none. `false` if the server does not allow that way.
     /// `is_trial`: undo it even if it succeeds.
     fn bulk(&mut self, target: &Target, rows: &[u8], count: usize, is_trial: bool) -> Result<bool>;
+
+    /// Loads the rows that the server takes, and returns the others with their positions. `None` if it cannot say
+    /// which those are, and then nothing is loaded.
+    fn sift(&mut self, _target: &Target, _rows: &[&[u8]]) -> Result<Option<Vec<(usize, Error)>>> {
+        Ok(None)
+    }
 }
 
 pub fn connect(login: &Login) -> Result<Box<dyn Driver>> {

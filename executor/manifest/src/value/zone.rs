@@ -2,7 +2,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use chrono::{DateTime, FixedOffset, NaiveDateTime, Offset, TimeDelta, TimeZone, Utc};
-use chrono_tz::Tz;
+use chrono_tz::{TZ_VARIANTS, Tz};
 use serde::{Deserialize, Serialize};
 
 /// An offset such as `+08:00`, or a zone name such as `Asia/Shanghai`. It is never taken from the host.
@@ -49,7 +49,8 @@ impl FromStr for Zone {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let named = || Tz::from_str_insensitive(text.trim()).ok().map(Self::Named);
+        let named =
+            || TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(text.trim())).copied().map(Self::Named);
         parse_offset(&text.trim().to_ascii_uppercase()).map(Self::Fixed).or_else(named).ok_or_else(|| {
             format!("`{text}` is not a time zone; give an offset such as +08:00 or a name such as Asia/Shanghai")
         })

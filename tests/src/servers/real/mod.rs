@@ -1,5 +1,6 @@
 //! Real servers, which `tests/fetch-servers` unpacks into `target/servers`.
 
+mod databases;
 mod ftp;
 mod objects;
 mod openssh;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
+pub use databases::{Database, mariadb, mysql, postgresql};
 pub use ftp::{Security, proftpd, vsftpd};
 pub use objects::{AzureLogin, azurite, minio};
 pub use openssh::openssh;

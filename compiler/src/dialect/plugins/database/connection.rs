@@ -128,7 +128,9 @@ impl Login {
                     Err(Unusable::Foreign(kind)) => {
                         keys::unsupported(&format!("`jdbc:{kind}` URLs"), key.span, lowering.findings);
                     }
-                    Err(Unusable::Invalid(why)) => { lowering.findings.add(&keys::INVALID_VALUE, key.span, format!("this is no JDBC URL: {why}")); },
+                    Err(Unusable::Invalid(why)) => {
+                        lowering.findings.add(&keys::INVALID_VALUE, key.span, format!("this is no JDBC URL: {why}"));
+                    }
                 }
                 return Vec::new();
             }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use chrono::FixedOffset;
 use consign_manifest::{TableName, TlsMode, TypedColumn};
 use mysql::prelude::Queryable;
-use mysql::{Conn, LocalInfileHandler, OptsBuilder, Row, SslOpts, Statement, Value};
+use mysql::{Conn, LocalInfileHandler, MySqlError, OptsBuilder, Row, SslOpts, Statement, Value};
 
 use self::errors::classify;
 use super::{Cell, Clock, Driver, Login, silence};
@@ -23,6 +23,10 @@ use crate::target::Target;
 
 /// The errors that say that `LOAD DATA LOCAL` is switched off.
 const NO_LOCAL_FILES: [u16; 4] = [1148, 3948, 3950, 4166];
+/// The warnings after which it has left the row out: a duplicate key, a missing parent, a broken check.
+const ROW_SKIPPED: [u16; 5] = [1062, 1452, 1586, 3819, 4025];
+/// A first field that is no number. Casting it warns once for each row, which tells whose the other warnings are.
+const ROW_MARK: &str = "consign";
 
 pub struct MySql {
     conn: Conn,
@@ -66,11 +70,14 @@ impl MySql {
         Ok(Self { conn, prepared: HashMap::new(), offset: chrono::Offset::fix(&chrono::Utc), largest_packet })
     }
 
-    fn load_data(&mut self, target: &Target, rows: &[u8]) -> mysql::Result<()> {
-        let (mut fields, mut settings) = (Vec::new(), Vec::new());
+    fn load_data(&mut self, target: &Target, rows: Vec<u8>, is_marked: bool) -> mysql::Result<()> {
+        let (mut fields, mut settings) = (Vec::from_iter(is_marked.then(|| "@consign".to_owned())), Vec::new());
         for (position, column) in target.columns.iter().enumerate() {
             let (name, variable) = (target.engine.quote(&column.name), format!("@consign{position}"));
-            let expression = crate::target::mysql_value(column, &variable);
+            let mut expression = crate::target::mysql_value(column, &variable);
+            if is_marked && position == 0 {
+                expression = format!("IF(CAST(@consign AS SIGNED), NULL, {expression})");
+            }
             settings.extend((expression != variable).then(|| format!("{name} = {expression}")));
             fields.push(if expression == variable { name } else { variable });
         }
@@ -83,7 +90,7 @@ impl MySql {
             settings.join(", ")
         );
         // Whatever file the server names, it gets these rows, and only now.
-        let rows = rows.to_vec();
+
         self.conn.set_local_infile_handler(Some(LocalInfileHandler::new(move |_, out| out.write_all(&rows))));
         let outcome = self.conn.query_drop(sql);
         self.conn.set_local_infile_handler(None);
@@ -97,6 +104,8 @@ impl Driver for MySql {
         let mode = self.ask("SELECT @@sql_mode", &[])?.concat().concat();
         let mut modes: Vec<_> = mode.split(',').filter(|mode| !["", "EMPTY_STRING_IS_NULL"].contains(mode)).collect();
         modes.extend(["STRICT_ALL_TABLES", "NO_AUTO_VALUE_ON_ZERO"].iter().filter(|_| writes));
+        // MariaDB keeps only 64 warnings. Where this is not allowed, refused rows take longer to find.
+        self.execute("SET max_error_count = GREATEST(@@max_error_count, 1024)").ok();
         // A slow source or destination must not look to the server like a client that has gone.
         self.execute(&format!(
             "SET NAMES utf8mb4, time_zone = '{}', sql_mode = '{}', \
@@ -183,7 +192,7 @@ impl Driver for MySql {
 
     fn bulk(&mut self, target: &Target, rows: &[u8], count: usize, is_trial: bool) -> Result<bool> {
         self.execute("SAVEPOINT consign")?;
-        match self.load_data(target, rows) {
+        match self.load_data(target, rows.into(), false) {
             Err(mysql::Error::MySqlError(error)) if NO_LOCAL_FILES.contains(&error.code) => return Ok(false),
             outcome => outcome.map_err(classify)?,
         }
@@ -193,5 +202,28 @@ impl Driver for MySql {
             self.execute("ROLLBACK TO consign")?;
         }
         if is_whole { Ok(true) } else { Err(Error::new(Kind::Refused, "a row does not fit")) }
+    }
+
+    fn sift(&mut self, target: &Target, rows: &[&[u8]]) -> Result<Option<Vec<(usize, Error)>>> {
+        let marked: Vec<_> = rows.iter().flat_map(|row| [ROW_MARK.as_bytes(), b"\t", row]).collect();
+        self.execute("SAVEPOINT consign")?;
+        self.load_data(target, marked.concat(), true).map_err(classify)?;
+        let (loaded, count) = (self.conn.affected_rows() as usize, usize::from(self.conn.warnings()));
+        let warnings: Vec<(String, u16, String)> = self.conn.query("SHOW WARNINGS").map_err(classify)?;
+        let (mut is_exact, mut marks, mut refused) = (warnings.len() == count, 0, Vec::new());
+        for (_, code, message) in warnings {
+            if ROW_SKIPPED.contains(&code) && marks > 0 {
+                let said = MySqlError { state: "23000".into(), message, code };
+                refused.push((marks - 1, classify(mysql::Error::MySqlError(said))));
+            } else {
+                is_exact &= message.ends_with(&format!("INTEGER value: '{ROW_MARK}'"));
+                marks += 1;
+            }
+        }
+        refused.dedup_by_key(|(row, _)| *row);
+        if is_exact && marks == rows.len() && loaded + refused.len() == marks {
+            return Ok(Some(refused));
+        }
+        self.execute("ROLLBACK TO consign").map(|()| None)
     }
 }
