@@ -22,15 +22,17 @@ demo:
 test: build
 	cargo test --locked --workspace
 
-# Adds vsftpd, ProFTPD, OpenSSH, Azurite, MinIO, lzop and two editors' language servers, all under target/.
-test-servers: build
+# Adds real servers, other readers and writers of each format, and editors, all under target/.
+test-servers: build target/venv/bench/installed
 	tests/fetch-servers
 	cargo test --locked --workspace --features consign-tests/servers --test '*'
+	target/venv/bench/bin/pytest -q tests/readers
 	tests/editor/run
 
 test-engines: build target/venv/engines/installed
 	target/venv/engines/bin/mypy drivers
 	target/venv/engines/bin/pytest -q tests/engines
+	TZ=UTC target/venv/engines/bin/pytest -q tests/readers/test_columnar.py
 
 test-install: dist
 	tests/install target/dist/$(DIST).tar.gz
@@ -46,7 +48,7 @@ lint: target/venv/bench/installed
 
 # `make bench GROUPS="tables ftp"` runs only those.
 bench: release target/venv/bench/installed
-	tests/fetch-servers debian postgresql mysql
+	tests/fetch-servers debian postgresql mysql hadoop
 	target/venv/bench/bin/python tests/bench/bench.py $(GROUPS)
 
 fuzz:

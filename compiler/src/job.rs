@@ -72,6 +72,10 @@ pub struct Selection {
     pub packing: Option<Packing>,
     /// Only files whose names end in this are unpacked.
     pub packed_suffix: Option<String>,
+    /// With no `packing`, each file is unpacked as its name says.
+    pub packing_by_name: bool,
+    /// Empty files, and names that start with `_` or `.`, are passed over.
+    pub skips_as_hive: bool,
     pub md5_suffix: Option<String>,
     pub allow_empty: bool,
     /// The most levels of folders that the job expects, the named one included.
@@ -143,6 +147,10 @@ pub struct TableWriter {
 }
 
 impl Transfer {
+    pub fn records(&self) -> Option<&consign_manifest::Records> {
+        if let Work::Records(records) = &self.work { Some(records) } else { None }
+    }
+
     pub fn table_writer(&self) -> Option<&TableWriter> {
         if let Writer::Table(writer) = &self.writer { Some(writer) } else { None }
     }
@@ -163,6 +171,7 @@ pub fn address(link: &Link, path: &str) -> String {
         Endpoint::Ftp(ftp) => format!("ftp:{}@{}:{}", ftp.username, ftp.host.to_lowercase(), ftp.port),
         Endpoint::Sftp(sftp) => format!("sftp:{}@{}:{}", sftp.username, sftp.host.to_lowercase(), sftp.port),
         Endpoint::AzureBlob(azure) => format!("{}/{}", azure.url, azure.container),
+        Endpoint::Hdfs(hdfs) => hdfs.url.to_lowercase(),
         Endpoint::S3(s3) => format!("{}/{}", s3.url, s3.bucket),
     };
     format!("{store}{}", path.trim_end_matches('/'))

@@ -30,6 +30,11 @@ impl Error {
         Self::invalid(format!("the manifest is invalid: {problem}. Compile the job again"))
     }
 
+    #[allow(dead_code, reason = "it depends on the features")]
+    pub fn lacks(feature: &str) -> Self {
+        Self::invalid(consign_manifest::text::lacks_feature(feature))
+    }
+
     pub fn bad_data(place: impl Display, problem: impl Display) -> Self {
         Self::Failed(Exit::BadData, format!("{place}: {problem}"))
     }

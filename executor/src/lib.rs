@@ -9,6 +9,7 @@ mod convert;
 mod decode;
 mod encode;
 mod error;
+mod names;
 mod notice;
 mod observe;
 mod options;

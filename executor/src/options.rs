@@ -45,6 +45,10 @@ pub struct Shard {
 }
 
 impl Options {
+    pub fn thread_count(&self) -> usize {
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        self.threads.map_or(processors, |threads| threads.get().min(4 * processors))
+    }
     /// How many processes share the job's rate limits.
     pub fn shard_count(&self) -> usize {
         self.shard.map_or(1, |shard| shard.count)

@@ -1,4 +1,6 @@
-//! The two shapes of parallel work: the pieces of one file in order, and many files in any order.
+//! The shapes of parallel work: the pieces of one file in order, and many files in any order.
+
+use std::collections::VecDeque;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver};
@@ -61,6 +63,32 @@ impl Workers {
             // The consumer's failure comes first in the file.
             consumer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(produced)
         })
+    }
+}
+
+/// Jobs of some milliseconds or more that run ahead of a reader or a writer, which takes their results in order.
+pub struct Ahead<T> {
+    running: VecDeque<thread::JoinHandle<T>>,
+    threads: usize,
+}
+
+impl<T: Send + 'static> Ahead<T> {
+    pub fn new(threads: usize) -> Self {
+        Self { running: VecDeque::new(), threads }
+    }
+
+    /// Starts a job. If too many are running, first waits for the oldest, and returns its result.
+    pub fn push(&mut self, job: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+        if self.threads == 0 {
+            return Some(job());
+        }
+        let oldest = if self.running.len() == self.threads { self.pop() } else { None };
+        self.running.push_back(thread::spawn(job));
+        oldest
+    }
+
+    pub fn pop(&mut self) -> Option<T> {
+        Some(self.running.pop_front()?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     }
 }
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import data
 import databases
 import jobs
+import lakes
 import polars as pl
 import servers
 from common import CONSIGN, PEER, ROOT, TOOLS, data_source, execute, outputs, run, same_bytes, same_rows
@@ -136,6 +137,10 @@ def scaling(bench: Bench) -> Iterator[str]:
         data.orders(bench.folder / "rows.csv", data.NOTES, rows=times * data.ROWS)
         return execute(bench, "job", jobs.to_text("rows.csv"))
 
+    def partitions(times: int) -> Command:
+        data.orders(bench.folder / "rows.csv", data.NOTES, rows=times * data.ROWS)
+        return execute(bench, "job", jobs.typed("rows.csv", lakes.DAYS))
+
     def binary(times: int) -> Command:
         (bench.folder / "rows.csv").unlink(missing_ok=True)
         (bench.folder / "sparse").touch()
@@ -147,6 +152,7 @@ def scaling(bench: Bench) -> Iterator[str]:
         return [CONSIGN, "compile", run(bench, "job", jobs.to_text("many"))[2], "-o", "out/manifest.json"]
 
     yield row("Executor: typed CSV to text, 5 million rows", text)
+    yield row("Executor: the same into a partition for each day", partitions)
     with servers.vsftpd(TOOLS, bench.folder) as port:
         data_source(bench, type="ftp", port=port, username="anonymous")
         yield row("Executor: 1 GiB over FTP", binary)
@@ -154,7 +160,8 @@ def scaling(bench: Bench) -> Iterator[str]:
 
 
 def main() -> None:
-    contests = {group.__name__: group for group in (tables, shapes, ftp, sftp, start_up, databases.databases)}
+    groups = (tables, shapes, ftp, sftp, start_up, databases.databases, lakes.lakes, lakes.hive)
+    contests = {group.__name__: group for group in groups}
     growths = {group.__name__: group for group in (scaling, databases.database_scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=[*contests, *growths], help="default: %(default)s")

@@ -12,7 +12,7 @@ from measure import Bench, Command
 ROOT = Path(__file__).resolve().parents[2]
 CONSIGN, EXECUTOR = ROOT / "target/release/consign", ROOT / "target/release/consign-exec"
 TOOLS = ROOT / "target/servers/debian"
-PEER = [sys.executable, str(Path(__file__).with_name("peer.py"))]
+PEER, DUCK = ([sys.executable, str(Path(__file__).with_name(name))] for name in ("peer.py", "duck.py"))
 
 
 def outputs(folder: Path) -> list[Path]:

@@ -21,7 +21,11 @@ def to_text(rows: pl.LazyFrame, target: str) -> None:
 
 
 def main(task: str, source: str, target: str) -> None:
-    if task == "text":
+    if task == "snappy":
+        scan(source).sink_parquet(target, compression="snappy")
+    elif task == "from-json":
+        pl.scan_ndjson(source, schema=SCHEMA).sink_csv(target, include_header=False)
+    elif task == "text":
         to_text(scan(source), target)
     elif task == "gbk":
         # Polars scans only UTF-8.

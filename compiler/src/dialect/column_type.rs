@@ -1,3 +1,4 @@
+use consign_manifest::DataType;
 use consign_manifest::value::{DateForm, ValueType};
 
 use super::lowering::Lowering;
@@ -7,7 +8,10 @@ use crate::schema::{Key, choices};
 
 choices! {
     #[serde(rename_all = "lowercase")]
-    #[schemars(extend("x-aliases" = {"int": "long", "bool": "boolean"}))]
+    #[schemars(extend("x-aliases" = {
+        "int": "long", "bigint": "long", "bool": "boolean", "float": "double", "varchar": "string", "timestamp": "date"
+    }))]
+    #[schemars(extend("x-also" = {"pattern": DECIMAL, "name": "decimal(p,s)"}))]
     pub enum ColumnType {
         String,
         Bytes,
@@ -16,6 +20,22 @@ choices! {
         Boolean,
         Date,
         Any,
+        #[serde(untagged)]
+        #[schemars(skip)]
+        Decimal(Precision),
+    }
+}
+
+const DECIMAL: &str = r"^\s*[Dd][Ee][Cc][Ii][Mm][Aa][Ll]\s*\(\s*\d+\s*(,\s*\d+\s*)?\)\s*$";
+
+/// Unset if it is beyond the limits.
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
+#[serde(from = "String")]
+pub struct Precision(Option<DataType>);
+
+impl From<String> for Precision {
+    fn from(text: String) -> Self {
+        Self(crate::pattern::hive_type::parse(&text))
     }
 }
 
@@ -34,6 +54,17 @@ pub fn value_type(column_type: &Key<ColumnType>, format: &Key<String>, lowering:
         Some(ColumnType::Any) => ValueType::Any,
         Some(ColumnType::Long) => ValueType::Long,
         Some(ColumnType::Double) => ValueType::Double,
+        Some(&ColumnType::Decimal(Precision(Some(DataType::Decimal { precision, scale })))) => {
+            ValueType::Decimal { precision, scale }
+        }
+        Some(ColumnType::Decimal(_)) => {
+            let message = "a decimal has from 1 to 38 digits, and no more than those after its point";
+            lowering
+                .findings
+                .add(&keys::INVALID_VALUE, column_type.span, message)
+                .help("`double` keeps any digits in text");
+            ValueType::Double
+        }
         Some(ColumnType::Boolean) => ValueType::Boolean,
     };
     keys::no_effect(&[("format", format.place())], "unless the column's type is `date`", lowering.findings);

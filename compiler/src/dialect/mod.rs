@@ -5,6 +5,7 @@ mod column_type;
 pub mod datasources;
 mod dataworks;
 mod datax;
+mod hadoop;
 mod lowering;
 mod plugins;
 mod ta;

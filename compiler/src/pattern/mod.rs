@@ -1,5 +1,6 @@
 //! The small languages inside a job's values.
 
+pub mod hive_type;
 pub mod java_date;
 pub mod jdbc;
 mod matcher;

@@ -1,4 +1,4 @@
-//! Parquet's `message` notation, parsed only as far as checking it and naming its columns.
+//! Parquet's `message` notation, parsed as far as the names and types of its columns.
 
 use std::iter::Peekable;
 
@@ -6,8 +6,28 @@ const PUNCTUATION: [char; 7] = ['{', '}', '(', ')', ';', '=', ','];
 const TYPES: [&str; 8] = ["boolean", "int32", "int64", "int96", "float", "double", "binary", "fixed_len_byte_array"];
 const MAX_DEPTH: usize = 32;
 
-/// The names of the top-level columns, in order.
-pub fn column_names(schema: &str) -> Result<Vec<String>, String> {
+/// A name, and the Hive type of a column that has one.
+pub type Column = (String, Option<String>);
+
+fn hive_type(physical: &str, annotation: &str) -> Option<String> {
+    let name = match (physical, annotation) {
+        (_, decimal) if decimal.starts_with("decimal") => decimal,
+        ("int32", "int_8") => "tinyint",
+        ("int32", "int_16") => "smallint",
+        ("int32", "" | "int_32") => "int",
+        ("int32", "date") => "date",
+        ("int64", "" | "int_64") => "bigint",
+        ("int64", "timestamp_millis" | "timestamp_micros") => "timestamp",
+        ("int96", "") => "int96",
+        ("binary", "utf8" | "string") => "string",
+        ("boolean" | "float" | "double" | "binary", "") => physical,
+        _ => return None,
+    };
+    Some(name.into())
+}
+
+/// The top-level columns, in order.
+pub fn columns(schema: &str) -> Result<Vec<Column>, String> {
     let pieces = schema.split_whitespace().flat_map(|word| word.split_inclusive(PUNCTUATION));
     let tokens = pieces.flat_map(|piece| {
         let (word, mark) = piece.split_at(piece.trim_end_matches(PUNCTUATION).len());
@@ -27,31 +47,28 @@ pub fn column_names(schema: &str) -> Result<Vec<String>, String> {
 struct Parser<I: Iterator>(Peekable<I>);
 
 impl<'a, I: Iterator<Item = &'a str>> Parser<I> {
-    fn fields(&mut self, depth: usize) -> Result<Vec<String>, String> {
+    fn fields(&mut self, depth: usize) -> Result<Vec<Column>, String> {
         if depth > MAX_DEPTH {
             return Err(format!("groups are nested deeper than {MAX_DEPTH} levels"));
         }
         self.one_of(&["{"])?;
-        let mut names = Vec::new();
+        let mut names: Vec<Column> = Vec::new();
         while names.is_empty() || !self.skip("}") {
-            let name = self.field(depth)?;
-            if names.contains(&name) {
+            let (name, hive_type) = self.field(depth)?;
+            if names.iter().any(|(other, _)| *other == name) {
                 return Err(format!("the column `{name}` appears twice"));
             }
-            names.push(name);
+            names.push((name, hive_type));
         }
         Ok(names)
     }
 
-    fn field(&mut self, depth: usize) -> Result<String, String> {
-        self.one_of(&["optional", "required", "repeated"])?;
+    fn field(&mut self, depth: usize) -> Result<Column, String> {
+        let is_repeated = self.one_of(&["optional", "required", "repeated"])? == "repeated";
         let is_group = self.skip("group");
-        if !is_group {
-            self.one_of(&TYPES)?;
-            self.skip_parentheses()?;
-        }
-        let name = self.name()?;
-        self.skip_parentheses()?;
+        let physical = if is_group { "group" } else { self.one_of(&TYPES)? };
+        self.parentheses()?;
+        let (name, annotation) = (self.name()?, self.parentheses()?);
         if self.skip("=") {
             self.name()?;
         }
@@ -61,33 +78,27 @@ impl<'a, I: Iterator<Item = &'a str>> Parser<I> {
         } else {
             self.one_of(&[";"])?;
         }
-        Ok(name)
+        Ok((name, hive_type(physical, &annotation).filter(|_| !is_repeated)))
     }
 
     /// A length, or an annotation such as `(DECIMAL(9,2))`.
-    fn skip_parentheses(&mut self) -> Result<(), String> {
-        let mut depth = usize::from(self.skip("("));
+    fn parentheses(&mut self) -> Result<String, String> {
+        let (mut depth, mut inside) = (usize::from(self.skip("(")), String::new());
         while depth > 0 {
-            match self.0.next() {
-                Some("(") => depth += 1,
-                Some(")") => depth -= 1,
-                None | Some(";") => return Err("a `(` is not closed".into()),
-                Some(_) => {}
-            }
+            let token = self.0.next().filter(|token| *token != ";").ok_or("a `(` is not closed")?;
+            depth = depth + usize::from(token == "(") - usize::from(token == ")");
+            inside += if depth > 0 { token } else { "" };
         }
-        Ok(())
+        Ok(inside.to_ascii_lowercase())
     }
 
     fn skip(&mut self, word: &str) -> bool {
         self.0.next_if(|token| token.eq_ignore_ascii_case(word)).is_some()
     }
 
-    fn one_of(&mut self, words: &[&str]) -> Result<(), String> {
-        if words.iter().any(|word| self.skip(word)) {
-            Ok(())
-        } else {
-            Err(self.expected(&format!("`{}`", words.join("`, `"))))
-        }
+    fn one_of(&mut self, words: &[&'static str]) -> Result<&'static str, String> {
+        let found = words.iter().copied().find(|word| self.skip(word));
+        found.ok_or_else(|| self.expected(&format!("`{}`", words.join("`, `"))))
     }
 
     fn name(&mut self) -> Result<String, String> {

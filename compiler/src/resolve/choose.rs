@@ -6,7 +6,7 @@ use std::fmt;
 use chrono::Utc;
 use consign_console as console;
 use consign_manifest::text::counted;
-use consign_manifest::{Exit, Input, Marker, Packing, Pin, is_litter};
+use consign_manifest::{Exit, Input, InputFormat, Marker, Origin, Packing, Pin, Records, hive, is_litter};
 use consign_storage::{Entry, EntryKind, Oddity, Store, path};
 
 use super::marker::Found;
@@ -27,6 +27,7 @@ pub enum Reason {
     Marker,
     Checksum,
     Litter,
+    Hive,
     NotAFile,
 }
 
@@ -41,6 +42,7 @@ pub struct Chooser<'a> {
     /// The address of the marker that the job itself writes.
     pub done_marker: Option<String>,
     pub is_copy: bool,
+    pub records: Option<&'a Records>,
     pub left_out: &'a mut LeftOut,
 }
 
@@ -90,6 +92,11 @@ impl Chooser<'_> {
         self.reader.paths.iter().filter_map(|path| path.get())
     }
 
+    fn skips_as_hive(&self) -> bool {
+        let input = self.records.and_then(|records| records.input.as_ref());
+        self.reader.options.skips_as_hive || matches!(input, Some(InputFormat::Parquet { .. } | InputFormat::Orc))
+    }
+
     fn locate(&self, path: &str) -> String {
         self.reader.link.locate(path)
     }
@@ -97,8 +104,12 @@ impl Chooser<'_> {
     /// What the paths name and what the folder filter keeps back, each sorted and without repeats.
     fn list(&self, allow_empty: bool) -> Result<(Vec<Listed>, Vec<Listed>)> {
         let options = &self.reader.options;
-        let walk =
-            Walk { store: self.store, folder_filter: options.folder_filter.as_ref(), max_depth: options.max_depth };
+        let walk = Walk {
+            store: self.store,
+            folder_filter: options.folder_filter.as_ref(),
+            max_depth: options.max_depth,
+            skips_as_hive: self.skips_as_hive(),
+        };
         let (mut files, mut filtered) = (Vec::new(), Vec::new());
         for source in self.sources() {
             let wildcard = source.wildcard.as_deref().map(|wildcard| Matcher::wildcards([wildcard])).transpose();
@@ -155,11 +166,16 @@ impl Chooser<'_> {
         if !self.is_copy && is_litter(&file.entry.name, file.entry.pin.size) && !self.asks_for_litter(file) {
             return Ok(Err(Reason::Litter));
         }
+        let is_named = || self.sources().any(|source| source.wildcard.is_none() && source.fixed == file.path);
+        let is_empty = file.entry.kind == EntryKind::File && file.entry.pin.size == 0;
+        if self.skips_as_hive() && (is_empty || hive::is_hidden(&file.entry.name)) && !is_named() {
+            return Ok(Err(Reason::Hive));
+        }
         if let EntryKind::Other(oddity) = file.entry.kind {
             if oddity == Oddity::ForeignName {
                 return Err(foreign_name(&self.locate(&file.path), oddity));
             }
-            if self.sources().any(|source| source.wildcard.is_none() && source.fixed == file.path) {
+            if is_named() {
                 return Err(Failure::new(Exit::NotReady, format!("{} is {oddity}", self.locate(&file.path))));
             }
             if self.left_out.0.get(&Reason::NotAFile).is_none_or(|&count| count < 5) {
@@ -202,9 +218,17 @@ impl Chooser<'_> {
         let options = &self.reader.options;
         let has_suffix = |suffix: &String| without_extension(&file.path, suffix).is_some();
         let packing = options.packing.filter(|_| options.packed_suffix.as_ref().is_none_or(has_suffix));
+        let packing = packing.or_else(|| Packing::of_name(&file.path).filter(|_| options.packing_by_name));
+        let mut partitions = BTreeMap::new();
+        for column in self.records.iter().flat_map(|records| records.columns.given()) {
+            let Origin::Partition(name) = &column.from else { continue };
+            let missing =
+                || Failure::new(Exit::Invalid, format!("{} is in no folder `{name}=…`", self.locate(&file.path)));
+            partitions.insert(name.clone(), hive::partition_of(&file.path, name).ok_or_else(missing)?);
+        }
         let md5 = options.md5_suffix.as_ref().map(|suffix| self.read_sum(&format!("{}{suffix}", file.path), sums));
         let target = self.is_copy.then(|| target(file.relative(), packing, options.packed_suffix.as_deref()).into());
-        Ok(Input { path: file.path.clone(), pin, packing, md5: md5.transpose()?, target })
+        Ok(Input { path: file.path.clone(), pin, packing, md5: md5.transpose()?, target, partitions })
     }
 
     fn read_sum(&self, path: &str, listed: &HashMap<&str, &Entry>) -> Result<String> {
@@ -273,9 +297,8 @@ fn target<'a>(relative: &'a str, packing: Option<Packing>, suffix: Option<&str>)
     let extensions: &[&str] = match packing {
         None => return relative,
         Some(Packing::Zip | Packing::TarGz) => return relative.rsplit_once('/').map_or("", |(folder, _)| folder),
-        Some(Packing::Gzip) => &[".gz", ".gzip"],
-        Some(Packing::Bzip2) => &[".bz2", ".bzip2"],
         Some(Packing::Lzo | Packing::LzoDeflate) => &[".lzo", ".lzo_deflate"],
+        Some(packing) => packing.extensions(),
     };
     let stem = extensions.iter().copied().chain(suffix).find_map(|extension| without_extension(relative, extension));
     stem.filter(|stem| !matches!(stem.rsplit('/').next(), Some("" | "." | ".."))).unwrap_or(relative)
@@ -290,6 +313,7 @@ impl fmt::Display for Reason {
             Self::Marker => "as a marker",
             Self::Checksum => "as a checksum",
             Self::Litter => "as litter",
+            Self::Hive => "as empty or hidden",
             Self::NotAFile => "as no regular file",
         })
     }

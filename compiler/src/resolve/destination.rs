@@ -56,7 +56,14 @@ pub(super) fn check_targets(source: &SourceFiles, files: &DestinationFiles) -> R
     Ok(())
 }
 
-pub(super) fn check_inputs_survive(source: &SourceFiles, files: &DestinationFiles) -> Result<()> {
+/// `levels` are those of partitions.
+pub(super) fn check_inputs_survive(source: &SourceFiles, files: &DestinationFiles, levels: usize) -> Result<()> {
+    let is_covered = |below: &str| {
+        let folders: Vec<_> = below.rsplit('/').skip(1).collect();
+        folders.len() == levels
+            && folders.iter().all(|name| name.contains('='))
+            && files.layout.covers(path::file_name(below))
+    };
     let mut folders = HashMap::new();
     let written: BTreeSet<_> = targets(source).map(|(target, _)| target).collect();
     let destination = real_address(&files.link, &files.folder) + "/";
@@ -66,7 +73,7 @@ pub(super) fn check_inputs_survive(source: &SourceFiles, files: &DestinationFile
         let is_link = matches!(source.link.endpoint, Endpoint::Local(_)) && std::path::Path::new(&real).is_symlink();
         let linked = is_link.then(|| real_address(&source.link, &input.path));
         let mut below = [Some(&real), linked.as_ref()].into_iter().filter_map(|real| real?.strip_prefix(&destination));
-        if below.any(|below| written.contains(below) || (!below.contains('/') && files.layout.covers(below))) {
+        if below.any(|below| written.contains(below) || is_covered(below)) {
             let message = format!("the output would replace the job's own input {}", source.link.locate(&input.path));
             return Err(Failure::new(Exit::Invalid, message).advise("Write to another folder, or under another name."));
         }
@@ -94,8 +101,9 @@ pub fn inspect(manifest: &mut Manifest, secrets: &Secrets, need: Need) -> Result
 
 /// Also pins the destination's host key.
 fn inspect_files(manifest: &mut Manifest, secrets: &Secrets, need: Need) -> Result<Vec<String>> {
+    let is_partitioned = manifest.records().is_some_and(|records| !records.output.partitions.is_empty());
     let Destination::Files(files) = &mut manifest.destination else { return Ok(Vec::new()) };
-    let replaces = files.mode == WriteMode::Truncate && manifest.source.pieces() > 0;
+    let replaces = files.mode == WriteMode::Truncate && !is_partitioned && manifest.source.pieces() > 0;
     if !replaces && !matches!(&files.link.endpoint, Endpoint::Sftp(sftp) if sftp.host_key.is_none()) {
         return Ok(Vec::new());
     }

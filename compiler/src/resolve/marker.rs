@@ -87,8 +87,12 @@ fn marker_paths(store: &Store, reader: &FileReader, wait: &MarkerWait) -> Result
 fn matched_folders(store: &Store, reader: &FileReader, source: &SourcePath) -> Result<BTreeSet<String>> {
     let wildcard = source.wildcard.as_deref().filter(|wildcard| !wildcard.contains("**"));
     let Some((wildcard, Ok(matcher))) = wildcard.map(|it| (it, Matcher::wildcards([it]))) else { return Ok([].into()) };
-    let walk =
-        Walk { store, folder_filter: reader.options.folder_filter.as_ref(), max_depth: reader.options.max_depth };
+    let walk = Walk {
+        store,
+        folder_filter: reader.options.folder_filter.as_ref(),
+        max_depth: reader.options.max_depth,
+        skips_as_hive: reader.options.skips_as_hive,
+    };
     let folder = |file: &Listed| {
         let names: Vec<_> = file.relative().split('/').collect();
         let names = &names[..wildcard.split('/').count().min(names.len() - 1)];

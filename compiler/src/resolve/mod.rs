@@ -60,7 +60,11 @@ pub fn resolve(job: &Job, options: Options) -> Result<Resolved> {
     if let (Source::Files(source), Destination::Files(files)) = (&source, &destination) {
         destination::check_targets(source, files)?;
         if matches!(files.mode, WriteMode::Truncate | WriteMode::SkipSameSize) {
-            destination::check_inputs_survive(source, files)?;
+            destination::check_inputs_survive(
+                source,
+                files,
+                job.transfer.records().map_or(0, |it| it.output.partitions.len()),
+            )?;
         }
     }
     let manifest = Manifest {
@@ -89,6 +93,12 @@ fn fit_to_tables(records: &mut Records, tables: &SourceTables, base64: bool) -> 
             match &column.from {
                 Origin::Name(name) => drop(queries::column(&tables.columns, name, label)?),
                 Origin::Index(index) if *index >= width => return Err(beyond(index)),
+                Origin::Partition(name) => {
+                    return Err(Failure::new(
+                        Exit::Invalid,
+                        format!("{label} is in no folder, and so has no partition `{name}`"),
+                    ));
+                }
                 _ => {}
             }
         }
@@ -113,6 +123,7 @@ fn source_files(job: &Job, reader: &FileReader, options: Options, left_out: &mut
         markers: &markers,
         done_marker: destination.and_then(|files| Some(address(&files.link, files.done_marker.as_ref()?))),
         is_copy: destination.is_some_and(|files| files.layout == Layout::Tree),
+        records: job.transfer.records(),
         left_out,
     };
     let inputs = chooser.choose(options.allow_empty || reader.options.allow_empty)?;

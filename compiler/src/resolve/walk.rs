@@ -1,7 +1,7 @@
 //! Lists what one source path names, entering only the folders that can hold a match.
 
 use consign_console as console;
-use consign_manifest::{Exit, HIDDEN_PREFIX};
+use consign_manifest::{Exit, HIDDEN_PREFIX, hive};
 use consign_storage::{Entry, EntryKind, Oddity, Store, path};
 
 use crate::failure::{Failure, Result};
@@ -30,6 +30,8 @@ pub struct Walk<'a> {
     pub folder_filter: Option<&'a Matcher>,
     /// The job's own limit on the levels of folders.
     pub max_depth: Option<usize>,
+    /// Folders that Hive passes over are not entered.
+    pub skips_as_hive: bool,
 }
 
 /// A pattern that, once it has matched a folder, takes everything below it.
@@ -113,6 +115,8 @@ impl Walk<'_> {
                 } else if listed.entry.kind != EntryKind::Folder {
                     let files = if passed { &mut listing.files } else { &mut listing.filtered };
                     files.extend(matched.then_some(listed));
+                } else if self.skips_as_hive && hive::is_hidden(&listed.entry.name) {
+                    console::detail(format_args!("{} is left out, as Hive does", listed.path));
                 } else if matched || (pattern.could_match_below)(relative) {
                     let passed = passed || filter.opens_at(relative);
                     if passed || (filter.could_match_below)(relative) {

@@ -27,7 +27,7 @@ rules! {
         right: r#"reader: two columns    transformer: "columnIndex": 1"#,
     }
     DUPLICATE_COLUMN = Error "duplicate-column" {
-        summary: "Two members of a JSON record have the same name",
+        summary: "Two columns of a JSON, Parquet or ORC output have the same name",
         why: "Whoever reads the output would keep only one of them.",
         wrong: "columns: [{index: 0, as: id}, {index: 1, as: id}]",
         right: "columns: [{index: 0, as: id}, {index: 1, as: parent_id}]",
@@ -72,6 +72,7 @@ pub fn constant(key: &Key<Verbatim>, value_type: &ValueType, findings: &mut Find
         ValueType::Json => ("list or an object", "write it as JSON"),
         ValueType::Long => ("long", "a long is a whole number"),
         ValueType::Double => ("double", "write it as 1234.5, with no group separators"),
+        ValueType::Decimal { .. } => ("decimal of this size", "write it as 1234.5, or widen the type"),
         ValueType::Boolean => ("boolean", "write true, false, 1 or 0"),
         ValueType::Date(_) => ("date", "write it in the column's format, or without one as 2024-03-01 08:30:00"),
     };

@@ -61,7 +61,18 @@ pub fn unsupported<'a>(what: &str, span: Span, findings: &'a mut Findings) -> &'
 /// Reports a plugin that is not among `known`.
 pub fn foreign_plugin(name: &str, span: Span, side: &str, known: &[&str], findings: &mut Findings) {
     /// Real plugins that are one letter away from one of ours.
-    const NEIGHBOURS: [&str; 4] = ["ots", "obs", "sls", "httpreader"];
+    const NEIGHBOURS: &[&str] = &[
+        "ots",
+        "obs",
+        "sls",
+        "httpreader",
+        "otsreader",
+        "otswriter",
+        "obsreader",
+        "obswriter",
+        "adswriter",
+        "eswriter",
+    ];
     let lower = name.to_lowercase();
     let mirrored = lower.replace(if side == "reader" { "writer" } else { "reader" }, side);
     let is_near =

@@ -87,7 +87,7 @@ fn covers_all(layout: &Layout, wildcard: &str) -> bool {
 /// A name such as the layout gives its files.
 fn sample_name(layout: &Layout) -> String {
     match layout {
-        Layout::Parts { prefix, suffix } => format!("{prefix}__0_00{suffix}"),
+        Layout::Parts { prefix, suffix, .. } => format!("{prefix}__0_00{suffix}"),
         Layout::Single { name } => name.clone(),
         Layout::Tree => "file".into(),
     }

@@ -104,12 +104,11 @@ fn filter_wildcard(pattern: &str, span: Span, findings: &mut Findings) {
     }
 }
 
-/// The names of the columns.
-pub fn parquet_columns(key: &Key<String>, findings: &mut Findings) -> Option<Vec<String>> {
+pub fn parquet_columns(key: &Key<String>, findings: &mut Findings) -> Option<Vec<parquet_schema::Column>> {
     let report = |reason: &String| {
         findings
             .add(&PARQUET_SCHEMA, key.span, format!("`parquetSchema` cannot be read: {reason}"))
             .help("write it as `message m { optional int64 id; optional binary name; }`");
     };
-    parquet_schema::column_names(key.known()?).inspect_err(report).ok()
+    parquet_schema::columns(key.known()?).inspect_err(report).ok()
 }

@@ -196,3 +196,21 @@ pub fn host(key: &Key<String>, findings: &mut Findings) -> String {
     }
     key.value().trim().into()
 }
+
+/// A URL goes into manifests, so it may not carry credentials.
+pub fn service_url(key: &Key<String>, findings: &mut Findings) -> Option<String> {
+    let url = key.get()?.trim().trim_end_matches('/');
+    let is_sound = (url.starts_with("https://") || url.starts_with("http://")) && !url.contains(['@', '?', '#', ' ']);
+    if !is_sound && !key.is_open() {
+        findings.add(
+            &INVALID_VALUE,
+            key.span,
+            "`endpoint` must be an http:// or https:// URL with no user and no query",
+        );
+    }
+    Some(url.into())
+}
+
+pub fn demands_bucket_in_host(url: &str) -> bool {
+    [".aliyuncs.com", ".myhuaweicloud.com"].iter().any(|host| url.ends_with(host))
+}

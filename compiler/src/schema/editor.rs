@@ -54,8 +54,9 @@ fn widen(mut schema: Json, optional: bool) -> Json {
         "boolean" => (vec!["boolean", "string"], Some(spelled(&any_case(["true", "false", "yes", "no", "on", "off"])))),
         "string" if strict.get("enum").is_some() => {
             let spellings = strings(&strict["enum"]).chain(aliases(&strict).map(|(alias, _)| alias));
+            let also = strict[super::ALSO]["pattern"].as_str().map(|pattern| format!("|{pattern}")).unwrap_or_default();
             let other = json!({"type": if optional { json!(["string", "null"]) } else { json!("string") },
-                "pattern": spelled(&any_case(spellings))});
+                "pattern": spelled(&(any_case(spellings) + &also))});
             schema["anyOf"] = json!([{"enum": strict["enum"]}, other]);
             (vec!["string"], None)
         }
@@ -78,7 +79,9 @@ fn widen(mut schema: Json, optional: bool) -> Json {
         schema["patternErrorMessage"] = format!("Expected {}, or a parameter.", expected(&strict)).into();
     }
     if let Some(keywords) = schema.as_object_mut() {
-        keywords.retain(|keyword, _| !["enum", "format", "title", ALIASES, KEEPS_BLANK].contains(&keyword.as_str()));
+        keywords.retain(|keyword, _| {
+            !["enum", "format", "title", super::ALSO, ALIASES, KEEPS_BLANK].contains(&keyword.as_str())
+        });
     }
     schema
 }

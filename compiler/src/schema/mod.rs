@@ -24,6 +24,8 @@ use crate::syntax::Node;
 
 /// Maps other accepted spellings of an object's keys, or of an enum's values, to the usual ones.
 const ALIASES: &str = "x-aliases";
+/// The `pattern` of an enum's further values, and their `name`.
+const ALSO: &str = "x-also";
 /// Says which blank strings are values: `spaces`, or `all`. Any other blank string means unset.
 const KEEPS_BLANK: &str = "x-keeps-blank";
 

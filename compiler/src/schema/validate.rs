@@ -5,7 +5,7 @@ use jsonschema::Validator;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::Value as Json;
 
-use super::{key, rules, strings, type_of};
+use super::{ALSO, key, rules, strings, type_of};
 use crate::finding::Findings;
 use crate::syntax::{Node, Value, is_secret_key};
 
@@ -27,11 +27,16 @@ pub(super) fn validate(root: &mut Node, schema: &Json, validator: &Validator, ti
         if let ValidationErrorKind::Required { property } = error.kind() {
             let key = property.as_str().unwrap_or_default();
             rules::explain(rules::missing(key, &name, node.span, findings), &schema["properties"][key]);
-        } else {
+        } else if !is_also_taken(node, schema) {
             report(node, schema, &name, is_secret_key(pointer), findings);
             node.discard();
         }
     }
+}
+
+fn is_also_taken(node: &Node, schema: &Json) -> bool {
+    let (Some(pattern), Value::Text(text)) = (schema[ALSO]["pattern"].as_str(), &node.value) else { return false };
+    regex::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text))
 }
 
 fn report(node: &Node, schema: &Json, name: &str, is_secret: bool, findings: &mut Findings) {
@@ -59,7 +64,8 @@ fn report(node: &Node, schema: &Json, name: &str, is_secret: bool, findings: &mu
 
 /// What a schema asks for, such as "a whole number from 1 to 32".
 pub(super) fn expected(schema: &Json) -> String {
-    let values: Vec<_> = strings(&schema["enum"]).map(|value| format!("`{value}`")).collect();
+    let values: Vec<_> =
+        strings(&schema["enum"]).chain(schema[ALSO]["name"].as_str()).map(|value| format!("`{value}`")).collect();
     let kind = match (type_of(schema), values.split_last()) {
         (_, Some((only, []))) => return only.clone(),
         (_, Some((last, others))) => return format!("{} or {last}", others.join(", ")),

@@ -27,7 +27,13 @@ manifest_types! {
 
     pub enum Layout {
         /// One output for each input, named `<prefix>__<transfer id>_<number><suffix>`.
-        Parts { prefix: String, suffix: String },
+        Parts {
+            prefix: String,
+            suffix: String,
+            /// The write mode looks only at names that start with `<prefix>__`, and not at all that start with the prefix.
+            #[serde(default, skip_serializing_if = "crate::is_unused")]
+            narrow: bool,
+        },
         /// One output with exactly this name.
         Single { name: String },
         /// A copy: each input names its own target.
@@ -49,11 +55,16 @@ manifest_types! {
 }
 
 impl Layout {
+    pub fn parts(prefix: String, suffix: String) -> Self {
+        Self::Parts { prefix, suffix, narrow: false }
+    }
     /// Whether a file of this name in the destination folder is one that the write mode replaces or conflicts with.
     pub fn covers(&self, file_name: &str) -> bool {
         !file_name.starts_with(HIDDEN_PREFIX)
             && match self {
-                Self::Parts { prefix, .. } => file_name.starts_with(prefix),
+                Self::Parts { prefix, narrow, .. } => {
+                    file_name.strip_prefix(prefix).is_some_and(|rest| !narrow || rest.starts_with("__"))
+                }
                 Self::Single { name } => file_name == name,
                 Self::Tree => false,
             }

@@ -1,5 +1,9 @@
 //! The names and the types of a record's columns, as far as they are known before any record is read.
 
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use crate::value::{DateForm, ValueType};
 use crate::{
     Action, Column, Columns, DataType, Destination, InputFormat, Manifest, Matching, Origin, Records, Source,
@@ -11,6 +15,8 @@ use crate::{
 pub struct FieldList {
     pub names: Vec<String>,
     pub types: Vec<DataType>,
+    /// The types of the fields that are lists, maps or structs, in the terms of the library that reads them.
+    pub nested: BTreeMap<usize, Arc<dyn Any + Send + Sync>>,
 }
 
 /// One column of the records that are written.
@@ -27,7 +33,7 @@ pub struct Outgoing {
 impl FieldList {
     pub fn of(columns: &[TypedColumn]) -> Self {
         let (names, types) = columns.iter().map(|column| (column.name.clone(), column.data_type)).unzip();
-        Self { names, types }
+        Self { names, types, ..Self::default() }
     }
 
     fn position(&self, wanted: &str) -> Option<usize> {
@@ -49,8 +55,11 @@ impl Records {
     /// Empty if every field is taken and the source has no names, so that only each record can tell.
     pub fn outgoing(&self, fields: &FieldList) -> Vec<Outgoing> {
         let mut columns: Vec<_> = match &self.columns {
-            Columns::All { .. } => {
-                fields.names.iter().zip(0..).map(|(name, at)| fields.column(at, Some(name), at)).collect()
+            Columns::All { .. } if fields.names.is_empty() => Vec::new(),
+            Columns::All { then, .. } => {
+                let own = fields.names.iter().zip(0..).map(|(name, at)| fields.column(at, Some(name), at));
+                own.chain(then.iter().zip(fields.names.len()..).map(|(column, at)| column.outgoing(fields, at)))
+                    .collect()
             }
             Columns::Listed(columns) => {
                 columns.iter().zip(0..).map(|(column, at)| column.outgoing(fields, at)).collect()
@@ -73,6 +82,7 @@ impl Column {
             Origin::Index(index) => (Some(*index), fields.names.get(*index).map(String::as_str)),
             Origin::FileName => (None, Some("fileName")),
             Origin::MemberName => (None, Some("memberName")),
+            Origin::Partition(name) => (None, Some(name.as_str())),
             Origin::Constant(_) => (None, None),
         };
         let unchanged = fields.column(field.unwrap_or(usize::MAX), self.name.as_deref().or(own_name), position);
@@ -83,6 +93,7 @@ impl Column {
             ValueType::Bytes => DataType::Binary,
             ValueType::Long => DataType::LONG,
             ValueType::Double => DataType::Double,
+            &ValueType::Decimal { precision, scale } => DataType::Decimal { precision, scale },
             ValueType::Boolean => DataType::Boolean,
             ValueType::Json => DataType::Json,
             ValueType::Date(forms) if forms.iter().all(DateForm::is_day) => DataType::Day,

@@ -6,6 +6,7 @@ mod data_type;
 mod destination;
 mod exit;
 mod fields;
+pub mod hive;
 mod identity;
 mod link;
 mod litter;

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use crate::manifest_types;
 use crate::value::Zone;
 
@@ -30,6 +32,7 @@ manifest_types! {
         Sftp(SftpEndpoint),
         AzureBlob(AzureEndpoint),
         S3(S3Endpoint),
+        Hdfs(HdfsEndpoint),
     }
 
     pub struct LocalEndpoint {
@@ -98,6 +101,14 @@ manifest_types! {
         pub secret_access_key: Secret,
     }
 
+    pub struct HdfsEndpoint {
+        /// `hdfs://`, and a NameNode or a name service.
+        pub url: String,
+        pub user: String,
+        /// Hadoop's client settings. No file of them is read.
+        pub config: BTreeMap<String, String>,
+    }
+
     /// Where a secret is found at run time.
     pub enum Secret {
         /// An environment variable.
@@ -126,6 +137,10 @@ impl Link {
             Endpoint::Sftp(sftp) => ("sftp", &sftp.host),
             Endpoint::AzureBlob(azure) => ("azureblob", &azure.container),
             Endpoint::S3(s3) => ("s3", &s3.bucket),
+            Endpoint::Hdfs(hdfs) => match &self.name {
+                Some(name) => ("hdfs", name),
+                None => return format!("{}{path}", hdfs.url),
+            },
         };
         format!("{scheme}://{}{path}", self.name.as_ref().unwrap_or(place))
     }

@@ -58,6 +58,10 @@ manifest_types! {
 }
 
 impl Manifest {
+    /// Unset in a copy.
+    pub fn records(&self) -> Option<&Records> {
+        if let Work::Records(records) = &self.work { Some(records) } else { None }
+    }
     /// Reads a manifest, or says why it cannot be run.
     pub fn parse(json: &str) -> Result<Self, String> {
         #[derive(serde::Deserialize)]

@@ -1,5 +1,8 @@
-use crate::manifest_types;
 use crate::value::ValueType;
+use crate::{TypedColumn, manifest_types};
+
+/// The most partitions that one run may write.
+pub const MAX_PARTITIONS: usize = 10_000;
 
 manifest_types! {
     pub struct Output {
@@ -8,12 +11,33 @@ manifest_types! {
         pub encoding: String,
         pub line_separator: String,
         pub compression: Option<Compression>,
+        /// The levels of `name=value` folders that records are sorted into.
+        #[serde(default, skip_serializing_if = "crate::is_unused")]
+        pub partitions: Vec<Partition>,
+        /// A part is cut into numbered files of about this size.
+        #[serde(default, skip_serializing_if = "crate::is_unused")]
+        pub max_file_bytes: Option<u64>,
+        /// A part with no records gives no file.
+        #[serde(default, skip_serializing_if = "crate::is_unused")]
+        pub skip_empty: bool,
+    }
+
+    pub struct Partition {
+        /// The name of a column. It is left out of the files, unless it has a `format`.
+        pub column: String,
+        /// The `strftime` pattern of a date.
+        pub format: Option<String>,
+        /// What stands before the `=`.
+        pub name: String,
     }
 
     #[derive(Copy)]
     pub enum Compression {
         Gzip,
         Bzip2,
+        Zstd,
+        /// Around text, in Hadoop's blocks.
+        Snappy,
     }
 
     /// Every date format here is in `strftime` notation, or is `full`: a day alone, or with its time and any fraction.
@@ -28,6 +52,33 @@ manifest_types! {
         Sql(Sql),
         /// Values for the columns of a table.
         Rows,
+        HiveText(HiveText),
+        Parquet(Columnar),
+        Orc(Columnar),
+    }
+
+    /// Typed values with nothing quoted. A record that Hive would split otherwise is rejected.
+    pub struct HiveText {
+        pub separator: String,
+        pub null: String,
+        pub columns: Vec<TypedColumn>,
+    }
+
+    pub struct Columnar {
+        /// The compression inside the file.
+        pub codec: Option<Compression>,
+        /// By position. Unset: the names and types of the records' own columns.
+        pub columns: Option<Vec<TypedColumn>>,
+        /// Set if Parquet's timestamps are INT96.
+        pub int96: Option<Int96>,
+    }
+
+    /// What an INT96 holds.
+    #[derive(Copy)]
+    pub enum Int96 {
+        /// A point in time, in UTC.
+        Instant,
+        Clock,
     }
 
     pub struct DelimitedOutput {
@@ -111,13 +162,41 @@ manifest_types! {
 impl Output {
     /// In UTF-8, with LF, and not compressed.
     pub fn plain(format: OutputFormat) -> Self {
-        Self { format, encoding: "UTF-8".into(), line_separator: "\n".into(), compression: None }
+        Self {
+            format,
+            encoding: "UTF-8".into(),
+            line_separator: "\n".into(),
+            compression: None,
+            partitions: Vec::new(),
+            max_file_bytes: None,
+            skip_empty: false,
+        }
     }
 }
 
 impl OutputFormat {
     /// Whether values keep their types, and bytes need not be text.
     pub fn is_typed(&self) -> bool {
-        matches!(self, Self::Rows)
+        matches!(self, Self::Rows | Self::HiveText(_) | Self::Parquet(_) | Self::Orc(_))
+    }
+
+    pub fn columnar(&self) -> Option<&Columnar> {
+        if let Self::Parquet(columnar) | Self::Orc(columnar) = self { Some(columnar) } else { None }
+    }
+
+    /// The columns that the job itself gives it.
+    pub fn declared_columns(&self) -> Option<&[TypedColumn]> {
+        if let Self::HiveText(text) = self { Some(&text.columns) } else { self.columnar()?.columns.as_deref() }
+    }
+}
+
+impl Compression {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gzip => "gzip",
+            Self::Bzip2 => "bzip2",
+            Self::Zstd => "zstd",
+            Self::Snappy => "snappy",
+        }
     }
 }

@@ -1,5 +1,5 @@
 use crate::value::{Digits, ValueType};
-use crate::{Output, manifest_types};
+use crate::{Int96, Output, manifest_types};
 
 manifest_types! {
     /// The way from input bytes to output bytes, in order.
@@ -16,7 +16,12 @@ manifest_types! {
         Delimited(Delimited),
         Json(Json),
         /// `select` names the file's columns that make up a record. Unset: all of them.
-        Parquet { select: Option<Vec<String>> },
+        Parquet {
+            select: Option<Vec<String>>,
+            /// Unset: it depends on the file's writer.
+            #[serde(default, skip_serializing_if = "crate::is_unused")]
+            int96: Option<Int96>,
+        },
         Orc,
     }
 
@@ -95,6 +100,9 @@ manifest_types! {
             /// Dates of a typed input are written in full, and not in the output's date format.
             #[serde(rename = "datesAsText")]
             dates_as_text: bool,
+            /// Columns that follow the fields, and take none.
+            #[serde(default, skip_serializing_if = "crate::is_unused")]
+            then: Vec<Column>,
         },
         Listed(Vec<Column>),
     }
@@ -124,6 +132,8 @@ manifest_types! {
         FileName,
         /// The path of an archive's member, or null.
         MemberName,
+        /// One of the input's `partitions`.
+        Partition(String),
     }
 
     pub struct Transform {
@@ -176,6 +186,18 @@ impl InputFormat {
     /// Whether its fields have names.
     pub fn has_names(&self) -> bool {
         !matches!(self, Self::Delimited(text) if text.header != Header::Names)
+    }
+}
+
+impl Columns {
+    pub fn all(dates_as_text: bool) -> Self {
+        Self::All { dates_as_text, then: Vec::new() }
+    }
+
+    /// Those that the job spells out.
+    pub fn given(&self) -> &[Column] {
+        let (Self::All { then: columns, .. } | Self::Listed(columns)) = self;
+        columns
     }
 }
 

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, NaiveDateTime, Utc};
 
 use crate::{Link, SourceTables, manifest_types};
@@ -41,6 +43,9 @@ manifest_types! {
         /// Where a copy puts it, relative to the destination folder. For an archive, the folder of its members.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub target: Option<String>,
+        /// The values of the folders `name=value` above it that columns ask for.
+        #[serde(default, skip_serializing_if = "crate::is_unused")]
+        pub partitions: BTreeMap<String, Option<String>>,
     }
 
     /// Tells one version of a file from another.
@@ -62,6 +67,9 @@ manifest_types! {
         Lzo,
         /// Hadoop's bare LZO blocks.
         LzoDeflate,
+        Zstd,
+        /// Framed, or in Hadoop's blocks.
+        Snappy,
     }
 
     /// Records that are made up, the same ones on every run of the manifest.
@@ -86,6 +94,39 @@ manifest_types! {
 }
 
 impl Packing {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Gzip => "gzip",
+            Self::Bzip2 => "bzip2",
+            Self::Zip => "zip",
+            Self::TarGz => "tar.gz",
+            Self::Lzo | Self::LzoDeflate => "LZO",
+            Self::Zstd => "zstd",
+            Self::Snappy => "snappy",
+        }
+    }
+
+    /// What the names of such files end in.
+    pub fn extensions(self) -> &'static [&'static str] {
+        match self {
+            Self::Gzip => &[".gz", ".gzip"],
+            Self::Bzip2 => &[".bz2", ".bzip2"],
+            Self::Zip => &[".zip"],
+            Self::TarGz => &[".tar.gz", ".tgz"],
+            Self::Lzo => &[".lzo"],
+            Self::LzoDeflate => &[".lzo_deflate"],
+            Self::Zstd => &[".zst", ".zstd"],
+            Self::Snappy => &[".snappy", ".sz"],
+        }
+    }
+
+    /// The one that a file's name suggests.
+    pub fn of_name(name: &str) -> Option<Self> {
+        let all =
+            [Self::TarGz, Self::Gzip, Self::Bzip2, Self::Zip, Self::Lzo, Self::LzoDeflate, Self::Zstd, Self::Snappy];
+        let name = name.to_ascii_lowercase();
+        all.into_iter().find(|packing| packing.extensions().iter().any(|extension| name.ends_with(extension)))
+    }
     /// Whether it holds named members, as opposed to one stream.
     pub fn is_archive(self) -> bool {
         matches!(self, Self::Zip | Self::TarGz)

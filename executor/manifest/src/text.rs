@@ -42,3 +42,8 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let distances = candidates.into_iter().map(|it| (strsim::osa_distance(&word, &simple(it)), it));
     distances.min().filter(|(distance, _)| *distance <= (word.len() / 4).clamp(1, 3)).map(|(_, candidate)| candidate)
 }
+
+/// What a build says when it is asked for something that was left out of it.
+pub fn lacks_feature(feature: &str) -> String {
+    format!("this build lacks the cargo feature `{feature}`. Install one that has it")
+}

@@ -97,21 +97,21 @@ impl<'a> BatchBuilder<'a> {
     #[inline]
     fn convert(&mut self, fields: &[Value<'a>]) -> Result<Fate, Refusal> {
         let recipe = self.binding.recipe;
-        match &self.binding.picks {
-            None => fields.clone_into(&mut self.row),
-            Some(picks) => {
-                self.row.resize(picks.len(), Value::Null);
-                for (column, pick) in self.row.iter_mut().zip(picks) {
-                    let value = match &pick.from {
-                        Place::Field(index) => fields.get(*index).ok_or_else(|| too_short(pick, fields))?,
-                        Place::Fixed(value) => value,
-                    };
-                    match pick.cast {
-                        None => *column = *value,
-                        Some(cast) if cast.apply(value, self.arena, column) => {}
-                        Some(cast) => *column = cast_trimmed(recipe, pick, cast, value, fields, self.arena)?,
-                    }
-                }
+        let Binding { starts_with_fields, picks, .. } = self.binding;
+        let first = if *starts_with_fields { fields.len() } else { 0 };
+        if *starts_with_fields {
+            fields.clone_into(&mut self.row);
+        }
+        self.row.resize(first + picks.len(), Value::Null);
+        for (column, pick) in self.row[first..].iter_mut().zip(picks) {
+            let value = match &pick.from {
+                Place::Field(index) => fields.get(*index).ok_or_else(|| too_short(pick, fields))?,
+                Place::Fixed(value) => value,
+            };
+            match pick.cast {
+                None => *column = *value,
+                Some(cast) if cast.apply(value, self.arena, column) => {}
+                Some(cast) => *column = cast_trimmed(recipe, pick, cast, value, fields, self.arena)?,
             }
         }
         if recipe.edits { recipe.edit(&mut self.row, self.arena) } else { Ok(Fate::Kept) }

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use consign_manifest::value::{DateWriter, Zone};
 use consign_manifest::{Column, Columns, DataType, FieldList, Fields, InputFormat, Origin, Outgoing, Records};
 
@@ -9,8 +11,9 @@ use crate::value::{Arena, Cast, Refusal, Value};
 
 /// Everything that happens to a record after it is decoded, compiled once for the whole job.
 pub struct Recipe<'m> {
-    /// Unset: every field, as it is.
-    columns: Option<Vec<(&'m Column, Cast)>>,
+    columns: Vec<(&'m Column, Cast)>,
+    /// Every field comes before those, as it is.
+    takes_every_field: bool,
     /// Spaces were kept around the fields, but they do not make ` 5` any less a number.
     pub(super) trims_typed_fields: bool,
     /// Whether any of the next four has work to do.
@@ -39,13 +42,15 @@ pub struct Facts<'a> {
     pub path: &'a str,
     /// The path within an archive.
     pub member: Option<&'a str>,
+    pub partitions: Option<&'a BTreeMap<String, Option<String>>>,
 }
 
 /// A recipe, fitted to the fields of one file.
 pub struct Binding<'r> {
     pub(super) recipe: &'r Recipe<'r>,
-    /// Unset: the fields are the columns.
-    pub(super) picks: Option<Vec<Pick<'r>>>,
+    /// Whatever fields a record has are its first columns.
+    pub(super) starts_with_fields: bool,
+    pub(super) picks: Vec<Pick<'r>>,
 }
 
 pub(super) struct Pick<'r> {
@@ -73,10 +78,11 @@ impl<'m> Recipe<'m> {
         let date_formats: Vec<_> = formats
             .map(|(at, format)| Ok((at, DateWriter::new(format, zone).map_err(Error::bad_manifest)?)))
             .collect::<Result<_>>()?;
-        let dates_as_text = matches!(records.columns, Columns::All { dates_as_text: true })
+        let dates_as_text = matches!(records.columns, Columns::All { dates_as_text: true, .. })
             && matches!(records.input, Some(InputFormat::Parquet { .. } | InputFormat::Orc));
         Ok(Self {
-            columns: listed.map(|columns| columns.iter().map(cast).collect::<Result<_>>()).transpose()?,
+            columns: records.columns.given().iter().map(cast).collect::<Result<_>>()?,
+            takes_every_field: listed.is_none(),
             trims_typed_fields: matches!(&records.input, Some(InputFormat::Delimited(text))
                 if !matches!(&text.fields, Fields::Separated(fields) if fields.trim)),
             edits: dates_as_text
@@ -93,7 +99,18 @@ impl<'m> Recipe<'m> {
     }
 
     pub fn takes_every_field(&self) -> bool {
-        self.columns.is_none()
+        self.takes_every_field
+    }
+
+    /// For each field that `bind` asks for, the column that it becomes.
+    #[cfg(feature = "columnar")]
+    pub fn columns_of_fields(&self, field_count: usize) -> Vec<usize> {
+        let takes_field = |&at: &usize| matches!(self.columns[at].0.from, Origin::Index(_) | Origin::Name(_));
+        if self.takes_every_field {
+            (0..field_count).collect()
+        } else {
+            (0..self.columns.len()).filter(takes_field).collect()
+        }
     }
 
     /// `locate` says at which position the decoder will deliver a field. If the recipe takes every field, it asks for
@@ -115,20 +132,21 @@ impl<'m> Recipe<'m> {
             let from = Place::Fixed(text.map_or(Value::Null, |text| Value::Text(text.as_bytes())));
             Ok(Pick { from, cast: Some(cast), name: name.into(), label: format!("the {name} column") })
         };
-        let picks: Vec<_> = match (&self.columns, field_count) {
-            (None, None) => return Ok(Binding { recipe: self, picks: None }),
-            (None, Some(count)) => (0..count).map(|index| field(Key::Index(index), None)).collect::<Result<_>>()?,
-            (Some(columns), _) => (columns.iter())
-                .map(|(column, cast)| match &column.from {
-                    Origin::Index(index) => field(Key::Index(*index), Some(cast)),
-                    Origin::Name(name) => field(Key::Name(name), Some(cast)),
-                    Origin::Constant(text) => fixed(text.as_deref(), "constant", cast),
-                    Origin::FileName => fixed(Some(consign_storage::path::file_name(facts.path)), "file name", cast),
-                    Origin::MemberName => fixed(facts.member, "member name", cast),
-                })
-                .collect::<Result<_>>()?,
-        };
-        Ok(Binding { recipe: self, picks: Some(picks) })
+        let leading = 0..field_count.filter(|_| self.takes_every_field).unwrap_or(0);
+        let mut picks: Vec<_> = leading.map(|index| field(Key::Index(index), None)).collect::<Result<_>>()?;
+        for (column, cast) in &self.columns {
+            picks.push(match &column.from {
+                Origin::Index(index) => field(Key::Index(*index), Some(cast)),
+                Origin::Name(name) => field(Key::Name(name), Some(cast)),
+                Origin::Constant(text) => fixed(text.as_deref(), "constant", cast),
+                Origin::FileName => fixed(Some(consign_storage::path::file_name(facts.path)), "file name", cast),
+                Origin::MemberName => fixed(facts.member, "member name", cast),
+                Origin::Partition(name) => {
+                    fixed(facts.partitions.and_then(|all| all.get(name)?.as_deref()), name, cast)
+                }
+            }?);
+        }
+        Ok(Binding { recipe: self, starts_with_fields: self.takes_every_field && field_count.is_none(), picks })
     }
 
     /// What is done to the columns once they are typed.

@@ -4,16 +4,17 @@
 mod columnar;
 pub mod delimited;
 pub mod json;
-mod names;
+
 pub mod rows;
 mod strays;
 
-use consign_manifest::{Input, InputFormat, OutputFormat, OutputHeader, Records};
+use consign_manifest::{FieldList, Input, InputFormat, OutputFormat, OutputHeader, Records};
 
 use crate::convert::{Batch, Facts, Recipe};
 use crate::error::{Error, Result};
+use crate::names;
 use crate::parallel::Workers;
-use crate::read::{Purpose, SourceStore};
+use crate::read::SourceStore;
 
 const MAX_RECORD_BYTES: usize = 64 << 20;
 
@@ -46,48 +47,56 @@ pub enum Decoder<'m> {
 impl<'m> Decoder<'m> {
     #[cfg_attr(not(feature = "columnar"), expect(unused_variables))]
     pub fn new(format: &'m InputFormat, records: &Records, zone: consign_manifest::value::Zone) -> Result<Self> {
-        let named_output = match &records.output.format {
-            OutputFormat::Delimited(text) => text.header == Some(OutputHeader::ColumnNames),
-            OutputFormat::TaJson(ta) => ta.by_name.is_some(),
-            format => matches!(format, OutputFormat::Json { .. } | OutputFormat::Rows),
-        };
+        let output = &records.output;
+        let named_output = !output.partitions.is_empty()
+            || match &output.format {
+                OutputFormat::Delimited(text) => text.header == Some(OutputHeader::ColumnNames),
+                OutputFormat::TaJson(ta) => ta.by_name.is_some(),
+                OutputFormat::Sql(_) => false,
+                format => format.declared_columns().is_none(),
+            };
         match format {
             InputFormat::Delimited(format) => Ok(Self::Delimited(delimited::DelimitedReader::new(format)?.into())),
             InputFormat::Json(format) => Ok(Self::Json(json::JsonReader::new(format)?)),
             #[cfg(feature = "columnar")]
-            format => Ok(Self::Columnar(columnar::ColumnarReader { format, zone, named_output })),
+            format => Ok(Self::Columnar(columnar::ColumnarReader {
+                format,
+                zone,
+                named_output,
+                typed_output: output.format.is_typed(),
+            })),
             #[cfg(not(feature = "columnar"))]
-            _ => Err(Error::invalid(
-                "this consign-exec reads no Parquet or ORC. Install one with the `columnar` feature",
-            )),
+            _ => Err(Error::lacks("columnar")),
         }
     }
 
-    /// The names of the fields in the first input that has any; none if the job has no use for names.
-    pub fn field_names(&self, source: &SourceStore, inputs: &[Input]) -> Result<Vec<String>> {
-        let mut names = Vec::new();
-        let mut learn = |found: Option<Vec<String>>| match found {
-            Some(found) => {
-                names = found;
+    /// The fields of the first input that names any; none if the job has no use for names.
+    pub fn fields(&self, source: &SourceStore, inputs: &[Input]) -> Result<FieldList> {
+        let mut fields = FieldList::default();
+        let mut learn = |found: Option<FieldList>| {
+            found.map_or(Ok(()), |found| {
+                fields = found;
                 Err(Error::Stopped)
-            }
-            None => Ok(()),
+            })
         };
+        let named = |names: Option<Vec<String>>| names.map(|names| FieldList { names, ..FieldList::default() });
         let searched = inputs.iter().try_for_each(|input| match self {
             Self::Delimited(reader) if !reader.has_names() => Ok(()),
             Self::Delimited(reader) => {
-                source.peek(input, &mut |file| learn(reader.field_names(file.label, file.bytes)?))
+                source.peek(input, &mut |file| learn(named(reader.field_names(file.label, file.bytes)?)))
             }
-            Self::Json(reader) => source.peek(input, &mut |file| learn(reader.field_names(file.label, file.bytes)?)),
+            Self::Json(reader) => {
+                source.peek(input, &mut |file| learn(named(reader.field_names(file.label, file.bytes)?)))
+            }
             #[cfg(feature = "columnar")]
             Self::Columnar(reader) if !reader.named_output => Ok(()),
             #[cfg(feature = "columnar")]
-            Self::Columnar(reader) => source.read_indexed(input, Purpose::Peek, &mut |label, _, file| {
-                learn(Some(reader.field_names(label, file)?))
+            Self::Columnar(reader) => source.read_indexed(input, crate::read::Purpose::Peek, &mut |label, _, file| {
+                learn(Some(reader.fields(label, file)?))
             }),
         });
         match searched {
-            Ok(()) | Err(Error::Stopped) => Ok(names),
+            Ok(()) | Err(Error::Stopped) => Ok(fields),
             Err(error) => Err(error),
         }
     }
@@ -100,7 +109,12 @@ impl<'m> Decoder<'m> {
         workers: &Workers,
         emit: Emit,
     ) -> Result<()> {
-        let context = Context { recipe, workers, label: "", facts: Facts { path: &input.path, member: None } };
+        let context = Context {
+            recipe,
+            workers,
+            label: "",
+            facts: Facts { path: &input.path, member: None, partitions: Some(&input.partitions) },
+        };
         match self {
             Self::Delimited(reader) => {
                 source.read(input, &mut |file| reader.decode(context.of(file.label, file.path), file.bytes, emit))
@@ -109,9 +123,11 @@ impl<'m> Decoder<'m> {
                 source.read(input, &mut |file| reader.decode(context.of(file.label, file.path), file.bytes, emit))
             }
             #[cfg(feature = "columnar")]
-            Self::Columnar(reader) => source.read_indexed(input, Purpose::Read, &mut |label, member, file| {
-                reader.decode(context.of(label, member), file, emit)
-            }),
+            Self::Columnar(reader) => {
+                source.read_indexed(input, crate::read::Purpose::Read, &mut |label, member, file| {
+                    reader.decode(context.of(label, member), file, emit)
+                })
+            }
         }
     }
 }

@@ -7,6 +7,8 @@ pub struct Chunk {
     /// Where each record ends, if the encoder has them marked.
     pub ends: Vec<usize>,
     pub origins: Origins,
+    /// In a partitioned output, the folder of each record, and a NUL after each.
+    pub folders: Vec<u8>,
     /// Values of plain text that hold a separator or a line break, which nothing escapes.
     pub unescaped: u64,
     pub(super) scratch: Vec<u8>,
@@ -27,6 +29,16 @@ pub struct Origins {
     pub lines: Vec<u64>,
     pub texts: Vec<u8>,
     pub text_ends: Vec<usize>,
+}
+
+impl Chunk {
+    /// Leaves the first `records`, and returns the others. Their ends must be marked.
+    pub fn split_off(&mut self, records: usize) -> Self {
+        let start = records.checked_sub(1).map_or(0, |last| self.ends[last]);
+        let mut rest = Self { ends: self.ends.drain(records..).map(|end| end - start).collect(), ..Self::default() };
+        rest.bytes.extend(self.bytes.drain(start..));
+        rest
+    }
 }
 
 impl Origins {

@@ -2,11 +2,13 @@
 //! counted.
 
 use chrono::SubsecRound;
+use consign_manifest::text::counted;
 use consign_manifest::value::{self, DateForm, Decimal, Moment, ValueType, Zone};
+use consign_manifest::{DataType, TypedColumn};
 
 use crate::error::Result;
 use crate::notice::Notice;
-use crate::value::{Arena, Cast, Value};
+use crate::value::{Arena, Cast, Refusal, Value};
 
 /// The value, or what completes "the value is".
 pub type Fitted<T> = std::result::Result<T, &'static str>;
@@ -41,7 +43,10 @@ impl Fitter {
     }
 
     #[inline]
-    fn exact_moment(&self, value: &Value, arena: &Arena) -> Fitted<Moment> {
+    pub fn exact_moment(&self, value: &Value, arena: &Arena) -> Fitted<Moment> {
+        if let Value::Date(moment) | Value::Day(moment) = value {
+            return Ok(*moment);
+        }
         let (value, mut typed) = (trimmed(value), Value::Null);
         // A time alone would be taken for one of 1970.
         let is_time = matches!(value, Value::Text([_, b':', ..] | [_, _, b':', ..]));
@@ -104,6 +109,18 @@ pub fn is_finite(number: &[u8]) -> bool {
     !number.last().is_some_and(u8::is_ascii_alphabetic)
 }
 
+#[inline]
+pub fn double(value: &Value) -> Fitted<f64> {
+    let text = number(value)?;
+    fast_float2::parse(text).ok().filter(|it: &f64| it.is_finite() || !is_finite(text)).ok_or(OUT_OF_RANGE)
+}
+
+#[inline]
+pub fn float(value: &Value) -> Fitted<f32> {
+    let text = number(value)?;
+    fast_float2::parse(text).ok().filter(|it: &f32| it.is_finite() || !is_finite(text)).ok_or(OUT_OF_RANGE)
+}
+
 pub fn decimal(number: &[u8], precision: u16, scale: i16, arena: &Arena) -> Fitted<Decimal> {
     let decimal = Decimal::parse(number, precision, scale).ok_or(OUT_OF_RANGE)?;
     if decimal.was_rounded {
@@ -140,4 +157,30 @@ pub fn text<'a>(value: &Value<'a>, length: Option<u32>, arena: &'a Arena) -> Fit
 #[inline]
 pub fn bytes<'a>(value: &Value<'a>, arena: &'a Arena) -> &'a [u8] {
     if let Value::Bytes(bytes) = value { bytes } else { text(value, None, arena).unwrap_or_default() }
+}
+
+/// An empty text is null, in a column that holds neither text nor bytes.
+#[inline(always)]
+pub fn is_null(value: &Value, data_type: DataType) -> bool {
+    match value {
+        Value::Text([]) => !matches!(data_type, DataType::Text { .. } | DataType::Binary),
+        value => matches!(value, Value::Null),
+    }
+}
+
+#[inline(always)]
+pub fn width(row: &[Value], columns: usize) -> std::result::Result<(), Refusal> {
+    if row.len() == columns { Ok(()) } else { Err(other_width(row, columns)) }
+}
+
+#[cold]
+fn other_width(row: &[Value], columns: usize) -> Refusal {
+    let hint = crate::value::other_separator(row).map(|hint| format!("; {hint}")).unwrap_or_default();
+    let (given, taken) = (counted(row.len() as u64, "value"), counted(columns as u64, "column"));
+    format!("it has {given}, but the destination is written in {taken}{hint}").into()
+}
+
+#[cold]
+pub fn misfit(value: &Value, column: &TypedColumn, problem: &str) -> Refusal {
+    Refusal::at(&column.name, format_args!("{} is {problem} for its type, {}", value.excerpt(), column.native))
 }

@@ -1,18 +1,24 @@
 //! From the columns of a record to the bytes of a line.
 
 mod chunk;
+#[cfg(feature = "columnar")]
+mod columnar;
 mod delimited;
 mod fit;
+mod hive;
 mod json;
 mod literal;
+mod partition;
 mod sql;
 mod ta_json;
 mod table;
 
 use std::num::NonZeroU64;
+#[cfg(feature = "columnar")]
+use std::sync::Arc;
 
 use consign_manifest::value::{DateWriter, IN_FULL, Zone};
-use consign_manifest::{Columns, Compression, FieldList, InputFormat, Output, OutputFormat, Records};
+use consign_manifest::{Columns, Compression, FieldList, InputFormat, Outgoing, Output, OutputFormat, Records};
 
 use crate::charset::Charset;
 use crate::error::{Error, Result};
@@ -22,12 +28,18 @@ pub use chunk::{Chunk, Marks, Origins};
 pub use table::RowWriter;
 
 #[cfg(feature = "columnar")]
-pub use json::JsonWriter;
+pub use {
+    columnar::{Assembler, CellWriter, Group, INT96_KEY, Packer},
+    json::JsonWriter,
+};
+
+use self::partition::Partitioner;
 
 pub struct Encoder {
     pub compression: Option<Compression>,
     pub marks: Marks,
     format: Format,
+    partitioner: Option<Partitioner>,
     line_separator: Vec<u8>,
     charset: Charset,
     /// What every output starts with.
@@ -43,6 +55,20 @@ enum Format {
     Sql(Box<sql::InsertWriter>),
     Table(Box<RowWriter>),
     Packed,
+    Hive(Box<hive::HiveWriter>),
+    #[cfg(feature = "columnar")]
+    Cells(Arc<CellWriter>),
+    /// What Parquet or ORC would take, as JSON.
+    #[cfg(feature = "columnar")]
+    CellsShown(Box<(CellWriter, json::ObjectWriter)>),
+}
+
+/// Where encoded records go.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    Files,
+    /// Typed values are shown as JSON.
+    People,
 }
 
 impl Encoder {
@@ -55,6 +81,7 @@ impl Encoder {
             compression: None,
             marks: Marks::Origins,
             format,
+            partitioner: None,
             line_separator,
             charset,
             preamble: vec![],
@@ -62,17 +89,37 @@ impl Encoder {
         }
     }
 
-    /// For lines of text. Values that are meant for typed columns are shown as JSON.
-    pub fn for_lines(records: &Records, zone: Zone, fields: &FieldList) -> Result<Self> {
-        let names: Vec<_> = records.outgoing(fields).into_iter().map(|column| column.name).collect();
-        let has_open_keys =
-            matches!((&records.columns, &records.input), (Columns::All { .. }, Some(InputFormat::Json(_))));
-        Self::new(&records.output, zone, &names, has_open_keys && !records.output.format.is_typed())
+    pub fn new(records: &Records, zone: Zone, fields: &FieldList, audience: Audience) -> Result<Self> {
+        let (output, mut columns) = (&records.output, records.outgoing(fields));
+        let names: Vec<_> = columns.iter().map(|column| column.name.clone()).collect();
+        // With no names there are no records either.
+        let is_partitioned = !output.partitions.is_empty() && !names.is_empty();
+        let partitioner = is_partitioned.then(|| Partitioner::new(&output.partitions, &names, zone)).transpose()?;
+        if let Some(partitioner) = &partitioner {
+            columns = partitioner.kept.iter().map(|&column| columns[column].clone()).collect();
+        }
+        let is_json = matches!((&records.columns, &records.input), (Columns::All { .. }, Some(InputFormat::Json(_))));
+        let has_open_keys = is_json && !output.format.is_typed() && !is_partitioned;
+        let mut encoder = Self::of_columns(output, zone, &columns, fields, has_open_keys, audience)?;
+        if is_partitioned || output.max_file_bytes.is_some() {
+            encoder.marks = Marks::Ends;
+        }
+        Ok(Self { partitioner, ..encoder })
     }
 
     /// With `has_open_keys`, a record may have keys beyond the columns.
-    fn new(output: &Output, zone: Zone, column_names: &[String], has_open_keys: bool) -> Result<Self> {
-        let line_separator = output.line_separator.as_bytes();
+    #[cfg_attr(not(feature = "columnar"), expect(unused_variables))]
+    fn of_columns(
+        output: &Output,
+        zone: Zone,
+        columns: &[Outgoing],
+        fields: &FieldList,
+        has_open_keys: bool,
+        audience: Audience,
+    ) -> Result<Self> {
+        let column_names = &columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>();
+        let is_binary = output.format.columnar().is_some() && audience == Audience::Files;
+        let line_separator = if is_binary { b"" } else { output.line_separator.as_bytes() };
         let format = match &output.format {
             OutputFormat::Delimited(format) => {
                 Format::Delimited(delimited::DelimitedWriter::new(format, line_separator, zone)?.into())
@@ -84,6 +131,19 @@ impl Encoder {
                 Format::TaJson(ta_json::TaWriter::new(format, zone, column_names, has_open_keys)?.into())
             }
             OutputFormat::Sql(format) => Format::Sql(sql::InsertWriter::new(format, zone)?.into()),
+            OutputFormat::HiveText(format) => Format::Hive(hive::HiveWriter::new(format, zone)?.into()),
+            #[cfg(feature = "columnar")]
+            OutputFormat::Parquet(_) | OutputFormat::Orc(_) if is_binary => {
+                Format::Cells(CellWriter::new(&output.format, columns, fields, zone)?.into())
+            }
+            #[cfg(feature = "columnar")]
+            OutputFormat::Parquet(_) | OutputFormat::Orc(_) => {
+                let cells = CellWriter::new(&output.format, columns, &FieldList::default(), zone)?;
+                let json = json::ObjectWriter::unchecked(&cells.names(), date_writer(IN_FULL, zone)?, false);
+                Format::CellsShown((cells, json).into())
+            }
+            #[cfg(not(feature = "columnar"))]
+            OutputFormat::Parquet(_) | OutputFormat::Orc(_) => return Err(Error::lacks("columnar")),
             OutputFormat::Rows => {
                 Format::Json(json::ObjectWriter::unchecked(column_names, date_writer(IN_FULL, zone)?, false).into())
             }
@@ -93,6 +153,7 @@ impl Encoder {
             compression: output.compression,
             marks: Marks::None,
             format,
+            partitioner: None,
             line_separator: line_separator.into(),
             charset,
             preamble: vec![],
@@ -104,7 +165,7 @@ impl Encoder {
         }
         if let Some(titles) = delimited::titles(&output.format, column_names) {
             let titles: Vec<_> = titles.iter().map(|title| Value::Text(title.as_bytes())).collect();
-            let written = encoder.write(&titles, &Arena::default(), &mut preamble);
+            let written = encoder.write_line(&titles, &Arena::default(), &mut preamble);
             written.map_err(|refusal| Error::bad_data("the output's header", refusal.0.text))?;
         }
         encoder.preamble = preamble.bytes.to_vec();
@@ -119,6 +180,25 @@ impl Encoder {
     /// Whether a row may end in one more value: an object of the keys that the columns lack.
     pub fn takes_further_keys(&self) -> bool {
         matches!(self.format, Format::Json(_)) || matches!(&self.format, Format::TaJson(ta) if ta.takes_further_keys())
+    }
+
+    /// Set if the records are for Parquet or ORC.
+    #[cfg(feature = "columnar")]
+    pub fn cells(&self) -> Option<&Arc<CellWriter>> {
+        if let Format::Cells(cells) = &self.format { Some(cells) } else { None }
+    }
+
+    #[cfg(feature = "columnar")]
+    pub fn keeps_nested(&self) -> bool {
+        self.cells().is_some_and(|cells| cells.keeps_nested())
+    }
+
+    /// Set for a column that is written as the list, map or struct that it was read as.
+    #[cfg(feature = "columnar")]
+    pub fn packer(&self, column: usize) -> Option<&Packer> {
+        let written =
+            self.partitioner.as_ref().map_or(Some(column), |it| it.kept.iter().position(|&kept| kept == column));
+        self.cells()?.packer(written?)
     }
 
     pub fn preamble(&self) -> &[u8] {
@@ -137,6 +217,20 @@ impl Encoder {
         arena: &'a Arena,
         to: &mut Chunk,
     ) -> std::result::Result<(), Refusal> {
+        let Some(partitioner) = &self.partitioner else { return self.write_line(row, arena, to) };
+        let start = to.folders.len();
+        let row = partitioner.place(row, arena, &mut to.folders, &mut to.scratch);
+        let outcome = row.and_then(|row| self.write_line(row, arena, to));
+        outcome.inspect(|()| to.folders.push(0)).inspect_err(|_| to.folders.truncate(start))
+    }
+
+    #[inline]
+    fn write_line<'a>(
+        &'a self,
+        row: &[Value<'a>],
+        arena: &'a Arena,
+        to: &mut Chunk,
+    ) -> std::result::Result<(), Refusal> {
         let (start, out) = (to.bytes.len(), &mut *to.bytes);
         let mut unescaped = 0;
         let mut outcome = match &self.format {
@@ -148,6 +242,14 @@ impl Encoder {
             Format::TaJson(writer) => writer.write(row, arena, out),
             Format::Sql(writer) => writer.write(row, out, &mut to.scratch).map_err(Refusal::from),
             Format::Table(writer) => writer.write(row, arena, out),
+            Format::Hive(writer) => writer.write(row, arena, out),
+            #[cfg(feature = "columnar")]
+            Format::Cells(writer) => writer.write(row, arena, out),
+            #[cfg(feature = "columnar")]
+            Format::CellsShown(writers) => writers
+                .0
+                .write(row, arena, &mut Vec::new())
+                .and_then(|()| writers.1.write(row, out).map_err(Refusal::from)),
             Format::Packed => {
                 row.iter().for_each(|value| packed::write(value, out));
                 Ok(())
@@ -171,6 +273,7 @@ fn date_writer(pattern: &str, zone: Zone) -> Result<DateWriter> {
 #[inline(always)]
 fn push(out: &mut Vec<u8>, bytes: &[u8]) {
     match bytes {
+        [] => {}
         [byte] => out.push(*byte),
         _ => out.extend_from_slice(bytes),
     }

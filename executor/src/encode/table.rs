@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use chrono::FixedOffset;
 use consign_database::{Target, rows};
-use consign_manifest::text::counted;
+
 use consign_manifest::value::{Decimal, Moment, Zone};
 use consign_manifest::{DataType, Engine, TypedColumn};
 use regex::bytes::Regex;
@@ -62,13 +62,9 @@ impl RowWriter {
         arena: &'a Arena,
         out: &mut Vec<u8>,
     ) -> std::result::Result<(), Refusal> {
-        if row.len() != self.columns.len() {
-            let hint = crate::value::other_separator(row).map(|hint| format!("; {hint}")).unwrap_or_default();
-            let (given, taken) = (counted(row.len() as u64, "value"), counted(self.columns.len() as u64, "column"));
-            return Err(format!("it has {given}, but the table is written in {taken}{hint}").into());
-        }
+        fit::width(row, self.columns.len())?;
         for (value, (column, quirk)) in row.iter().zip(&self.columns) {
-            self.cell(value, column, *quirk, arena, out).map_err(|problem| misfit(value, column, problem))?;
+            self.cell(value, column, *quirk, arena, out).map_err(|problem| fit::misfit(value, column, problem))?;
             out.push(b'\t');
         }
         out.pop();
@@ -163,11 +159,6 @@ impl RowWriter {
         }
         Ok(())
     }
-}
-
-#[cold]
-fn misfit(value: &Value, column: &TypedColumn, problem: &str) -> Refusal {
-    Refusal::at(&column.name, format_args!("{} is {problem} for its type, {}", value.excerpt(), column.native))
 }
 
 fn quirky_text<'a>(text: &'a [u8], column: &TypedColumn, quirk: Quirk, arena: &'a Arena) -> Fitted<&'a [u8]> {

@@ -106,11 +106,11 @@ fn same_in_any_pieces(format: InputFormat, text: &[u8], size: u8) {
 
 fn json_lines() -> Output {
     let format = OutputFormat::Json { date_format: "%F".into() };
-    Output { format, encoding: "UTF-8".into(), line_separator: "\n".into(), compression: None }
+    Output::plain(format)
 }
 
 fn job(input: InputFormat, output: Output) -> Records {
-    let (columns, error_limit) = (Columns::All { dates_as_text: false }, ErrorLimit { records: None, share: None });
+    let (columns, error_limit) = (Columns::all(false), ErrorLimit { records: None, share: None });
     Records { input: Some(input), columns, transforms: Vec::new(), output, error_limit }
 }
 
@@ -124,8 +124,8 @@ fn convert(records: &Records, text: &[u8], mut workers: Workers, piece_bytes: us
         Ok(())
     };
     let recipe = |names: Option<Vec<String>>| {
-        let fields = FieldList { names: names.unwrap_or_default(), types: Vec::new() };
-        let encoder = Encoder::for_lines(records, Zone::default(), &fields)?;
+        let fields = FieldList { names: names.unwrap_or_default(), ..FieldList::default() };
+        let encoder = Encoder::new(records, Zone::default(), &fields, crate::encode::Audience::Files)?;
         Recipe::new(records, Zone::default(), fields, encoder)
     };
     let mut run = || match &records.input {

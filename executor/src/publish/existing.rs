@@ -45,11 +45,13 @@ impl Existing {
 
     /// The files directly in the destination folder.
     pub(super) fn top_files(&self) -> impl Iterator<Item = &str> {
-        let has_own_name = |path: &str| !matches!(self.kind(path), Some(EntryKind::Other(Oddity::ForeignFolder)));
-        self.0
-            .keys()
-            .map(String::as_str)
-            .filter(move |path| !path.contains('/') && self.is_file(path) && has_own_name(path))
+        self.files().filter(|path| !path.contains('/'))
+    }
+
+    pub(super) fn files(&self) -> impl Iterator<Item = &str> {
+        let is_file =
+            |entry: &Entry| !matches!(entry.kind, EntryKind::Folder | EntryKind::Other(Oddity::ForeignFolder));
+        self.0.iter().filter(move |(_, entry)| is_file(entry)).map(|(path, _)| path.as_str())
     }
 
     /// Whether the file that is there stays, and a new one of this size is not needed.

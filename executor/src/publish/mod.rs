@@ -17,7 +17,7 @@ mod upload;
 use std::collections::BTreeSet;
 
 use consign_console as console;
-use consign_manifest::{DestinationFiles, FileReport, Layout, Report, Status, TransferId};
+use consign_manifest::{DestinationFiles, FileReport, Layout, Manifest, Report, Status, TransferId};
 use consign_storage::{Secrets, Store, path};
 pub use existing::Existing;
 use journal::Journal;
@@ -45,6 +45,9 @@ pub struct Publisher<'a> {
     pub store: Store,
     pub transfer: TransferId,
     rerun: Rerun,
+    has_input: bool,
+    /// The write mode holds only in the folders that get an output.
+    pub is_partitioned: bool,
     /// How many files are moved or removed at once.
     pub lanes: usize,
     tally: &'a Tally,
@@ -54,6 +57,7 @@ pub struct Publisher<'a> {
 
 impl<'a> Publisher<'a> {
     pub fn open(
+        manifest: &Manifest,
         destination: &'a DestinationFiles,
         transfer: TransferId,
         rerun: Rerun,
@@ -61,7 +65,19 @@ impl<'a> Publisher<'a> {
         tally: &'a Tally,
     ) -> Result<Self> {
         let store = Store::open(&destination.link, &Secrets::default())?;
-        let publisher = Self { destination, store, transfer, rerun, lanes, tally, unfinished: BTreeSet::new() };
+        let has_input = manifest.source.pieces() > 0;
+        let is_partitioned = manifest.records().is_some_and(|records| !records.output.partitions.is_empty());
+        let publisher = Self {
+            destination,
+            store,
+            transfer,
+            rerun,
+            has_input,
+            is_partitioned,
+            lanes,
+            tally,
+            unfinished: BTreeSet::new(),
+        };
         Ok(Self { unfinished: in_place::unfinished(&publisher), ..publisher })
     }
 
@@ -113,7 +129,7 @@ impl<'a> Publisher<'a> {
         let mut deletes = plan::superseded(self, targets, existing)?;
         let mut marker = self.destination.done_marker.clone();
         // With no input, yesterday's output is kept, and must not pass for today's.
-        if files.is_empty() && !std::mem::take(&mut deletes).is_empty() {
+        if !self.has_input && !std::mem::take(&mut deletes).is_empty() {
             marker = None;
             console::warn_sparingly(
                 "there is no input, so the earlier output stays and no done marker is written".into(),

@@ -48,7 +48,11 @@ pub fn superseded<'e>(publisher: &Publisher, targets: &[&'e str], existing: &'e 
     conflict(&matching(&|target| target.split('/').any(too_long)), "has a name that is too long for a file system")?;
 
     let is_target: HashSet<_> = targets.iter().copied().collect();
-    let others = existing.top_files().filter(|name| destination.layout.covers(name) && !is_target.contains(name));
+    let folders: HashSet<_> =
+        if publisher.is_partitioned { targets.iter().map(|it| path::parent(it)).collect() } else { ["/"].into() };
+    let is_covered =
+        |name: &str| folders.contains(path::parent(name)) && destination.layout.covers(path::file_name(name));
+    let others = existing.files().filter(|name| is_covered(name) && !is_target.contains(name));
     let mut others: Vec<_> = others.filter(|name| !is_marker(name)).collect();
     let foreign: Vec<_> = others
         .iter()
@@ -61,15 +65,18 @@ pub fn superseded<'e>(publisher: &Publisher, targets: &[&'e str], existing: &'e 
             "has a name in another encoding, so it cannot be replaced. Set nameEncoding, or move it away",
         )?;
     }
+    // The names of pieces are known only at the end, but they carry this transfer's id.
+    let own_parts = format!("{}__{}_", scope(publisher), publisher.transfer);
     let finished = |names: &[&'e str]| {
-        names.iter().copied().filter(|name| !publisher.unfinished.contains(*name)).collect::<Vec<_>>()
+        let is_own = |name: &str| publisher.unfinished.contains(name) || path::file_name(name).starts_with(&own_parts);
+        names.iter().copied().filter(|name| !is_own(name)).collect::<Vec<_>>()
     };
     let forbidden = "is already there, and the job may not replace it. Move it away, or change the write mode";
     match (&destination.layout, destination.mode) {
         (_, WriteMode::Truncate | WriteMode::SkipSameSize) => {}
         (Layout::Parts { prefix, .. }, WriteMode::Append) => {
             let same_run = format!("{prefix}__{}", publisher.transfer.run);
-            others.retain(|name| name.starts_with(&same_run));
+            others.retain(|name| path::file_name(name).starts_with(&same_run));
             if publisher.rerun == Rerun::Conflicts {
                 let problem = "is from this same scheduled run, with other content; appending would double its rows. \
                                Run again with --replace to swap those files";
@@ -80,7 +87,7 @@ pub fn superseded<'e>(publisher: &Publisher, targets: &[&'e str], existing: &'e 
         (Layout::Parts { prefix, .. }, WriteMode::NonConflict) => {
             let same_run = format!("{prefix}__{}", publisher.transfer.run);
             let mut foreign = finished(&others);
-            foreign.retain(|name| publisher.rerun != Rerun::Renews || !name.starts_with(&same_run));
+            foreign.retain(|name| publisher.rerun != Rerun::Renews || !path::file_name(name).starts_with(&same_run));
             conflict(&foreign, forbidden)?;
         }
         (_, WriteMode::NonConflict | WriteMode::Append) => {

@@ -21,6 +21,11 @@ impl<'a> StagedUpload<'a> {
         Ok(Self { staging, upload, file, md5: staging.md5_files.then(Md5::new) })
     }
 
+    /// So far.
+    pub fn size(&self) -> u64 {
+        self.file.bytes
+    }
+
     /// The file, and its `.md5` file if the job wants one. The source must have been read to its end by now, or a
     /// server that allows one connection would have none to spare.
     pub fn finish(self, records: u64) -> Result<Vec<StagedFile>> {

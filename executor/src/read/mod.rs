@@ -3,10 +3,13 @@
 mod archive;
 mod checksum;
 mod gzip;
+#[cfg(feature = "lzo")]
 pub mod lzo;
 mod padding;
 mod replay;
 mod seekable;
+#[cfg(feature = "snappy")]
+mod snappy;
 pub mod text;
 
 use std::collections::HashMap;
@@ -103,9 +106,21 @@ impl SourceStore {
             None | Some(Packing::Zip) => whole(&mut packed),
             Some(Packing::Gzip) => whole(&mut gzip::Decoder::new(&mut packed)),
             Some(Packing::Bzip2) => whole(&mut bzip2::read::MultiBzDecoder::new(&mut packed)),
+            #[cfg(feature = "zstd")]
+            Some(Packing::Zstd) => {
+                whole(&mut zstd::Decoder::new(&mut packed).map_err(|error| Error::reading(label, &error))?)
+            }
+            #[cfg(feature = "snappy")]
+            Some(Packing::Snappy) => {
+                whole(&mut snappy::open(&mut packed).map_err(|error| Error::reading(label, &error))?)
+            }
+            #[cfg(feature = "lzo")]
             Some(Packing::Lzo) => whole(&mut lzo::Decoder::lzop(&mut packed)),
+            #[cfg(feature = "lzo")]
             Some(Packing::LzoDeflate) => whole(&mut lzo::Decoder::hadoop(&mut packed)),
             Some(Packing::TarGz) => archive::tar(label, gzip::Decoder::new(&mut packed), &self.choice, visit),
+            #[allow(unreachable_patterns, reason = "it depends on the features")]
+            Some(other) => Err(Error::lacks(&other.name().to_lowercase())),
         };
         let outcome = outcome.and_then(|()| packed.verify(label));
         if purpose == Purpose::Peek {

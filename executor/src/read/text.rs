@@ -74,7 +74,9 @@ fn transcode<'a>(label: &str, mut bytes: impl Read + 'a, declared: Charset) -> R
 }
 
 fn binary_kind(start: &[u8]) -> Option<&'static str> {
-    const SIGNATURES: [(usize, &[u8], &str); 10] = [
+    const SIGNATURES: &[(usize, &[u8], &str)] = &[
+        (0, b"\xff\x06\0\0sNaPpY", "a Snappy file"),
+        (0, b"SEQ\x06", "a Hadoop sequence file"),
         (0, b"\x1f\x8b\x08", "a gzip file"),
         (0, b"PK\x03\x04", "a zip archive or an Excel workbook"),
         (4, b"1AY&SY", "a bzip2 file"),

@@ -31,8 +31,7 @@ impl<'a> Pipeline<'a> {
     pub fn new(run: &'a Run, records: &'a Records, sink: &dyn RecordSink, parts_in_flight: usize) -> Result<Self> {
         let Setting { manifest, options, .. } = run.setting;
         let source = source::open(manifest, records, run.store()?, &run.meter)?;
-        let processors = thread::available_parallelism().map_or(1, usize::from);
-        let threads = options.threads.map_or(processors, |threads| threads.get().min(4 * processors));
+
         let (previewing, fields) = (options.preview.is_some(), source.fields()?);
         let encoder = sink.encoder(records, &fields)?;
         Ok(Self {
@@ -40,7 +39,11 @@ impl<'a> Pipeline<'a> {
             records,
             recipe: Recipe::new(records, manifest.zone, fields, encoder)?,
             source,
-            workers: if previewing { Workers::serial() } else { Workers::new(threads, parts_in_flight)? },
+            workers: if previewing {
+                Workers::serial()
+            } else {
+                Workers::new(options.thread_count(), parts_in_flight)?
+            },
             throttle: Throttle::new(manifest.speed.records_per_second.filter(|_| !previewing), options.shard_count()),
             pause: Once::new(),
         })

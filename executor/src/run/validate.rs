@@ -29,8 +29,10 @@ pub fn check(manifest: &Manifest, options: &Options) -> Result<()> {
             require(records.input.is_some() == matches!(source, Source::Files(_)), "only files have an input format")?;
             let is_table = matches!(manifest.destination, Destination::Table(_));
             require(is_table == (records.output.format == OutputFormat::Rows), "only a table takes the format `rows`")?;
+            let is_cut = records.output.max_file_bytes.is_some();
+            require(!is_cut || matches!(layout, Some(Layout::Parts { .. })), "only parts can be cut by size")?;
             let name = match layout {
-                Some(Layout::Parts { prefix, suffix }) => format!("{prefix}__{suffix}"),
+                Some(Layout::Parts { prefix, suffix, .. }) => format!("{prefix}__{suffix}"),
                 Some(Layout::Single { name }) => name.clone(),
                 Some(Layout::Tree) => return require(false, "only a copy has the layout `tree`"),
                 None => "none".into(),

@@ -11,12 +11,12 @@ use crate::error::{Error, Result};
 pub struct Lines<'a, W: Write> {
     out: Compressor<W>,
     encoder: &'a Encoder,
-    pub records: u64,
+    records: u64,
 }
 
 impl<'a, W: Write> Lines<'a, W> {
-    pub fn start(out: W, encoder: &'a Encoder, compression: Option<Compression>) -> Result<Self> {
-        let mut lines = Self { out: Compressor::new(out, compression), encoder, records: 0 };
+    pub fn start(out: W, encoder: &'a Encoder, compression: Option<Compression>, threads: usize) -> Result<Self> {
+        let mut lines = Self { out: Compressor::new(out, compression, threads)?, encoder, records: 0 };
         lines.put(encoder.preamble()).map(|()| lines)
     }
 
@@ -30,6 +30,10 @@ impl<'a, W: Write> Lines<'a, W> {
         }
         self.records += records;
         self.put(&chunk.bytes[start..])
+    }
+
+    pub fn inner(&self) -> &W {
+        self.out.inner()
     }
 
     pub fn finish(mut self) -> Result<W> {

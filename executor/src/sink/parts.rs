@@ -37,7 +37,7 @@ pub fn of(Setting { manifest, transfer, .. }: &Setting, layout: &Layout) -> Vec<
     match layout {
         Layout::Single { .. } if count == 0 => Vec::new(),
         Layout::Single { name } => vec![Part::whole(manifest, Some(name.clone()))],
-        Layout::Parts { prefix, suffix } => {
+        Layout::Parts { prefix, suffix, .. } => {
             (0..count).map(|number| part(number, Some(part_name(prefix, suffix, transfer, number, count)))).collect()
         }
         Layout::Tree => (manifest.source.files().iter().enumerate())

@@ -6,7 +6,7 @@ use consign_manifest::{Destination, FieldList, Records, Report};
 
 use super::lines::Lines;
 use super::{Begun, Part, PartWriter, RecordSink, Setting, Stretch};
-use crate::encode::{Chunk, Encoder, Marks};
+use crate::encode::{Audience, Chunk, Encoder, Marks};
 use crate::error::{Error, Result};
 use crate::observe::{Done, Phase};
 use crate::publish::{Receipt, StagedFile};
@@ -29,7 +29,7 @@ impl RecordSink for Printed<'_> {
     }
 
     fn encoder(&self, records: &Records, fields: &FieldList) -> Result<Encoder> {
-        let mut encoder = Encoder::for_lines(records, self.setting.manifest.zone, fields)?;
+        let mut encoder = Encoder::new(records, self.setting.manifest.zone, fields, Audience::People)?;
         if self.is_preview {
             encoder.marks = Marks::Ends;
         }
@@ -44,7 +44,7 @@ impl RecordSink for Printed<'_> {
                 self.setting.tally.enter(Phase::Printing);
                 Box::new(io::stdout())
             };
-        Ok(Box::new(Lines::start(out, encoder, encoder.compression.filter(|_| !self.is_preview))?))
+        Ok(Box::new(Lines::start(out, encoder, encoder.compression.filter(|_| !self.is_preview), 0)?))
     }
 
     fn commit(&self, _: Vec<Receipt>, report: Report) -> Result<Option<Done>> {

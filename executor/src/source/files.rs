@@ -25,7 +25,7 @@ impl<'a> Files<'a> {
 
 impl RecordSource for Files<'_> {
     fn fields(&self) -> Result<FieldList> {
-        Ok(FieldList { names: self.decoder.field_names(self.store, self.inputs)?, types: Vec::new() })
+        self.decoder.fields(self.store, self.inputs)
     }
 
     fn read(&self, input: usize, recipe: &Recipe, workers: &Workers, emit: Emit) -> Result<Option<FileReport>> {

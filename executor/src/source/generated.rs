@@ -48,7 +48,7 @@ impl RecordSource for Generator<'_> {
             record_bytes +=
                 width(field).ok_or_else(|| Error::invalid(format!("{field:?} is not a usable `random` range")))?;
         }
-        let binding = recipe.bind(Facts { path: label, member: None }, None, |key| match key {
+        let binding = recipe.bind(Facts { path: label, ..Facts::default() }, None, |key| match key {
             Key::Index(index) => Ok(index),
             Key::Name(name) => Err(Error::bad_manifest(format!("generated records have no field `{name}`"))),
         })?;

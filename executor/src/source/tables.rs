@@ -72,7 +72,7 @@ impl RecordSource for Tables<'_> {
     fn read(&self, input: usize, recipe: &Recipe, workers: &Workers, emit: Emit) -> Result<Option<FileReport>> {
         let query = &self.source.inputs[input];
         let label = &query.label;
-        let context = Context { recipe, workers, label, facts: Facts { path: label, member: None } };
+        let context = Context { recipe, workers, label, facts: Facts { path: label, ..Facts::default() } };
         let reader = RowReader::new(context, self.columns(query), self.zone, self.nests_json)?;
         let (mut bytes, mut rows) = (0, 0);
         let produce = |connection: &mut Connection, submit: &mut dyn FnMut(Buffer) -> Result<()>| {

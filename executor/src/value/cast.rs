@@ -1,7 +1,7 @@
 //! Gives a value the type of its column, or says why it cannot have it.
 
 use chrono::DateTime;
-use consign_manifest::value::{self, DateForm, DateReader, Digits, Moment, ValueType, Zone};
+use consign_manifest::value::{self, DateForm, DateReader, Decimal, Digits, Moment, ValueType, Zone};
 
 use super::{Arena, Value, json};
 use crate::error::{Error, Result};
@@ -19,6 +19,10 @@ enum Target {
     Bytes,
     Long,
     Double,
+    Decimal {
+        precision: u16,
+        scale: i16,
+    },
     Boolean,
     Date {
         reader: Box<DateReader>,
@@ -39,6 +43,7 @@ impl Cast {
             ValueType::Json => Target::Json,
             ValueType::Long => Target::Long,
             ValueType::Double => Target::Double,
+            &ValueType::Decimal { precision, scale } => Target::Decimal { precision, scale },
             ValueType::Boolean => Target::Boolean,
             ValueType::Date(forms) => Target::Date {
                 reader: DateReader::new(forms, zone).map_err(Error::bad_manifest)?.into(),
@@ -68,7 +73,7 @@ impl Cast {
             Target::Double => return false,
             Target::Boolean => return value::parse_boolean(text).map(|it| *typed = Value::Boolean(it)).is_some(),
             Target::Date { reader, .. } => return reader.read(text).map(|it| *typed = Value::Date(it)).is_some(),
-            Target::Json | Target::Spelled(..) => {
+            Target::Json | Target::Decimal { .. } | Target::Spelled(..) => {
                 return self.read_unusual(text, arena).map(|it| *typed = it).is_some();
             }
         }
@@ -77,6 +82,9 @@ impl Cast {
 
     #[inline(never)]
     fn read_unusual<'a>(&self, text: &'a [u8], arena: &'a Arena) -> Option<Value<'a>> {
+        if let Target::Decimal { precision, scale } = self.target {
+            return decimal(text, precision, scale, arena);
+        }
         let Target::Spelled(digits, cast) = &self.target else {
             return value::is_json_container(text).then(|| Value::Json(json::on_one_line(text, arena)));
         };
@@ -93,6 +101,7 @@ impl Cast {
                 Some(value.into_text(arena)).filter(|it| !matches!(it, Value::Bytes(_)))
             }
             (Target::Spelled(_, cast), _) => cast.convert(value, arena),
+            (Target::Decimal { .. }, Value::Long(text) | Value::Double(text)) => self.read_unusual(text, arena),
             (Target::Date { reader, has_pattern: true }, Value::Double(text)) => reader.read(text).map(Value::Date),
             (_, Value::Null)
             | (Target::Any, _)
@@ -140,6 +149,7 @@ impl Cast {
             Target::Spelled(_, cast) => {
                 return cast.refusal(value) + " in the column's spelling, whose groups are of three digits";
             }
+            Target::Decimal { precision, scale } => &format!("a number that fits decimal({precision},{scale})"),
             Target::Json => "a JSON list or object",
             Target::String | Target::Bytes | Target::Any => "UTF-8 text",
             Target::Long => "a long",
@@ -150,6 +160,21 @@ impl Cast {
         };
         format!("{} is not {expected}", value.excerpt())
     }
+}
+
+/// With exactly `scale` digits after the point.
+fn decimal<'a>(text: &'a [u8], precision: u16, scale: i16, arena: &'a Arena) -> Option<Value<'a>> {
+    let has_scale = text.iter().rev().nth(scale as usize) == Some(&b'.');
+    let is_plain = !matches!(text, [b'0', b'0'..=b'9', ..] | [b'-', b'0', ..]);
+    if has_scale && is_plain && scale > 0 && Decimal::fits_plainly(text, precision, scale) {
+        return Some(Value::Double(text));
+    }
+    let (number, mut digits) = (Decimal::parse(text, precision, scale)?, Vec::new());
+    if number.was_rounded {
+        arena.notice(Notice::Rounded, || Value::Text(text).excerpt());
+    }
+    number.write(scale, &mut digits);
+    Some((if scale > 0 { Value::Double } else { Value::Long })(arena.alloc_slice_copy(&digits)))
 }
 
 #[cold]

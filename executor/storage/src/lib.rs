@@ -1,4 +1,4 @@
-//! Local disk, FTP(S), SFTP, Azure Blob and S3 behind one small, synchronous interface: [`Store`].
+//! Local disk, FTP(S), SFTP, Azure Blob, S3 and HDFS behind one small, synchronous interface: [`Store`].
 //!
 //! A back end speaks its protocol and classifies what goes wrong. Pooling, retries, resuming and checking pins are
 //! written once, above the back ends. Paths are absolute and separated by `/` on every store.
@@ -21,9 +21,9 @@ mod store;
 mod transfer;
 mod trust;
 
+pub use backend::abort_uploads;
 #[cfg(feature = "fuzzing")]
 pub use backend::ftp::fuzz_listing;
-pub use backend::object::abort_uploads;
 pub use capabilities::Capabilities;
 pub use dialogue::show_dialogue;
 pub use entry::{Entry, EntryKind, Oddity};

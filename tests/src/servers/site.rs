@@ -112,6 +112,8 @@ impl Site {
             Endpoint::Sftp(sftp) => reroute(&mut sftp.port),
             Endpoint::AzureBlob(azure) => reroute_url(&mut azure.url),
             Endpoint::S3(s3) => reroute_url(&mut s3.url),
+            // Only the NameNode.
+            Endpoint::Hdfs(hdfs) => reroute_url(&mut hdfs.url),
             Endpoint::Ftp(_) | Endpoint::Local(_) => panic!("only a store on one port can be proxied"),
         };
         (self, proxy)
@@ -174,6 +176,7 @@ impl Site {
                 }),
                 json!(azure.credential),
             ),
+            Endpoint::Hdfs(hdfs) => merged(json!(hdfs), json!({"type": "hdfs"})),
             Endpoint::S3(s3) => json!({
                 "type": "s3", "endpoint": s3.url, "region": s3.region, "bucket": s3.bucket,
                 "accessKeyId": s3.access_key_id, "secretAccessKey": s3.secret_access_key,

@@ -4,6 +4,7 @@ mod archives;
 mod columnar;
 mod delimited;
 mod json;
+mod lakes;
 mod limits;
 mod lzo;
 mod outputs;

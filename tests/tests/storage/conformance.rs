@@ -42,9 +42,21 @@ conforms! {
 #[cfg(feature = "servers")]
 mod real {
     use consign_tests::servers::real::Security::{ExplicitTls, ImplicitTls, Plain};
-    use consign_tests::servers::real::{AzureLogin, azurite, minio, openssh, proftpd, vsftpd};
+    use consign_tests::servers::real::{AzureLogin, azurite, hdfs, minio, openssh, proftpd, vsftpd};
 
     use super::conform;
+
+    fn as_name_service(link: &mut consign_manifest::Link) {
+        let consign_manifest::Endpoint::Hdfs(hdfs) = &mut link.endpoint else { panic!("not HDFS") };
+        let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
+        let active = std::mem::replace(&mut hdfs.url, "hdfs://lake".into()).replace("hdfs://", "");
+        let settings = [
+            ("ha.namenodes.lake", "a,b"),
+            ("namenode.rpc-address.lake.a", &closed),
+            ("namenode.rpc-address.lake.b", &active),
+        ];
+        hdfs.config = settings.map(|(name, value)| (format!("dfs.{name}"), value.into())).into();
+    }
 
     conforms! {
         vsftpd_plain: vsftpd(Plain),
@@ -59,6 +71,7 @@ mod real {
         azurite_account_key: azurite(AzureLogin::AccountKey),
         azurite_sas_token: azurite(AzureLogin::SasToken),
         minio_path_style: minio().0,
+        hdfs_whose_first_name_node_is_down: hdfs().with(as_name_service),
     }
 }
 

@@ -44,7 +44,7 @@ fn mariadb() {
 
 /// From CSV files with a header in `/in` to the table `t`.
 fn load(to: Value) -> Value {
-    json!({"from": {"link": "disk", "inputDirectory": "/in", "firstRowAsHeader": true, "usingQuoteChar": true},
+    json!({"from": {"link": "disk", "inputDirectory": "/in", "firstRowAsHeader": true},
            "to": merged(json!({"link": "db", "tableName": "t"}), to)})
 }
 

@@ -77,6 +77,11 @@ mod real {
     }
 
     #[test]
+    fn hdfs() {
+        super::survives_everything(&real::hdfs());
+    }
+
+    #[test]
     fn minio() {
         super::survives_everything(&real::minio().0);
     }

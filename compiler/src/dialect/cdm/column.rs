@@ -22,6 +22,8 @@ sections! {
         value: Key<Verbatim>,
         /// A fact about the input, in place of a field.
         source: Key<Fact>,
+        /// The name of a folder `name=value` above the file, whose value stands in place of a field.
+        partition: Key<String>,
         /// What the value must be. A record with any other is rejected. `any` keeps the input's own type, and is
         /// the default from a table, and from JSON, Parquet or ORC into typed columns.
         #[schemars(extend("default" = "string"))]
@@ -60,7 +62,7 @@ pub struct Offer {
 
 impl ColumnKeys {
     pub fn output_name(&self) -> &Key<String> {
-        self.r#as.or(&self.name)
+        self.r#as.or(self.name.or(&self.partition))
     }
 
     /// Whether it takes a field, and does not spell out a type: a default stands at the `span` of its owner.
@@ -74,6 +76,7 @@ impl ColumnKeys {
             ("name", self.name.is_set()),
             ("value", self.value.is_set()),
             ("source", self.source.is_set()),
+            ("partition", self.partition.is_set()),
         ];
         columns::one_source(span, &sources, lowering.findings);
         let own_type = if offer.keeps_types && self.is_untyped(span) {
@@ -91,6 +94,8 @@ impl ColumnKeys {
                 lowering.conflict(self.name.span, "CSV without a header has no names", help);
             }
             Origin::Name(self.name.value())
+        } else if self.partition.is_set() {
+            Origin::Partition(self.partition.value())
         } else if self.source.is_set() {
             if self.source.is(Fact::MemberName) { Origin::MemberName } else { Origin::FileName }
         } else {
@@ -109,9 +114,9 @@ impl ColumnKeys {
 
     fn digits(&self, value_type: &ValueType, lowering: &mut Lowering) -> Option<Digits> {
         let given = [("groupSeparator", &self.group_separator), ("decimalSeparator", &self.decimal_separator)];
-        if !matches!(value_type, ValueType::Long | ValueType::Double) {
+        if !matches!(value_type, ValueType::Long | ValueType::Double | ValueType::Decimal { .. }) {
             let idle = given.map(|(name, key)| (name, key.place()));
-            keys::no_effect(&idle, "unless the column's type is `long` or `double`", lowering.findings);
+            keys::no_effect(&idle, "unless the column's type is a number", lowering.findings);
             return None;
         }
         let [group, decimal] = given.map(|(name, key)| {

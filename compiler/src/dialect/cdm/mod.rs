@@ -3,6 +3,7 @@
 mod column;
 mod export;
 mod parsing;
+mod partition;
 mod selection;
 mod tables;
 mod to;
@@ -91,7 +92,10 @@ pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
     check_idle_keys::<LoadKeys>(root.get("to"), writes_table, &[], lowering);
     let content = match reads_table {
         true => Some((None, from.parsing.table_columns(lowering))),
-        false => from.parsing.lower(writes_table, lowering).map(|(input, listed)| (Some(input), listed)),
+        false => from
+            .parsing
+            .lower(writes_table || to.files.is_columnar(), lowering)
+            .map(|(input, listed)| (Some(input), listed)),
     };
     let listed = content.as_ref().and_then(|(_, listed)| listed.as_deref());
     let reader = match job.from.get() {
@@ -126,9 +130,13 @@ pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
                 write_dates_in_full(&mut output);
             }
             let dates_as_text = !has_date_format && !reads_table && !output.format.is_typed();
-            let columns = listed.map_or(Columns::All { dates_as_text }, Columns::Listed);
+            let columns = listed.map_or(Columns::all(dates_as_text), Columns::Listed);
             let error_limit = ErrorLimit { records: Some(settings.max_error_records.value()), share: None };
-            Work::Records(Box::new(Records { input, columns, transforms: Vec::new(), output, error_limit }))
+            let mut records = Records { input, columns, transforms: Vec::new(), output, error_limit };
+            if !writes_table {
+                to.files.arrange(&mut records, lowering);
+            }
+            Work::Records(Box::new(records))
         }
         _ => Work::Copy,
     };

@@ -108,7 +108,7 @@ impl ParsingKeys {
                 let (array, lines) = (self.json_type.is(JsonType::Array), self.json_type.is(JsonType::Lines));
                 InputFormat::Json(Json { encoding, array, reference, lines })
             }
-            Some(Format::Parquet) => InputFormat::Parquet { select: None },
+            Some(Format::Parquet) => InputFormat::Parquet { select: None, int96: None },
             Some(Format::Orc) => InputFormat::Orc,
         };
         let has_names = !(self.input_format.is(Format::Csv) && self.first_row_as_header.is(false));

@@ -65,9 +65,7 @@ choices! {
         #[serde(rename = "TAR.GZ")]
         TarGz,
         Bzip2,
-        Lzo,
-        LzoDeflate,
-    }
+        Lzo, LzoDeflate, Snappy, Zstd, }
 
     #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
     enum MarkerType {
@@ -132,6 +130,8 @@ impl SelectionKeys {
             Compression::Bzip2 => Packing::Bzip2,
             Compression::Lzo => Packing::Lzo,
             Compression::LzoDeflate => Packing::LzoDeflate,
+            Compression::Snappy => Packing::Snappy,
+            Compression::Zstd => Packing::Zstd,
             Compression::None => {
                 let idle = [("compressedFileSuffix", self.compressed_file_suffix.place())];
                 keys::no_effect(&idle, "without `fromCompression`", lowering.findings);

@@ -1,11 +1,14 @@
 //! The keys of `to` for files.
 
-use consign_manifest::{Compression, DelimitedOutput, Layout, Output, OutputFormat, OutputHeader, Quoting, WriteMode};
+use consign_manifest::{
+    Columnar, Columns, DelimitedOutput, FieldList, Layout, Output, OutputFormat, OutputHeader, Quoting, Records,
+    WriteMode,
+};
 
 use super::parsing::{self, ParsingKeys};
-use super::{place, separator};
+use super::{partition, place, separator};
 use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Target};
-use crate::dialect::plugins::writing::{ByteEncoding, Mode};
+use crate::dialect::plugins::writing::{self, ByteEncoding, Compress, Mode};
 use crate::dialect::ta;
 use crate::finding::Span;
 use crate::job::Writer;
@@ -25,7 +28,7 @@ sections! {
         ta_type: Key<ta::RecordType>,
         /// The start of each file's name. Unset: the job's name.
         file_name: Key<String>,
-        /// The end of each file's name, such as `.csv`.
+        /// The end of each file's name, such as `.csv`. Unset: `.parquet` and `.orc` for those, else nothing.
         suffix: Key<String>,
         /// Writes one file, named exactly `fileName`.
         #[schemars(extend("default" = false))]
@@ -56,9 +59,13 @@ sections! {
         pub date_format: Key<String>,
         /// How a table's binary columns are written. Unset: as text, which they must be.
         pub byte_encoding: Key<ByteEncoding>,
-        /// How the files are packed.
-        #[schemars(extend("default" = "NONE"))]
+        /// How the files are packed. Unset: `SNAPPY` inside Parquet and ORC, else `NONE`.
         to_compression: Key<Packing>,
+        /// The columns whose values name folders, such as `region=east/`. Write modes hold only in those that get a file.
+        partition_by: Key<Vec<Key<partition::Entry>>>,
+        /// The megabytes at which a file is cut, roughly.
+        #[schemars(extend("minimum" = 0.01))]
+        max_file_size: Key<f64>,
         /// Puts a `'` before any text that a spreadsheet would run as a formula.
         #[schemars(extend("default" = false))]
         spreadsheet_safe: Key<bool>,
@@ -76,7 +83,8 @@ sections! {
 
 choices! {
     #[schemars(extend("x-aliases" = {
-        "CSV": "CSV_FILE", "JSON": "JSON_FILE", "TA_JSON": "TA_JSON_FILE", "BINARY": "BINARY_FILE"
+        "CSV": "CSV_FILE", "JSON": "JSON_FILE", "TA_JSON": "TA_JSON_FILE", "BINARY": "BINARY_FILE",
+        "PARQUET": "PARQUET_FILE", "ORC": "ORC_FILE"
     }))]
     enum Format {
         #[serde(rename = "CSV_FILE")]
@@ -87,6 +95,10 @@ choices! {
         TaJson,
         #[serde(rename = "BINARY_FILE")]
         Binary,
+        #[serde(rename = "PARQUET_FILE")]
+        Parquet,
+        #[serde(rename = "ORC_FILE")]
+        Orc,
     }
 
     #[serde(rename_all = "UPPERCASE")]
@@ -97,11 +109,8 @@ choices! {
     }
 
     #[serde(rename_all = "UPPERCASE")]
-    enum Packing {
-        None,
-        Gzip,
-        Bzip2,
-    }
+    #[schemars(extend("x-aliases" = {"ZLIB": "GZIP"}))]
+    enum Packing { None, Gzip, Bzip2, Snappy, Zstd, }
 }
 
 impl ToKeys {
@@ -148,6 +157,42 @@ impl ToKeys {
         (writer, output)
     }
 
+    pub fn is_columnar(&self) -> bool {
+        matches!(self.output_format.get(), Some(Format::Parquet | Format::Orc))
+    }
+
+    /// Says into which folders and files the records go.
+    pub fn arrange(&self, records: &mut Records, lowering: &mut Lowering) {
+        let has_names = records.input.as_ref().is_none_or(|input| input.has_names());
+        let known = records.outgoing(&FieldList::default());
+        let is_known =
+            matches!(records.columns, Columns::Listed(_)) && (!has_names || known.iter().all(|it| it.is_named));
+        let needs_names = self.partition_by.place().or(self.output_format.place().filter(|_| self.is_columnar()));
+        if let Some(span) = needs_names.filter(|_| !has_names && !is_known) {
+            lowering.conflict(
+                span,
+                "this needs columns, and the input names none",
+                "set `firstRowAsHeader: true`, or list `columns`",
+            );
+        }
+        records.output.partitions = partition::lower(&self.partition_by, is_known.then_some(&known), lowering);
+        records.output.max_file_bytes = self.max_file_size.get().map(|megabytes| (megabytes * 1_048_576.0) as u64);
+        if let Some(span) = self.max_file_size.place().filter(|_| self.single_file.is(true)) {
+            lowering.conflict(span, "a single file cannot be cut", "remove `maxFileSize` or `singleFile`");
+        }
+    }
+
+    fn packing(&self) -> Key<Compress> {
+        self.to_compression.with(match self.to_compression.get() {
+            None if self.is_columnar() => Compress::Snappy,
+            None | Some(Packing::None) => Compress::None,
+            Some(Packing::Gzip) => Compress::Gzip,
+            Some(Packing::Bzip2) => Compress::Bzip2,
+            Some(Packing::Snappy) => Compress::Snappy,
+            Some(Packing::Zstd) => Compress::Zstd,
+        })
+    }
+
     fn files(&self, name: &Key<String>, lowering: &mut Lowering) -> (Layout, WriteMode) {
         let idle = [("duplicateFileOpType", self.duplicate_file_op_type.place())];
         keys::no_effect(&idle, "except in a binary copy; records go by `writeMode`", lowering.findings);
@@ -156,16 +201,20 @@ impl ToKeys {
             let when = "for a single file, whose name is taken as it is";
             keys::no_effect(&[("suffix", self.suffix.place())], when, lowering.findings);
         }
-        let suffix = values::file_name(&self.suffix, lowering.findings);
+        let suffix = match self.output_format.get().filter(|_| !self.suffix.is_set()) {
+            Some(Format::Parquet) => ".parquet".into(),
+            Some(Format::Orc) => ".orc".into(),
+            _ => values::file_name(&self.suffix, lowering.findings),
+        };
         match self.single_file.get() {
             Some(true) if !self.write_mode.is_set() => (Layout::Single { name }, WriteMode::Truncate),
             Some(true) => (Layout::Single { name }, Mode::lower(&self.write_mode)),
-            _ => (Layout::Parts { prefix: name, suffix }, Mode::lower(&self.write_mode)),
+            _ => (Layout::parts(name, suffix), Mode::lower(&self.write_mode)),
         }
     }
 
     fn tree(&self, lowering: &mut Lowering) -> (Layout, WriteMode) {
-        if self.to_compression.is_set() && !self.to_compression.is_open() {
+        if !self.packing().is(Compress::None) {
             lowering.conflict(self.to_compression.span, "a binary copy cannot compress", "remove it, or read records");
         }
         let mut idle = self.csv_keys().to_vec();
@@ -173,6 +222,8 @@ impl ToKeys {
             ("fileName", self.file_name.place()),
             ("suffix", self.suffix.place()),
             ("singleFile", self.single_file.place()),
+            ("partitionBy", self.partition_by.place()),
+            ("maxFileSize", self.max_file_size.place()),
             ("encodeType", self.encode_type.place()),
             ("dateFormat", self.date_format.place()),
             ("writeMode", self.write_mode.place().filter(|_| self.write_mode.is(Mode::Append))),
@@ -215,6 +266,14 @@ impl ToKeys {
         if !is_ta && !self.output_format.is_open() {
             keys::no_effect(&[("taType", self.ta_type.place())], "except in TA-JSON output", lowering.findings);
         }
+        if self.is_columnar() {
+            let text = [("encodeType", self.encode_type.place()), ("dateFormat", self.date_format.place())];
+            keys::no_effect(&[&self.csv_keys()[..], &text].concat(), "in Parquet and ORC", lowering.findings);
+            rules::columns::distinct_names(from.output_names(), lowering.findings);
+            let columnar = Columnar { codec: writing::codec(&self.packing(), lowering), columns: None, int96: None };
+            let is_orc = self.output_format.is(Format::Orc);
+            return Output::plain(if is_orc { OutputFormat::Orc(columnar) } else { OutputFormat::Parquet(columnar) });
+        }
         let line_separator = separator(&self.line_separator).into_inner();
         let format = if is_ta || self.output_format.is(Format::Json) {
             keys::no_effect(&self.csv_keys(), "in JSON output", lowering.findings);
@@ -232,12 +291,8 @@ impl ToKeys {
                 spreadsheet_safe: self.spreadsheet_safe.is(true),
             })
         };
-        let compression = match self.to_compression.get() {
-            Some(Packing::Gzip) => Some(Compression::Gzip),
-            Some(Packing::Bzip2) => Some(Compression::Bzip2),
-            Some(Packing::None) | None => None,
-        };
+        let compression = writing::compression(&self.packing());
         let encoding = values::encoding(&self.encode_type, lowering.findings);
-        Output { format, encoding, line_separator: line_separator.unwrap_or_default(), compression }
+        Output { encoding, line_separator: line_separator.unwrap_or_default(), compression, ..Output::plain(format) }
     }
 }

@@ -16,8 +16,7 @@ choices! {
         Ftps,
         Sftp,
         AzureBlob,
-        S3,
-        MySql,
+        S3, Hdfs, MySql,
         PostgreSql,
     }
 }

@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 
 use super::common::{Common, Reader, SecretKeys, Type, Typed};
 use super::databases::{self, DatabaseKeys};
+use crate::dialect::hadoop;
 use crate::finding::Findings;
 use crate::rules::{keys, values};
 use crate::schema::{self, Key, Strictness, editor, sections};
@@ -18,13 +19,14 @@ pub struct Kind {
     pub schema: fn() -> Json,
 }
 
-pub const KINDS: [Kind; 8] = [
+pub const KINDS: [Kind; 9] = [
     Kind { name: "local", schema: editor::of::<Local> },
     Kind { name: "ftp", schema: editor::of::<Ftp> },
     Kind { name: "ftps", schema: editor::of::<Ftps> },
     Kind { name: "sftp", schema: editor::of::<Sftp> },
     Kind { name: "azureblob", schema: editor::of::<Azure> },
     Kind { name: "s3", schema: editor::of::<S3> },
+    Kind { name: "hdfs", schema: editor::of::<Hdfs> },
     Kind { name: "mysql", schema: editor::of::<DatabaseKeys> },
     Kind { name: "postgresql", schema: editor::of::<DatabaseKeys> },
 ];
@@ -45,6 +47,7 @@ impl DataSource {
                 Endpoint::Ftp(_) | Endpoint::Sftp(_) => "ftp",
                 Endpoint::AzureBlob(_) => "azureblob",
                 Endpoint::S3(_) => "oss",
+                Endpoint::Hdfs(_) => "hdfs",
             },
         })
     }
@@ -126,6 +129,18 @@ sections! {
         common: Common,
     }
 
+    #[schemars(title = "an HDFS data source", extend("required" = ["url"]))]
+    struct Hdfs {
+        /// `hdfs://`, and a NameNode or a name service that `config` defines.
+        url: Key<String>,
+        /// The user to act as. Unset: `$HADOOP_USER_NAME`, else the login name, as `compile` finds it.
+        user: Key<String>,
+        /// Hadoop's `dfs.*` client settings, such as those of a name service.
+        config: Key<hadoop::Settings>,
+        #[serde(flatten)]
+        common: Common,
+    }
+
     #[schemars(title = "an S3 data source")]
     #[schemars(extend("required" = ["endpoint", "bucket", "accessKeyId", "secretAccessKey"]))]
     struct S3 {
@@ -180,6 +195,10 @@ pub fn lower(node: &mut Node, name: &str, folder: &str, findings: &mut Findings)
         Type::Sftp => reader.sftp(node),
         Type::AzureBlob => reader.azure(node)?,
         Type::S3 => reader.s3(node)?,
+        Type::Hdfs => {
+            let keys: Hdfs = reader.read(node);
+            (hadoop::endpoint(&keys.url, &keys.user, &keys.config, findings)?, keys.common)
+        }
         Type::MySql => return Some(DataSource::Database(databases::lower(&mut reader, node, name, Engine::MySql))),
         Type::PostgreSql => {
             return Some(DataSource::Database(databases::lower(&mut reader, node, name, Engine::PostgreSql)));
@@ -241,7 +260,7 @@ impl Reader<'_> {
     fn azure(&mut self, node: &mut Node) -> Option<(Endpoint, Common)> {
         let keys: Azure = self.read(node);
         self.exactly_one([("accountKey", keys.account_key.is_set()), ("sasToken", keys.sas_token.is_set())], self.span);
-        let url = self.url(&keys.endpoint);
+        let url = values::service_url(&keys.endpoint, self.findings);
         let key = self.secret(&keys.account_key).map(AzureCredential::AccountKey);
         let credential = key.or(self.secret(&keys.sas_token).map(AzureCredential::SasToken))?;
         let (account, container) = (keys.account.into_inner()?, keys.container.into_inner()?);
@@ -251,9 +270,8 @@ impl Reader<'_> {
 
     fn s3(&mut self, node: &mut Node) -> Option<(Endpoint, Common)> {
         let keys: S3 = self.read(node);
-        let (url, secret) = (self.url(&keys.endpoint), self.secret(&keys.secret_access_key));
-        let demands_it =
-            [".aliyuncs.com", ".myhuaweicloud.com"].iter().any(|host| url.iter().any(|it| it.ends_with(host)));
+        let (url, secret) = (values::service_url(&keys.endpoint, self.findings), self.secret(&keys.secret_access_key));
+        let demands_it = url.as_deref().is_some_and(values::demands_bucket_in_host);
         let endpoint = S3Endpoint {
             url: url?,
             region: keys.region.value(),
@@ -263,15 +281,5 @@ impl Reader<'_> {
             secret_access_key: secret?,
         };
         Some((Endpoint::S3(endpoint), keys.common))
-    }
-
-    /// A URL goes into manifests, so it may not carry credentials.
-    fn url(&mut self, key: &Key<String>) -> Option<String> {
-        let url = key.get()?.trim().trim_end_matches('/');
-        if !(url.starts_with("https://") || url.starts_with("http://")) || url.contains(['@', '?', '#', ' ']) {
-            let message = "`endpoint` must be an http:// or https:// URL with no user and no query";
-            self.findings.add(&keys::INVALID_VALUE, key.span, message);
-        }
-        Some(url.into())
     }
 }

@@ -10,27 +10,29 @@ pub use version_one::lower as lower_version_one;
 
 use self::setting::Setting;
 use super::lowering::Lowering;
-use super::plugins::{self, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, database, stream};
+use super::plugins::{self, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, database, hdfs, stream};
 use crate::job::Transfer;
 use crate::rules::keys;
 use crate::schema::{Anything, Key, choices, editor, sections};
 use crate::syntax::Node;
 
-const READERS: [ReaderPlugin; 6] = [
+const READERS: [ReaderPlugin; 7] = [
     Plugin { name: "ftp", schema: editor::of::<ftp::ReaderKeys>, lower: ftp::read },
     Plugin { name: "azureblob", schema: editor::of::<objects::AzureReaderKeys>, lower: objects::read_azure },
     Plugin { name: "oss", schema: editor::of::<objects::OssReaderKeys>, lower: objects::read_oss },
     Plugin { name: "stream", schema: editor::of::<stream::ReaderKeys>, lower: stream::read },
+    Plugin { name: "hdfs", schema: editor::of::<hdfs::ReaderKeys>, lower: hdfs::read },
     database::mysql_reader("mysql"),
     database::postgresql_reader("postgresql"),
 ];
 
 /// In the order of `READERS`.
-const WRITERS: [WriterPlugin; 6] = [
+const WRITERS: [WriterPlugin; 7] = [
     Plugin { name: "ftp", schema: editor::of::<ftp::WriterKeys>, lower: ftp::write },
     Plugin { name: "azureblob", schema: editor::of::<objects::WriterKeys>, lower: objects::write_azure },
     Plugin { name: "oss", schema: editor::of::<objects::WriterKeys>, lower: objects::write_oss },
     Plugin { name: "stream", schema: editor::of::<stream::WriterKeys>, lower: stream::write },
+    Plugin { name: "hdfs", schema: editor::of::<hdfs::WriterKeys>, lower: hdfs::write },
     database::mysql_writer("mysql"),
     database::postgresql_writer("postgresql"),
 ];

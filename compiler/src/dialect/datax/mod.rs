@@ -1,6 +1,7 @@
 //! DataX jobs.
 
 mod files;
+mod oss;
 mod speed;
 mod ta_json;
 
@@ -10,26 +11,30 @@ use self::speed::{Core, SpeedKeys};
 use super::lowering::Lowering;
 use super::plugins::{
     Common, ErrorLimitKeys, Pipeline, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, database, definitions,
-    offer_plugins, stream,
+    hdfs, offer_plugins, stream,
 };
 use crate::job::Transfer;
 use crate::rules::keys;
 use crate::schema::{Anything, Key, editor, sections};
 use crate::syntax::Node;
 
-const READERS: [ReaderPlugin; 5] = [
+const READERS: [ReaderPlugin; 7] = [
     Plugin { name: "txtfilereader", schema: editor::of::<files::LocalReaderKeys>, lower: files::read_local },
     Plugin { name: "ftpreader", schema: editor::of::<files::FtpReaderKeys>, lower: files::read_ftp },
     Plugin { name: "streamreader", schema: editor::of::<stream::ReaderKeys>, lower: stream::read },
+    Plugin { name: "hdfsreader", schema: editor::of::<hdfs::ReaderKeys>, lower: hdfs::read },
+    Plugin { name: "ossreader", schema: editor::of::<oss::ReaderKeys>, lower: oss::read },
     database::mysql_reader("mysqlreader"),
     database::postgresql_reader("postgresqlreader"),
 ];
 
-const WRITERS: [WriterPlugin; 6] = [
+const WRITERS: [WriterPlugin; 8] = [
     Plugin { name: "txtfilewriter", schema: editor::of::<files::LocalWriterKeys>, lower: files::write_local },
     Plugin { name: "ftpwriter", schema: editor::of::<files::FtpWriterKeys>, lower: files::write_ftp },
     Plugin { name: "streamwriter", schema: editor::of::<stream::WriterKeys>, lower: stream::write },
     Plugin { name: "ta-json-writer", schema: editor::of::<ta_json::WriterKeys>, lower: ta_json::write },
+    Plugin { name: "hdfswriter", schema: editor::of::<hdfs::WriterKeys>, lower: hdfs::write },
+    Plugin { name: "osswriter", schema: editor::of::<oss::WriterKeys>, lower: oss::write },
     database::mysql_writer("mysqlwriter"),
     database::postgresql_writer("postgresqlwriter"),
 ];

@@ -79,13 +79,9 @@ pub fn write(node: &mut Node, content: &Content, lowering: &mut Lowering) -> Wri
         ta::complete(&record_type, &names, keys.column.span, lowering.findings);
     }
     let fields = listed.iter().map(|(column, span)| column.lower(*span, content, lowering));
-    let output = Output {
-        format: OutputFormat::TaJson(of_fields(record_type, fields)),
-        encoding: values::encoding(&keys.encoding, lowering.findings),
-        line_separator: "\n".into(),
-        compression: None,
-    };
-    let layout = Layout::Parts { prefix: values::file_name(&keys.file_name, lowering.findings), suffix: String::new() };
+    let output = Output::plain(OutputFormat::TaJson(of_fields(record_type, fields)));
+    let output = Output { encoding: values::encoding(&keys.encoding, lowering.findings), ..output };
+    let layout = Layout::parts(values::file_name(&keys.file_name, lowering.findings), String::new());
     let mode = Mode::lower(&keys.write_mode);
     let target = Target { folder: &keys.path, layout, mode, name: &keys.file_name, marker: &Key::default() };
     Writing::new(lowering.file_writer(lowering.local_disk(), target), Some(output))

@@ -57,7 +57,7 @@ pub fn are_listed(key: &Key<Vec<Key<Entry>>>) -> bool {
 /// `null` is the text that makes a constant null.
 pub fn lower(key: &Key<Vec<Key<Entry>>>, input: &InputFormat, null: Option<&str>, lowering: &mut Lowering) -> Columns {
     if !are_listed(key) {
-        return Columns::All { dates_as_text: true };
+        return Columns::all(true);
     }
     let column = |entry: &Key<Entry>| match entry.get() {
         Some(Entry::Column(column)) => column.lower(entry.span, input, null, lowering),
@@ -88,7 +88,8 @@ impl ColumnKeys {
         } else if by_name {
             Origin::Name(self.name.value())
         } else {
-            let width = if let InputFormat::Parquet { select } = input { select.as_ref().map(Vec::len) } else { None };
+            let width =
+                if let InputFormat::Parquet { select, .. } = input { select.as_ref().map(Vec::len) } else { None };
             Origin::Index(columns::index(&self.index, width, "`parquetSchema`", lowering.findings))
         };
         let column = self.to_column(origin, lowering);

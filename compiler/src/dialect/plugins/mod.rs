@@ -2,9 +2,12 @@
 
 mod columns;
 pub mod database;
+pub mod hdfs;
+pub mod objects;
 pub mod reading;
 pub mod stream;
 mod transformers;
+mod typed;
 pub mod writing;
 
 use consign_manifest::value::DateForm;
@@ -157,7 +160,9 @@ impl Content {
         match self {
             Self::Records { columns: Columns::Listed(columns), .. } => Some(columns.len()),
             Self::Rows { width } => *width,
-            Self::Records { input: Some(InputFormat::Parquet { select }), .. } => select.as_ref().map(Vec::len),
+            Self::Records { input: Some(InputFormat::Parquet { select, .. }), columns } => {
+                select.as_ref().map(|names| names.len() + columns.given().len())
+            }
             _ => None,
         }
     }
@@ -226,11 +231,11 @@ impl Pipeline<'_> {
                 if !has_date_format {
                     write_dates_in_full(&mut output);
                 }
-                let columns = Columns::All { dates_as_text: false };
+                let columns = Columns::all(false);
                 Work::Records(Box::new(Records { input: None, columns, transforms, output, error_limit }))
             }
             (Content::Records { input, mut columns }, Some(output)) => {
-                if let Columns::All { dates_as_text } = &mut columns {
+                if let Columns::All { dates_as_text, .. } = &mut columns {
                     *dates_as_text = !has_date_format && !output.format.is_typed();
                 }
                 Work::Records(Box::new(Records { input, columns, transforms, output, error_limit }))

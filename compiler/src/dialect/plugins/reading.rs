@@ -94,6 +94,7 @@ choices! {
     }
 
     #[serde(rename_all = "snake_case")]
+    #[schemars(extend("x-aliases" = {"gz": "gzip", "bz2": "bzip2", "snappy": "hadoop-snappy"}))]
     enum Compress {
         None,
         Gzip,
@@ -105,14 +106,28 @@ choices! {
         HadoopSnappy,
         #[serde(rename = "framing-snappy")]
         FramingSnappy,
+        Zstd,
+
+        Zlib,
     }
 }
 
 impl ReadKeys {
     pub fn lower(&self, place: Place, paths: &[Key<String>], options: Selection, lowering: &mut Lowering) -> Reading {
+        if !options.skips_as_hive {
+            self.check_portability(lowering);
+        }
         let options = Selection { packing: self.packing(lowering), ..options };
-        self.check_portability(lowering);
         Reading { reader: lowering.file_reader(place, paths, options), content: self.content(lowering) }
+    }
+
+    /// Jobs for Hive give a Parquet or ORC file's own codec, and the keys of text whatever they read.
+    pub fn take_as_hive_does(&mut self, format: Key<Format>) {
+        self.file_format = format;
+        if self.is_columnar() {
+            let Self { file_format, column, parquet_schema, .. } = std::mem::take(self);
+            *self = Self { file_format, column, parquet_schema, ..Self::default() };
+        }
     }
 
     pub fn is_columnar(&self) -> bool {
@@ -138,8 +153,10 @@ impl ReadKeys {
             Compress::Zip => Packing::Zip,
             Compress::Lzo => Packing::Lzo,
             Compress::LzoDeflate => Packing::LzoDeflate,
-            Compress::HadoopSnappy | Compress::FramingSnappy => {
-                keys::unsupported("Snappy streams", self.compress.span, lowering.findings);
+            Compress::HadoopSnappy | Compress::FramingSnappy => Packing::Snappy,
+            Compress::Zstd => Packing::Zstd,
+            Compress::Zlib => {
+                keys::unsupported("bare zlib streams", self.compress.span, lowering.findings);
                 return None;
             }
         };
@@ -158,7 +175,11 @@ impl ReadKeys {
                 InputFormat::Json(Json { encoding, array: false, reference: Vec::new(), lines })
             }
             Some(Format::Parquet) => {
-                InputFormat::Parquet { select: patterns::parquet_columns(&self.parquet_schema, lowering.findings) }
+                let listed = patterns::parquet_columns(&self.parquet_schema, lowering.findings);
+                InputFormat::Parquet {
+                    select: listed.map(|all| all.into_iter().map(|(name, _)| name).collect()),
+                    int96: None,
+                }
             }
             Some(Format::Orc) => InputFormat::Orc,
             Some(Format::Csv | Format::Text) | None => InputFormat::Delimited(self.delimited(encoding, lowering)),
@@ -228,7 +249,7 @@ impl ReadKeys {
         let differences = if lowering.is_datax() {
             [
                 (long_delimiter, "DataX reads only a `fieldDelimiter` of one character"),
-                (self.file_format.place().filter(|_| !is_delimited), "DataX reads every file as CSV"),
+                (self.file_format.place().filter(|_| !is_delimited), "DataX may read every file as CSV"),
             ]
         } else {
             let compressed = self.compress.is_set() && !self.compress.is_open();

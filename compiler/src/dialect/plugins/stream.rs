@@ -71,7 +71,7 @@ pub fn read(node: &mut Node, lowering: &mut Lowering) -> Reading {
         None => Column::new(Origin::Constant(None), ValueType::String),
     };
     let columns: Vec<_> = keys.column.items().iter().map(column).collect();
-    let columns = if columns.is_empty() { Columns::All { dates_as_text: true } } else { Columns::Listed(columns) };
+    let columns = if columns.is_empty() { Columns::all(true) } else { Columns::Listed(columns) };
     let generated = Generated { channels: 1, records_per_channel: keys.slice_record_count.value(), fields };
     Reading { reader: Reader::Generated(generated), content: Content::Records { input: None, columns } }
 }
@@ -117,7 +117,7 @@ fn random(bounds: &str, value_type: &ValueType, lowering: &Lowering) -> Option<R
             ordered(bounds, |it| it.parse().ok().filter(|&length| length <= LONGEST_TEXT))
                 .map(|(shortest, longest)| Random::Text { shortest, longest })
         }
-        ValueType::Any | ValueType::Json => None,
+        ValueType::Any | ValueType::Decimal { .. } | ValueType::Json => None,
         ValueType::Boolean => {
             let (falses, trues) = (bounds.0.trim().parse::<u32>().ok()?, bounds.1.trim().parse().ok()?);
             (falses.checked_add(trues)? > 0).then_some(Random::Boolean { falses, trues })
@@ -141,7 +141,7 @@ pub fn write(node: &mut Node, content: &Content, lowering: &mut Lowering) -> Wri
         date_format: lowering.date_format.clone().unwrap_or(DEFAULT_DATE_FORMAT.into()),
         spreadsheet_safe: false,
     });
-    let output = Some(Output { format, encoding: "UTF-8".into(), line_separator: "\n".into(), compression: None });
+    let output = Some(Output::plain(format));
     if !(keys.path.is_set() && keys.file_name.is_set()) {
         let idle = [("path", keys.path.place()), ("fileName", keys.file_name.place())];
         keys::no_effect(&idle, "unless both `path` and `fileName` are set", lowering.findings);

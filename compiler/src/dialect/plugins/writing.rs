@@ -3,14 +3,14 @@
 use std::num::NonZeroU64;
 
 use consign_manifest::{
-    Compression, DelimitedOutput, Layout, Output, OutputFormat, OutputHeader, Quoting, Sql, WriteMode,
+    Columnar, Compression, DelimitedOutput, Int96, Layout, Output, OutputFormat, OutputHeader, Quoting, Sql, WriteMode,
 };
 
-use super::{Content, Writing};
+use super::{Content, Writing, typed};
 use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Place, Target};
 use crate::finding::Span;
 use crate::pattern::java_date::Direction;
-use crate::rules::{columns, dates, keys, values};
+use crate::rules::{columns, dates, keys, patterns, values};
 use crate::schema::{Anything, Key, Separator, Verbatim, choices, sections};
 
 sections! {
@@ -19,7 +19,8 @@ sections! {
         /// What happens to files whose names start with this output's: `truncate` replaces them, `append` adds to
         /// them, and `nonConflict` fails.
         write_mode: Key<Mode>,
-        /// `csv` quotes values where needed, `text` never does, and `sql` writes INSERT statements.
+        /// `csv` quotes values where needed, `text` never does, and `sql` writes INSERT statements. `parquet` and `orc`
+        /// take their columns from `parquetSchema`, from `column`, or else from the reader.
         #[schemars(extend("default" = "text"))]
         file_format: Key<Format>,
         /// What separates fields, of any length.
@@ -62,8 +63,10 @@ sections! {
         /// Does nothing in a writer; `header` is what writes titles.
         #[schemars(extend("default" = false))]
         skip_header: Key<bool>,
-        /// The console's list of columns, which pair with the reader's by position.
-        column: Key<Vec<Key<Anything>>>,
+        /// The columns, which pair with the reader's by position. In Parquet and ORC, their names and types.
+        column: Key<Vec<Key<typed::Entry>>>,
+        /// The names and types of Parquet's columns: `message m { optional int64 id; }`.
+        parquet_schema: Key<String>,
         /// Written by the console.
         _field_delimiter_origin: Key<Anything>,
     }
@@ -116,12 +119,8 @@ choices! {
     }
 
     #[serde(rename_all = "lowercase")]
-    enum Compress {
-        None,
-        Gzip,
-        Bzip2,
-        Snappy,
-    }
+    #[schemars(extend("x-aliases" = {"zlib": "gzip", "gz": "gzip", "bz2": "bzip2", "uncompressed": "none"}))]
+    pub enum Compress { None, Gzip, Bzip2, Snappy, Zstd, }
 }
 
 /// The keys of a plugin that name its files.
@@ -141,6 +140,24 @@ impl Mode {
             Some(Self::Append) | None => WriteMode::Append,
         }
     }
+}
+
+pub fn compression(key: &Key<Compress>) -> Option<Compression> {
+    match key.get()? {
+        Compress::None => None,
+        Compress::Gzip => Some(Compression::Gzip),
+        Compress::Bzip2 => Some(Compression::Bzip2),
+        Compress::Snappy => Some(Compression::Snappy),
+        Compress::Zstd => Some(Compression::Zstd),
+    }
+}
+
+/// The compression inside a Parquet or ORC file.
+pub fn codec(key: &Key<Compress>, lowering: &mut Lowering) -> Option<Compression> {
+    if key.is(Compress::Bzip2) {
+        lowering.conflict(key.span, "Parquet and ORC have no bzip2", "use snappy, gzip or zstd");
+    }
+    compression(key)
 }
 
 impl WriteKeys {
@@ -173,7 +190,7 @@ impl WriteKeys {
             keys::no_effect(&[("suffix", self.suffix.place())], when, lowering.findings);
             return Layout::Single { name };
         }
-        Layout::Parts { prefix: name, suffix: values::file_name(&self.suffix, lowering.findings) }
+        Layout::parts(name, values::file_name(&self.suffix, lowering.findings))
     }
 
     fn check_copy(&self, lowering: &mut Lowering) {
@@ -193,6 +210,9 @@ impl WriteKeys {
     }
 
     fn output(&self, content: &Content, span: Span, lowering: &mut Lowering) -> Output {
+        if let Some(Format::Parquet | Format::Orc) = self.file_format.get() {
+            return Output::plain(self.columnar(content, span, lowering));
+        }
         self.check_records(content, lowering);
         let csv = if self.file_format.is(Format::Csv) { self.csv_writer_config.value() } else { CsvKeys::default() };
         let line_separator = separator(csv.record_delimiter.or(&self.line_delimiter), lowering).value();
@@ -217,12 +237,46 @@ impl WriteKeys {
                 spreadsheet_safe: false,
             })
         };
-        let compression = match self.compress.get() {
-            Some(Compress::Gzip) => Some(Compression::Gzip),
-            Some(Compress::Bzip2) => Some(Compression::Bzip2),
-            _ => None,
+        let (encoding, compression) =
+            (values::encoding(&self.encoding, lowering.findings), compression(&self.compress));
+        Output { encoding, line_separator, compression, ..Output::plain(format) }
+    }
+
+    fn columnar(&self, content: &Content, span: Span, lowering: &mut Lowering) -> OutputFormat {
+        let (mut int96, schema_at) = (None, self.parquet_schema.span);
+        let columns = if let Some(listed) = patterns::parquet_columns(&self.parquet_schema, lowering.findings) {
+            crate::rules::tables::column_count(listed.len(), content.width(), schema_at, lowering.findings);
+            int96 = listed.iter().any(|(_, it)| it.as_deref() == Some("int96")).then_some(Int96::Instant);
+            let column = |(name, hive_type): (String, Option<String>)| {
+                let native = hive_type.unwrap_or(format!("the type of {name}")).replace("int96", "timestamp");
+                typed::column(name, native, schema_at, lowering)
+            };
+            Some(listed.into_iter().map(column).collect::<Vec<_>>())
+        } else {
+            typed::are_typed(&self.column).then(|| typed::lower(&self.column, content, lowering))
         };
-        Output { format, encoding: values::encoding(&self.encoding, lowering.findings), line_separator, compression }
+        let is_named = matches!(content, Content::Records { input: Some(input), .. } if input.has_names());
+        let is_bare = matches!(content, Content::Records { .. }) && content.width().is_none() && !is_named;
+        if columns.is_none() && is_bare && !self.parquet_schema.is_set() {
+            keys::missing("column", "Parquet or ORC output", span, lowering.findings)
+                .help("give each a `name` and a `type`");
+        }
+        let codec = codec(&self.compress, lowering);
+        if self.file_format.is(Format::Orc) {
+            return OutputFormat::Orc(Columnar { codec, columns, int96: None });
+        }
+        // Spark reads no nanoseconds, except in an INT96.
+        let in_microseconds = |mut column: consign_manifest::TypedColumn| {
+            if let consign_manifest::DataType::Timestamp { digits } = &mut column.data_type {
+                *digits = 6;
+            }
+            column
+        };
+        OutputFormat::Parquet(Columnar {
+            codec,
+            columns: columns.map(|all| all.into_iter().map(in_microseconds).collect()),
+            int96,
+        })
     }
 
     fn quoting(&self, csv: &CsvKeys, lowering: &mut Lowering) -> Option<Quoting> {
@@ -260,17 +314,11 @@ impl WriteKeys {
             );
         }
         let findings = &mut *lowering.findings;
-        let not_run = [
-            (
-                matches!(self.file_format.get(), Some(Format::Parquet | Format::Orc)),
-                self.file_format.span,
-                "Parquet or ORC output",
-            ),
-            (self.compress.is(Compress::Snappy), self.compress.span, "Snappy output"),
-        ];
-        for (_, span, feature) in not_run.into_iter().filter(|(is_asked, ..)| *is_asked) {
-            keys::unsupported(feature, span, findings);
-        }
+        keys::no_effect(
+            &[("parquetSchema", self.parquet_schema.place())],
+            "unless `fileFormat` is `parquet`",
+            findings,
+        );
         if let [title] = self.header.items()
             && title
                 .get()

@@ -6,8 +6,8 @@ pub mod tables;
 use chrono::{NaiveTime, TimeDelta};
 use consign_manifest::text::{counted, grouped, printable, size};
 use consign_manifest::{
-    Columns, Compression, Destination, DestinationFiles, ErrorLimit, Input, InputFormat, Layout, Manifest, Marker,
-    OutputFormat, Packing, Records, Source, SourceFiles, Work, WriteMode, part_name,
+    Columns, Destination, DestinationFiles, ErrorLimit, Input, InputFormat, Layout, Manifest, Marker, OutputFormat,
+    Records, Source, SourceFiles, Work, WriteMode, part_name,
 };
 use consign_storage::path;
 
@@ -95,22 +95,30 @@ impl Plan<'_> {
 
     fn unpacking(&self) -> String {
         let Source::Files(source) = &self.manifest.source else { return String::new() };
-        let name = match source.inputs.iter().find_map(|input| input.packing) {
-            None => return String::new(),
-            Some(Packing::Gzip) => "gzip",
-            Some(Packing::Bzip2) => "bzip2",
-            Some(Packing::Zip) => "zip",
-            Some(Packing::TarGz) => "tar.gz",
-            Some(Packing::Lzo | Packing::LzoDeflate) => "LZO",
-        };
-        format!("{name} → ")
+        source
+            .inputs
+            .iter()
+            .find_map(|input| input.packing)
+            .map(|packing| format!("{} → ", packing.name()))
+            .unwrap_or_default()
     }
 
     fn destination(&self, files: &DestinationFiles, rows: &mut Rows) {
         let count = self.manifest.source.pieces();
+        let output = self.manifest.records().map(|records| &records.output);
+        let levels: String =
+            output.iter().flat_map(|it| &it.partitions).map(|level| format!("{}=…/", level.name)).collect();
+        let cut = output
+            .and_then(|it| it.max_file_bytes)
+            .map(|bytes| format!(", of about {} each", size(bytes)))
+            .unwrap_or_default();
         let outputs = match &files.layout {
             _ if count == 0 => "no file".into(),
-            Layout::Parts { prefix, suffix } => {
+            Layout::Parts { prefix, suffix, .. } if !levels.is_empty() || !cut.is_empty() => {
+                format!("files named {levels}{prefix}__{}_…{suffix}{cut}", self.manifest.transfer_id())
+            }
+            Layout::Single { name } if !levels.is_empty() => format!("files named {levels}{name}"),
+            Layout::Parts { prefix, suffix, .. } => {
                 let first = part_name(prefix, suffix, &self.manifest.transfer_id(), 0, count);
                 format!("{} named {first}{}", counted(count as u64, "file"), if count > 1 { " and so on" } else { "" })
             }
@@ -119,11 +127,16 @@ impl Plan<'_> {
         };
         rows.add("write", &format!("{}   {outputs}", files.link.locate(&files.folder)));
         let covered = match &files.layout {
-            Layout::Parts { prefix, .. } => format!("whose name starts with \"{prefix}\""),
+            Layout::Parts { prefix, narrow, .. } => {
+                format!("whose name starts with \"{prefix}{}\"", if *narrow { "__" } else { "" })
+            }
             Layout::Single { .. } | Layout::Tree => "of the same name".into(),
         };
         match (files.mode, &files.layout) {
             _ if count == 0 => rows.add("replace", "nothing, since there is no input"),
+            (WriteMode::Truncate, _) if !levels.is_empty() => {
+                rows.add("replace", &format!("any file {covered}, in the partitions that get a new one"));
+            }
             (WriteMode::Truncate, _) => self.replacing(&covered, rows),
             (WriteMode::SkipSameSize, _) => rows.add("replace", &format!("any file {covered} and another size")),
             (WriteMode::Append, Layout::Parts { .. }) => rows.add("replace", "nothing: the files are added"),
@@ -192,8 +205,12 @@ fn conversion(records: &Records) -> String {
         OutputFormat::TaJson(_) => "TA-JSON",
         OutputFormat::Sql(_) => "SQL",
         OutputFormat::Rows => "rows",
+        OutputFormat::HiveText(_) => "Hive text",
+        OutputFormat::Parquet(_) => "Parquet",
+        OutputFormat::Orc(_) => "ORC",
     };
-    let compression = output.compression.map_or("", |it| if it == Compression::Gzip { " → gzip" } else { " → bzip2" });
+    let compression = output.compression.or(output.format.columnar().and_then(|columnar| columnar.codec));
+    let compression = compression.map(|it| format!(" → {}", it.name())).unwrap_or_default();
     let encoding = if output.format.is_typed() { String::new() } else { format!("{} ", output.encoding) };
     format!("{input}, {columns}{transforms} → {encoding}{format}{compression}, {}", tolerance(&records.error_limit))
 }

@@ -71,9 +71,7 @@ pub fn connect(login: &Login) -> Result<Box<dyn Driver>> {
         #[cfg(feature = "mysql")]
         consign_manifest::Engine::MySql => Ok(Box::new(mysql::MySql::connect(login)?)),
         #[cfg(not(all(feature = "postgresql", feature = "mysql")))]
-        engine => {
-            Err(Error::new(Kind::Invalid, format!("this build lacks the feature `{engine}`. Install one that has it")))
-        }
+        engine => Err(Error::new(Kind::Invalid, consign_manifest::text::lacks_feature(&engine.to_string()))),
     }
 }
 

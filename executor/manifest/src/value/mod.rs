@@ -29,6 +29,8 @@ manifest_types! {
         Bytes,
         Long,
         Double,
+        /// Rounded to its scale, and never cut.
+        Decimal { precision: u16, scale: i16 },
         Boolean,
         /// The first of these forms that fits is taken.
         Date(Vec<DateForm>),
@@ -83,6 +85,7 @@ impl ValueType {
                 Self::Json => is_json_container(text),
                 Self::Long => parse_long(text).is_some(),
                 Self::Double => is_double(text),
+                Self::Decimal { precision, scale } => Decimal::parse(text, *precision, *scale).is_some(),
                 Self::Boolean => parse_boolean(text).is_some(),
                 Self::Date(forms) => DateReader::new(forms, Zone::default()).is_ok_and(|it| it.read(text).is_some()),
             }

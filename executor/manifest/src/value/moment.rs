@@ -91,6 +91,22 @@ impl Moment {
         self.packed & 0xff_ffff == 0 && self.nanosecond() == 0
     }
 
+    /// The days from 1970-01-01 to its own, in today's calendar.
+    #[inline]
+    pub fn days(self) -> i32 {
+        let [year, month, day, ..] = self.fields().map(u32::from);
+        // From a March 400 years before the year 0, so that a leap day ends its year.
+        let (year, month) = (year + 400 - u32::from(month < 3), (month + 9) % 12);
+        (year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day) as i32 - 865_566
+    }
+
+    /// The seconds from 1970-01-01 00:00:00 on the same clock.
+    #[inline]
+    pub fn seconds(self) -> i64 {
+        let [.., hour, minute, second] = self.fields().map(i64::from);
+        i64::from(self.days()) * 86_400 + hour * 3600 + minute * 60 + second
+    }
+
     /// Writes `2024-01-02 03:04:05`, and three, six or nine digits of any fraction, as chrono does.
     #[inline]
     pub fn write_in_full(self, text: &mut [u8; 29]) -> &[u8] {
@@ -140,5 +156,13 @@ mod tests {
             let moment = Moment::new([987, 6, 15, 4, 30, 21], nanosecond).unwrap();
             assert_eq!(moment.write_in_full(&mut [0; 29]), moment.clock().to_string().as_bytes());
         }
+    }
+}
+
+#[test]
+fn seconds_are_those_of_the_calendar() {
+    for seconds in (-62_167_219_200..253_402_300_800).step_by(9_999_991) {
+        let clock = DateTime::from_timestamp(seconds, 0).unwrap().naive_utc();
+        assert_eq!(Moment::from_clock(clock).unwrap().seconds(), seconds);
     }
 }

@@ -4,7 +4,7 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeDelta};
 use consign_manifest::value::{Moment, Zone};
 
 /// 1582-10-15 and 1900-01-01, in seconds from 1970.
-const REFORM: i64 = -12_219_292_800;
+pub const REFORM: i64 = -12_219_292_800;
 const YEAR_1900: i64 = -2_208_988_800;
 const DAY: i64 = 86_400;
 

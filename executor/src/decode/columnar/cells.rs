@@ -6,14 +6,15 @@ use std::slice::IterMut;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrowPrimitiveType, StringArray};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, StringArray};
 use arrow_buffer::NullBuffer;
+use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field, TimeUnit};
 use bumpalo::Bump;
 use chrono::NaiveTime;
 
-use super::calendar::Calendar;
-use crate::encode::JsonWriter;
+use super::calendar::{Calendar, REFORM};
+use crate::encode::{JsonWriter, Packer};
 use crate::value::Value;
 
 /// A value, or what is wrong with it.
@@ -77,6 +78,10 @@ pub fn uuid(field: &Field) -> Field {
     field.clone().with_metadata([(UUID.into(), String::new())].into())
 }
 
+pub fn is_uuid(field: &Field) -> bool {
+    field.metadata().contains_key(UUID)
+}
+
 pub fn is_wide_timestamp(field: &Field) -> bool {
     field.metadata().contains_key(WIDE_TIMESTAMP)
 }
@@ -99,7 +104,7 @@ impl<'a> Cells<'a> {
                         .ok_or(OUT_OF_RANGE)
                 })
             }
-            DataType::FixedSizeBinary(16) if field.metadata().contains_key(UUID) => {
+            DataType::FixedSizeBinary(16) if is_uuid(field) => {
                 let array = array.as_fixed_size_binary();
                 getter(move |row, arena| {
                     let hex: String = array.value(row).iter().map(|byte| format!("{byte:02x}")).collect();
@@ -114,6 +119,32 @@ impl<'a> Cells<'a> {
         Ok(Self { nulls: array.nulls(), getter })
     }
 
+    /// For an output that takes bytes which are not text.
+    pub fn with_bytes(array: &'a dyn Array, field: &Field, calendar: Calendar) -> Result<Self, String> {
+        let either = |bytes| Ok(text(bytes).unwrap_or(Value::Bytes(bytes)));
+        let getter = match (array.as_binary_opt::<i32>(), array.as_fixed_size_binary_opt()) {
+            (Some(array), _) => getter(move |row, _| either(array.value(row))),
+            (_, Some(array)) if !is_uuid(field) => getter(move |row, _| either(array.value(row))),
+            _ => return Self::new(array, field, calendar),
+        };
+        Ok(Self { nulls: array.nulls(), getter })
+    }
+
+    /// Lists, maps and structs as bytes that the output unpacks again.
+    pub fn packed(array: &'a ArrayRef, field: &Field, packer: &Packer, calendar: Calendar) -> Result<Self, String> {
+        if calendar.is_hybrid && holds_julian_dates(&array.to_data()) {
+            return Err(format!(
+                "column `{}` has nested dates of the Julian calendar; give it `type: string`",
+                field.name()
+            ));
+        }
+        let rows = packer.pack(array).map_err(|problem| format!("column `{}` {problem}", field.name()))?;
+        Ok(Self {
+            nulls: None,
+            getter: getter(move |row, arena| Ok(Value::Bytes(arena.alloc_slice_copy(rows.row(row).data())))),
+        })
+    }
+
     /// Puts the values of these rows at every `step`th place of `table`.
     pub fn fill(&self, rows: Range<usize>, table: &mut [Value<'a>], step: usize, arena: &'a Bump, flawed: Flawed) {
         self.getter.fill(self.nulls, rows, table.iter_mut().step_by(step), arena, flawed);
@@ -121,6 +152,15 @@ impl<'a> Cells<'a> {
 
     fn get(&self, row: usize, arena: &'a Bump) -> Cell<'a> {
         if self.nulls.is_some_and(|nulls| nulls.is_null(row)) { Ok(Value::Null) } else { self.getter.get(row, arena) }
+    }
+}
+
+fn holds_julian_dates(data: &ArrayData) -> bool {
+    match data.data_type() {
+        DataType::Date32 => data.buffer::<i32>(0).iter().any(|&days| i64::from(days) * 86_400 < REFORM),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => data.buffer::<i64>(0).iter().any(|it| it / 1_000_000 < REFORM),
+        DataType::Timestamp(TimeUnit::Millisecond, _) => data.buffer::<i64>(0).iter().any(|it| it / 1000 < REFORM),
+        _ => data.child_data().iter().any(holds_julian_dates),
     }
 }
 

@@ -6,20 +6,23 @@ mod orc;
 mod orc_footer;
 mod orc_time;
 mod parquet;
+mod types;
 
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 use arrow_array::RecordBatch;
+use arrow_schema::Fields;
 use calendar::Calendar;
 use cells::Cells;
-use consign_manifest::InputFormat;
 use consign_manifest::text::grouped;
 use consign_manifest::value::Zone;
+use consign_manifest::{FieldList, InputFormat};
 
 use super::{Context, Emit, names};
 use crate::convert::{Batch, BatchBuilder, Binding, Key};
+use crate::encode::Packer;
 use crate::error::{Error, Result};
 use crate::read::Seekable;
 use crate::value::{Arena, Refusal, Value, describe};
@@ -34,6 +37,8 @@ type Batches = Box<dyn Iterator<Item = std::result::Result<RecordBatch, Damage>>
 /// A file whose footer has been read.
 trait Table {
     fn column_names(&self) -> Vec<String>;
+    /// With the types that the file declares.
+    fn fields(&self) -> Fields;
     fn row_count(&self) -> u64;
     /// Whether its dates before October 1582 are Julian.
     fn is_hybrid(&self) -> bool;
@@ -46,16 +51,30 @@ pub struct ColumnarReader<'m> {
     pub zone: Zone,
     /// The output has column names, so files are aligned by name and not by position.
     pub named_output: bool,
+    pub typed_output: bool,
 }
 
 impl ColumnarReader<'_> {
-    pub fn field_names(&self, label: &str, file: &Seekable) -> Result<Vec<String>> {
-        Ok(self.selected().map_or(self.open(label, file)?.column_names(), <[_]>::to_vec))
+    pub fn fields(&self, label: &str, file: &Seekable) -> Result<FieldList> {
+        let table = self.open(label, file, true)?;
+        let (own, fields) = (table.column_names(), table.fields());
+        let (known, names) = (names::Names::new(&own), self.selected().unwrap_or(&own).to_vec());
+        let mut list = FieldList { names, ..FieldList::default() };
+        for (at, name) in list.names.iter().enumerate().filter(|_| self.typed_output) {
+            let position = if self.selected().is_some() { known.position(name) } else { Ok(at) };
+            let data_type = fields[position.map_err(|problem| Error::bad_data(label, problem))?].data_type();
+            list.types.push(types::of(data_type));
+            if types::is_kept_whole(data_type) {
+                list.nested.insert(at, std::sync::Arc::new(data_type.clone()));
+            }
+        }
+        Ok(list)
     }
 
     pub fn decode(&self, context: Context, file: &Seekable, emit: Emit) -> Result<()> {
         let label = context.label;
-        let table = self.open(label, file)?;
+        let encoder = &context.recipe.encoder;
+        let table = self.open(label, file, encoder.keeps_nested())?;
         let expected = table.row_count();
         if expected == 0 {
             return Ok(());
@@ -65,6 +84,8 @@ impl ColumnarReader<'_> {
         columns.sort_unstable();
         columns.dedup();
         let slots: Vec<_> = wanted.iter().map(|column| columns.partition_point(|other| other < column)).collect();
+        let packers = context.recipe.columns_of_fields(slots.len()).into_iter().map(|column| encoder.packer(column));
+        let slots: Vec<_> = slots.into_iter().zip(packers).collect();
         if columns.is_empty() {
             // Constants alone still need the rows counted.
             columns.push(0);
@@ -97,12 +118,15 @@ impl ColumnarReader<'_> {
     }
 
     fn selected(&self) -> Option<&[String]> {
-        if let InputFormat::Parquet { select } = self.format { select.as_deref() } else { None }
+        if let InputFormat::Parquet { select, .. } = self.format { select.as_deref() } else { None }
     }
 
-    fn open(&self, label: &str, file: &Seekable) -> Result<Box<dyn Table>> {
-        let table =
-            guarded(label, || if *self.format == InputFormat::Orc { orc::open(file) } else { parquet::open(file) })?;
+    /// `keeps_nested`: lists, maps and structs will not become JSON.
+    fn open(&self, label: &str, file: &Seekable, keeps_nested: bool) -> Result<Box<dyn Table>> {
+        let table = guarded(label, || match self.format {
+            InputFormat::Parquet { int96, .. } => parquet::open(file, *int96, keeps_nested),
+            _ => orc::open(file),
+        })?;
         if table.column_names() == ["operation", "originalTransaction", "bucket", "rowId", "currentTransaction", "row"]
         {
             let problem = "it is of a transactional (ACID) Hive table, whose rows only Hive can put together. Export the table to plain ORC first";
@@ -139,12 +163,16 @@ impl ColumnarReader<'_> {
     fn convert(
         &self,
         rows: &RecordBatch,
-        slots: &[usize],
+        slots: &[(usize, Option<&Packer>)],
         binding: &Binding,
         calendar: Calendar,
     ) -> std::result::Result<Batch, Damage> {
         let (arena, schema) = (Arena::default(), rows.schema_ref());
-        let columns = slots.iter().map(|&slot| Cells::new(rows.column(slot), schema.field(slot), calendar));
+        let columns = slots.iter().map(|&(slot, packer)| match (rows.column(slot), schema.field(slot)) {
+            (array, field) if let Some(packer) = packer => Cells::packed(array, field, packer, calendar),
+            (array, field) if self.typed_output => Cells::with_bytes(array, field, calendar),
+            (array, field) => Cells::new(array, field, calendar),
+        });
         let columns = columns.collect::<std::result::Result<Vec<_>, _>>()?;
         let (mut batch, width) = (BatchBuilder::new(binding, &arena), columns.len().max(1));
         let (mut table, mut flaws) = (vec![Value::Null; BLOCK_ROWS * width], Vec::new());
@@ -152,7 +180,7 @@ impl ColumnarReader<'_> {
             let block = first..rows.num_rows().min(first + BLOCK_ROWS);
             flaws.clear();
             for (position, cells) in columns.iter().enumerate() {
-                let name = schema.field(slots[position]).name();
+                let name = schema.field(slots[position].0).name();
                 let mut flawed = |row, problem| flaws.push((row, name, problem));
                 cells.fill(block.clone(), &mut table[position..], width, &arena, &mut flawed);
             }

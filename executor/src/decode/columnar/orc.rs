@@ -4,7 +4,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal128Type;
-use arrow_schema::{DataType, FieldRef, Schema};
+use arrow_schema::{DataType, FieldRef, Fields, Schema};
 use orc_rust::ArrowReaderBuilder;
 use orc_rust::projection::ProjectionMask;
 use orc_rust::schema::TimestampPrecision;
@@ -19,7 +19,10 @@ pub fn open(file: &Seekable) -> Result<Box<dyn Table>, Damage> {
         return Err("it does not start as an ORC file does".into());
     }
     let file = OrcFile::open(file)?;
-    Ok(Box::new(OrcTable { is_hybrid: file.is_hybrid, builder: ArrowReaderBuilder::try_new(file)? }))
+    let is_hybrid = file.is_hybrid;
+    // Nanoseconds would end in the year 2262.
+    let builder = ArrowReaderBuilder::try_new(file)?.with_timestamp_precision(TimestampPrecision::Microsecond);
+    Ok(Box::new(OrcTable { is_hybrid, builder }))
 }
 
 struct OrcTable {
@@ -36,6 +39,10 @@ impl Table for OrcTable {
         self.builder.file_metadata().root_data_type().children().iter().map(|column| column.name().into()).collect()
     }
 
+    fn fields(&self) -> Fields {
+        self.builder.schema().fields().clone()
+    }
+
     fn row_count(&self) -> u64 {
         let footer = self.builder.file_metadata();
         let in_stripes =
@@ -49,9 +56,7 @@ impl Table for OrcTable {
         let ids: Vec<_> = columns.iter().map(|&at| root.children()[at].data_type().column_index()).collect();
         let spans: Vec<_> = ids.iter().map(|&id| statistics.get(id).and_then(orc_time::span_before_1970)).collect();
         let projection = ProjectionMask::roots(root, ids);
-        // Nanoseconds would end in the year 2262.
-        let builder =
-            self.builder.with_projection(projection).with_timestamp_precision(TimestampPrecision::Microsecond);
+        let builder = self.builder.with_projection(projection);
         let widen = |field: &FieldRef| match field.data_type() {
             DataType::Timestamp(_, None) => wide_timestamp(field).into(),
             _ => field.clone(),

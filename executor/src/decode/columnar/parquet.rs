@@ -3,7 +3,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{TimestampMicrosecondType, TimestampNanosecondType};
 use arrow_array::{Decimal128Array, RecordBatch};
-use arrow_schema::{DataType, Field, FieldRef, Schema, TimeUnit};
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, TimeUnit};
+use consign_manifest::Int96;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -13,42 +14,56 @@ use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataRead
 use parquet::file::reader::{ChunkReader, Length};
 use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type as Node, TypePtr};
 
-use super::cells::{uuid, wide_timestamp};
+use super::cells::{is_uuid, uuid, wide_timestamp};
 use super::{Batches, Damage, Table};
+use crate::encode::INT96_KEY;
 use crate::read::{Cursor, Seekable};
 
 struct ParquetTable {
     file: Seekable,
     metadata: ArrowReaderMetadata,
+    /// Whether each column is a string, though it is read as bytes.
+    strings: Vec<bool>,
     /// Spark and Hive store an instant in an INT96. Others store a wall clock.
     int96_is_instant: bool,
     is_hybrid: bool,
 }
 
-pub fn open(file: &Seekable) -> Result<Box<dyn Table>, Damage> {
+pub fn open(file: &Seekable, int96: Option<Int96>, keeps_nested: bool) -> Result<Box<dyn Table>, Damage> {
     let footer = ParquetMetaDataReader::new().parse_and_finish(file)?;
     let about = footer.file_metadata();
     let said = |key: &str| {
         Some(about.key_value_metadata()?.iter().find(|it| it.key == key)?.value.as_deref().unwrap_or_default())
     };
-    let int96_is_instant = about.created_by().is_some_and(|writer| writer.starts_with("parquet-mr version"));
+    let int96_is_instant = match (said(INT96_KEY), int96) {
+        (Some(own), _) => own == "instant",
+        (None, Some(int96)) => int96 == Int96::Instant,
+        (None, None) => about.created_by().is_some_and(|writer| writer.starts_with("parquet-mr version")),
+    };
+    let is_string =
+        |node: &TypePtr| matches!(node.get_basic_info().converted_type(), ConvertedType::UTF8 | ConvertedType::ENUM);
+    let strings = about.schema().get_fields().iter().map(is_string).collect();
     let is_hybrid = said("org.apache.spark.legacyDateTime").is_some()
         || said("org.apache.spark.version").is_some_and(|version| version.starts_with("2."))
         || said("writer.date.proleptic") == Some("false");
-    let schema = SchemaDescriptor::new(strings_as_bytes(&about.schema_descr().root_schema_ptr())?);
+    let schema = SchemaDescriptor::new(strings_as_bytes(
+        &about.schema_descr().root_schema_ptr(),
+        if keeps_nested { 1 } else { usize::MAX },
+    )?);
     // This also drops any Arrow schema that the writer left, which would turn plain columns into other kinds.
     let about = FileMetaData::new(about.version(), about.num_rows(), None, None, schema.into(), None);
     let footer = ParquetMetaData::new(about, footer.into_builder().take_row_groups());
     let metadata = ArrowReaderMetadata::try_new(footer.into(), ArrowReaderOptions::new())?;
-    Ok(Box::new(ParquetTable { file: file.clone(), metadata, int96_is_instant, is_hybrid }))
+    Ok(Box::new(ParquetTable { file: file.clone(), metadata, strings, int96_is_instant, is_hybrid }))
 }
 
 /// The library fails a whole file for one string that is not UTF-8. As bytes, it rejects only its own record.
-fn strings_as_bytes(node: &TypePtr) -> parquet::errors::Result<TypePtr> {
+fn strings_as_bytes(node: &TypePtr, levels: usize) -> parquet::errors::Result<TypePtr> {
     let basic_info = node.get_basic_info();
     Ok(match &**node {
+        Node::GroupType { .. } if levels == 0 => node.clone(),
         Node::GroupType { fields, .. } => {
-            let fields = fields.iter().map(strings_as_bytes).collect::<Result<_, _>>()?;
+            let fields = fields.iter().map(|field| strings_as_bytes(field, levels - 1)).collect::<Result<_, _>>()?;
             Node::GroupType { basic_info: basic_info.clone(), fields }.into()
         }
         _ if basic_info.converted_type() == ConvertedType::UTF8 => {
@@ -62,6 +77,17 @@ fn strings_as_bytes(node: &TypePtr) -> parquet::errors::Result<TypePtr> {
 impl Table for ParquetTable {
     fn column_names(&self) -> Vec<String> {
         self.metadata.schema().fields().iter().map(|field| field.name().clone()).collect()
+    }
+
+    fn fields(&self) -> Fields {
+        let mut leaves = self.metadata.parquet_schema().columns().iter();
+        let declared = |(field, &is_string): (&FieldRef, _)| match self.refine(field, &mut leaves) {
+            field if is_uuid(&field) || is_string && !field.data_type().is_nested() => {
+                Field::clone(&field).with_data_type(DataType::Utf8).into()
+            }
+            field => field,
+        };
+        self.metadata.schema().fields().iter().zip(&self.strings).map(declared).collect()
     }
 
     fn row_count(&self) -> u64 {

@@ -1,9 +1,15 @@
 //! What a kind of store has to provide. A back end never pools, and only says what class of fault it met.
 
 pub(crate) mod ftp;
+#[cfg(feature = "hdfs")]
+mod hdfs;
 mod local;
 mod names;
+#[cfg(feature = "objects")]
 pub(crate) mod object;
+#[cfg(any(feature = "hdfs", feature = "objects"))]
+mod runtime;
+#[cfg(feature = "sftp")]
 mod sftp;
 mod socket;
 
@@ -13,7 +19,7 @@ use consign_manifest::{Endpoint, Link, Pin};
 
 use crate::capabilities::Capabilities;
 use crate::entry::{Entry, EntryKind};
-use crate::error::Result;
+use crate::error::{Error, Kind, Result};
 use crate::fault::Outcome;
 use crate::secrets::Secrets;
 use crate::steps::Steps;
@@ -23,10 +29,32 @@ pub(crate) fn open(link: &Link, secrets: &Secrets) -> Result<Box<dyn Backend>> {
     Ok(match &link.endpoint {
         Endpoint::Local(endpoint) => Box::new(local::Disk::new(endpoint)),
         Endpoint::Ftp(endpoint) => Box::new(ftp::Server::new(endpoint, secrets, timeout)?),
+        #[cfg(feature = "sftp")]
         Endpoint::Sftp(endpoint) => Box::new(sftp::Server::new(endpoint, secrets, timeout)?),
+        #[cfg(feature = "azure")]
         Endpoint::AzureBlob(endpoint) => Box::new(object::Service::azure(endpoint, secrets, timeout, &link.retry)?),
+        #[cfg(feature = "s3")]
         Endpoint::S3(endpoint) => Box::new(object::Service::s3(endpoint, secrets, timeout, &link.retry)?),
+        #[cfg(feature = "hdfs")]
+        Endpoint::Hdfs(endpoint) => Box::new(hdfs::Cluster::new(endpoint, timeout)),
+        #[allow(unreachable_patterns, reason = "it depends on the features")]
+        endpoint => {
+            let feature = match endpoint {
+                Endpoint::AzureBlob(_) => "azure",
+                Endpoint::S3(_) => "s3",
+                Endpoint::Hdfs(_) => "hdfs",
+                _ => "sftp",
+            };
+            let problem = consign_manifest::text::lacks_feature(feature);
+            return Err(Error::new(Kind::Invalid, format!("cannot use {}: {problem}", link.locate("/"))));
+        }
     })
+}
+
+/// Aborts every open multipart upload, and lets no other begin. Gives up after three seconds.
+pub fn abort_uploads() {
+    #[cfg(feature = "objects")]
+    object::abort_uploads();
 }
 
 pub(crate) trait Backend: Send + Sync {

@@ -2,6 +2,7 @@
 
 mod databases;
 mod ftp;
+mod hadoop;
 mod objects;
 mod openssh;
 
@@ -14,6 +15,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 pub use databases::{Database, mariadb, mysql, postgresql};
 pub use ftp::{Security, proftpd, vsftpd};
+pub use hadoop::hdfs;
 pub use objects::{AzureLogin, azurite, minio};
 pub use openssh::openssh;
 

@@ -1,7 +1,7 @@
 //! Makes a request synchronous, and classifies its failure.
 
 use std::error::Error;
-use std::sync::LazyLock;
+
 use std::time::Duration;
 
 use consign_manifest::Retry;
@@ -10,18 +10,14 @@ use object_store::client::{HttpError, HttpErrorKind};
 use object_store::list::{PaginatedListOptions, PaginatedListStore};
 use object_store::multipart::MultipartStore;
 use object_store::path::Path;
-use tokio::runtime::{Builder, Runtime};
 
 use super::direct::Direct;
+use crate::backend::runtime::runtime;
 use crate::backend::socket;
 use crate::fault::{Class, Fault, Outcome};
 
 pub(super) const NO_CONNECTION: &str = "no connection";
 pub(super) const UNTRUSTED: &str = "the server's certificate is not trusted";
-
-/// Its one thread only drives the sockets. Requests are signed on the threads that make them.
-static RUNTIME: LazyLock<std::io::Result<Runtime>> =
-    LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build());
 
 pub(super) trait Api: ObjectStore + MultipartStore + PaginatedListStore {}
 
@@ -33,10 +29,6 @@ pub(super) struct Client {
     pub secret: String,
     pub timeout: Duration,
     pub retry: Retry,
-}
-
-pub(super) fn runtime() -> Outcome<&'static Runtime> {
-    RUNTIME.as_ref().map_err(Fault::refused)
 }
 
 /// The object's key, with no character changed.

@@ -1,9 +1,9 @@
 //! Signed requests that `object_store` has no call for, or whose replies it hides.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
+#[cfg(feature = "s3")]
 use object_store::aws::{AwsAuthorizer, AwsCredential};
+#[cfg(feature = "azure")]
 use object_store::azure::{AzureAuthorizer, AzureCredentialProvider};
 use object_store::client::{HttpClient, HttpRequest, HttpRequestBody};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -17,12 +17,15 @@ pub(super) struct Direct {
     pub http: HttpClient,
     /// That of the container or the bucket, with no `/` at its end.
     pub url: String,
+    pub container: String,
     pub signer: Signer,
 }
 
 pub(super) enum Signer {
+    #[cfg(feature = "azure")]
     Azure { account: String, credential: AzureCredentialProvider },
-    S3 { region: String, credential: Arc<AwsCredential> },
+    #[cfg(feature = "s3")]
+    S3 { region: String, credential: std::sync::Arc<AwsCredential> },
 }
 
 pub(super) fn escaped(key: &str) -> String {
@@ -31,7 +34,12 @@ pub(super) fn escaped(key: &str) -> String {
 
 impl Direct {
     pub fn is_azure(&self) -> bool {
-        matches!(self.signer, Signer::Azure { .. })
+        match self.signer {
+            #[cfg(feature = "azure")]
+            Signer::Azure { .. } => true,
+            #[cfg(feature = "s3")]
+            Signer::S3 { .. } => false,
+        }
     }
 
     /// Fails in the words of `object_store`, so that one classification serves both.
@@ -53,9 +61,11 @@ impl Direct {
             request.headers_mut().insert(*name, value.parse().map_err(failure)?);
         }
         match &self.signer {
+            #[cfg(feature = "azure")]
             Signer::Azure { account, credential } => {
                 AzureAuthorizer::new(&*credential.get_credential().await?, account).try_authorize(&mut request)?
             }
+            #[cfg(feature = "s3")]
             Signer::S3 { region, credential } => {
                 AwsAuthorizer::new(credential, "s3", region).try_authorize(&mut request, None)?
             }

@@ -10,21 +10,19 @@ mod session;
 use std::sync::Arc;
 use std::time::Duration;
 
-use consign_manifest::{AzureCredential, AzureEndpoint, Retry, S3Endpoint};
-use object_store::aws::{AmazonS3Builder, AwsCredential};
-use object_store::azure::{self, AzureAccessKey, MicrosoftAzureBuilder};
+use consign_manifest::Retry;
 use object_store::client::{HttpConnector, ReqwestConnector};
 use object_store::{ClientOptions, RetryConfig, StaticCredentialProvider};
 pub use open_uploads::abort_uploads;
 
 use self::client::{Api, Client};
-use self::direct::{Direct, Signer, escaped};
+use self::direct::{Direct, Signer};
 use self::session::ObjectSession;
 use super::{Backend, Session};
 use crate::capabilities::{Capabilities, NameLimit};
 use crate::error::{Error, Kind, Result};
 use crate::fault::Outcome;
-use crate::secrets::{Secrets, unusable};
+use crate::secrets::Secrets;
 use crate::steps::Steps;
 use crate::trust::crypto_provider;
 
@@ -34,7 +32,18 @@ pub(super) struct Service {
 }
 
 impl Service {
-    pub fn azure(endpoint: &AzureEndpoint, secrets: &Secrets, timeout: Duration, retry: &Retry) -> Result<Self> {
+    #[cfg(feature = "azure")]
+    pub fn azure(
+        endpoint: &consign_manifest::AzureEndpoint,
+        secrets: &Secrets,
+        timeout: Duration,
+        retry: &Retry,
+    ) -> Result<Self> {
+        use consign_manifest::AzureCredential;
+        use object_store::azure::{self, AzureAccessKey, MicrosoftAzureBuilder};
+
+        use self::direct::escaped;
+        use crate::secrets::unusable;
         let (AzureCredential::AccountKey(secret) | AzureCredential::SasToken(secret)) = &endpoint.credential;
         let text = secrets.reveal(secret)?;
         let (credential, hidden) = if let AzureCredential::AccountKey(_) = endpoint.credential {
@@ -53,6 +62,7 @@ impl Service {
         let container_url = format!("{}/{}", url.as_str().trim_end_matches('/'), escaped(&endpoint.container));
         let direct = direct(
             container_url,
+            &endpoint.container,
             &options,
             Signer::Azure { account: endpoint.account.clone(), credential: provider.clone() },
         )?;
@@ -67,7 +77,14 @@ impl Service {
         Self::new(url, api, direct, hidden, timeout, retry)
     }
 
-    pub fn s3(endpoint: &S3Endpoint, secrets: &Secrets, timeout: Duration, retry: &Retry) -> Result<Self> {
+    #[cfg(feature = "s3")]
+    pub fn s3(
+        endpoint: &consign_manifest::S3Endpoint,
+        secrets: &Secrets,
+        timeout: Duration,
+        retry: &Retry,
+    ) -> Result<Self> {
+        use object_store::aws::{AmazonS3Builder, AwsCredential};
         let secret_key = secrets.reveal(&endpoint.secret_access_key)?;
         let mut url = parse_url(&endpoint.url)?;
         if endpoint.virtual_hosted {
@@ -82,7 +99,8 @@ impl Service {
         let options = client_options(&url, timeout);
         let bucket = if endpoint.virtual_hosted { String::new() } else { format!("/{}", endpoint.bucket) };
         let signer = Signer::S3 { region: endpoint.region.clone(), credential: credential().into() };
-        let direct = direct(format!("{}{bucket}", url.as_str().trim_end_matches('/')), &options, signer)?;
+        let direct =
+            direct(format!("{}{bucket}", url.as_str().trim_end_matches('/')), &endpoint.bucket, &options, signer)?;
         let api = AmazonS3Builder::new()
             .with_endpoint(url.as_str().trim_end_matches('/'))
             .with_region(&endpoint.region)
@@ -108,9 +126,9 @@ impl Service {
     }
 }
 
-fn direct(url: String, options: &ClientOptions, signer: Signer) -> Result<Direct> {
+fn direct(url: String, container: &str, options: &ClientOptions, signer: Signer) -> Result<Direct> {
     let http = ReqwestConnector::default().connect(options).map_err(|error| invalid(&url, &error))?;
-    Ok(Direct { http, url, signer })
+    Ok(Direct { http, url, container: container.into(), signer })
 }
 
 /// These go into headers and URLs as they are, and the library panics at what does not belong there.

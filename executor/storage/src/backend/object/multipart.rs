@@ -7,7 +7,10 @@ use object_store::multipart::PartId;
 use object_store::path::Path;
 use object_store::{ObjectStoreExt, PutPayload};
 
+use reqwest::Method;
+
 use super::client::Client;
+use super::direct::escaped;
 use super::open_uploads::{OpenUpload, unless_closed};
 use crate::fault::{Fault, Outcome};
 use crate::retry::Budget;
@@ -23,6 +26,12 @@ pub(super) struct Writer {
     part: Vec<u8>,
     sent: Vec<PartId>,
     multipart: Option<Arc<OpenUpload>>,
+}
+
+#[derive(serde::Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct CopiedPart {
+    e_tag: String,
 }
 
 /// Parts double with every thousand after the first two, so that only a huge file needs more memory.
@@ -57,6 +66,30 @@ impl Writer {
             return self.persist(|| self.client.api.put(&self.key, whole.clone())).map(drop);
         };
         self.send_part()?;
+        self.complete(&upload)
+    }
+
+    /// Has an S3 server fill the object from another, in parts of at least `part_size`.
+    pub fn copy(mut self, from: &Path, size: u64, part_size: u64) -> Outcome<()> {
+        let upload = self.multipart.insert(unless_closed(|| self.open())?).clone();
+        let (direct, step) = (&self.client.direct, part_size.max(size.div_ceil(MOST_PARTS as u64)));
+        let source = escaped(&format!("/{}/{from}", direct.container));
+        for (start, number) in (0..size).step_by(step as usize).zip(1..) {
+            let (number, range) = (format!("{number}"), format!("bytes={start}-{}", size.min(start + step) - 1));
+            let query = [("partNumber", &*number), ("uploadId", &*upload.id)];
+            let headers =
+                [("x-amz-copy-source", &*source), ("x-amz-copy-source-range", &*range), ("content-length", "0")];
+            let (_, reply) =
+                unless_closed(|| self.persist(|| direct.send(Method::PUT, self.key.as_ref(), &query, &headers)))?;
+            // A failure may come in a reply that says 200.
+            let copied: CopiedPart =
+                quick_xml::de::from_reader(&reply[..]).map_err(|_| Fault::dropped("the server did not copy a part"))?;
+            self.sent.push(PartId { content_id: copied.e_tag });
+        }
+        self.complete(&upload)
+    }
+
+    fn complete(&mut self, upload: &OpenUpload) -> Outcome<()> {
         // Completing twice fails, so a lost reply has the caller start over.
         let completed = self.client.wait(self.client.api.complete_multipart(&self.key, &upload.id, self.sent.clone()));
         completed.map(|_| self.multipart.take().map_or((), OpenUpload::forget))

@@ -7,7 +7,8 @@ use futures_util::future::join_all;
 use object_store::MultipartId;
 use object_store::path::Path;
 
-use super::client::{Client, runtime};
+use super::client::Client;
+use crate::backend::runtime::runtime;
 use crate::fault::{Fault, Outcome};
 
 const REPLIES_WITHIN: Duration = Duration::from_secs(1);
@@ -29,7 +30,6 @@ pub(super) struct OpenUpload {
     pub id: MultipartId,
 }
 
-/// Aborts every open multipart upload, and lets no other begin. Gives up after three seconds.
 pub fn abort_uploads() {
     let mut register = register();
     register.closed = true;

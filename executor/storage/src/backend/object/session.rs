@@ -21,8 +21,8 @@ use crate::entry::Entry;
 use crate::fault::{Fault, Outcome};
 use crate::path;
 
-/// OSS copies up to 1 GB in one request, and S3 up to 5. Anything larger passes through this process.
-const LARGEST_COPY: u64 = 1_000_000_000;
+/// OSS copies up to 1 GB in one request, and S3 up to 5, but either may be silent until it is done. Azure answers at once.
+const LARGEST_COPY: u64 = 128 << 20;
 
 pub(super) struct ObjectSession {
     client: Arc<Client>,
@@ -61,20 +61,19 @@ impl ObjectSession {
         self.client.wait(self.body.as_mut().ok_or_else(Fault::no_transfer)?.try_next())
     }
 
-    fn copy_through(&mut self, from: &str, to: &str) -> Outcome<()> {
-        let mut writer = Writer::new(self.client.clone(), key(to)?);
-        self.start_read(from, 0, None)?;
-        while let Some(chunk) = self.next_chunk()? {
-            writer.write(&chunk)?;
+    /// Azure may answer before it has copied, and shows an empty blob until it has.
+    fn is_copying(&self, to: &str) -> Outcome<bool> {
+        let (headers, _) = self.client.wait(self.client.direct.send(Method::HEAD, key(to)?.as_ref(), &[], &[]))?;
+        match headers.get("x-ms-copy-status").map(|status| status.as_bytes()) {
+            Some(b"failed" | b"aborted") => Err(Fault::dropped("the server gave up its copy")),
+            status => Ok(status == Some(b"pending")),
         }
-        writer.finish()
     }
 
-    /// Azure may answer before it has copied, and shows an empty blob until it has.
     fn await_copy(&self, to: &str, size: u64) -> Outcome<()> {
         let started = Instant::now();
         while self.head(to)?.is_some_and(|copy| copy.size != size) {
-            if started.elapsed() > self.client.timeout {
+            if !self.is_copying(to)? && started.elapsed() > self.client.timeout {
                 return Err(Fault::dropped("the copy did not finish in time"));
             }
             thread::sleep(Duration::from_millis(200));
@@ -166,8 +165,8 @@ impl Session for ObjectSession {
         if key(from)? == key(to)? {
             return Ok(());
         }
-        if size > LARGEST_COPY {
-            self.copy_through(from, to)?;
+        if size > LARGEST_COPY && !self.client.direct.is_azure() {
+            Writer::new(self.client.clone(), key(to)?).copy(&key(from)?, size, LARGEST_COPY)?;
         } else {
             self.client.wait(self.client.api.copy(&key(from)?, &key(to)?))?;
             self.await_copy(to, size)?;

@@ -1,17 +1,28 @@
 //! Files on a store: the parts that are missing are staged, and then all are published.
 
+mod file;
+#[cfg(feature = "columnar")]
+mod groups;
+mod partitions;
+mod pieces;
+mod share;
+
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use consign_console as console;
 use consign_manifest::text::counted;
-use consign_manifest::{DestinationFiles, Exit, FieldList, Records, Report, Source};
+use consign_manifest::{DestinationFiles, Exit, FieldList, Layout, MAX_PARTITIONS, Records, Report, Source};
+use consign_storage::path;
 
-use super::lines::Lines;
-use super::{Begun, Part, PartWriter, RecordSink, Setting, Stretch, parts};
-use crate::encode::{Chunk, Encoder};
+use self::partitions::Partitions;
+use self::pieces::{Maker, Pieces};
+use self::share::Share;
+use super::{Begun, Part, PartWriter, RecordSink, Setting, parts};
+use crate::encode::{Audience, Encoder};
 use crate::error::{Error, Result};
 use crate::observe::{Done, Phase};
-use crate::publish::{Existing, Publisher, Receipt, Rerun, StagedFile, StagedUpload, Staging};
+use crate::publish::{Existing, Publisher, Receipt, Rerun, StagedUpload, Staging};
 
 /// How often a run starts over because another run of the same manifest cleared its staging.
 const MAX_ATTEMPTS: usize = 4;
@@ -25,6 +36,8 @@ pub struct StagedFiles<'a> {
     was_cleared: AtomicBool,
     clearings: usize,
     has_begun: bool,
+    /// That of each part in flight.
+    share: Share,
 }
 
 impl<'a> StagedFiles<'a> {
@@ -36,7 +49,7 @@ impl<'a> StagedFiles<'a> {
             _ if options.replace => Rerun::Replaces,
             _ => Rerun::Conflicts,
         };
-        let publisher = Publisher::open(destination, transfer.clone(), rerun, lanes, tally)?;
+        let publisher = Publisher::open(manifest, destination, transfer.clone(), rerun, lanes, tally)?;
         Ok(Self {
             setting,
             staging: Staging::new(&publisher)?,
@@ -44,6 +57,7 @@ impl<'a> StagedFiles<'a> {
             was_cleared: false.into(),
             clearings: 0,
             has_begun: false,
+            share: Share::whole(0),
         })
     }
 
@@ -134,7 +148,8 @@ impl RecordSink for StagedFiles<'_> {
             );
         }
         let all = parts::of(setting, &destination.layout);
-        let targets = all.iter().filter_map(|part| part.target.as_deref());
+        // The folders of partitions are known only from the records.
+        let targets = all.iter().filter_map(|part| part.target.as_deref()).filter(|_| !self.publisher.is_partitioned);
         let sums: Vec<_> = targets.clone().filter(|_| destination.md5_files).map(|it| format!("{it}.md5")).collect();
         let existing = self.publisher.check(&targets.chain(sums.iter().map(String::as_str)).collect::<Vec<_>>())?;
         let mut missing = self.own_parts(all, &existing);
@@ -142,11 +157,12 @@ impl RecordSink for StagedFiles<'_> {
         if setting.options.commit && !missing.is_empty() {
             return Err(self.not_staged(&missing));
         }
+        self.share = Share::whole(setting.options.thread_count()).among(missing.len().min(self.lanes()));
         Ok(Begun::Parts { missing, finished })
     }
 
     fn encoder(&self, records: &Records, fields: &FieldList) -> Result<Encoder> {
-        Encoder::for_lines(records, self.setting.manifest.zone, fields)
+        Encoder::new(records, self.setting.manifest.zone, fields, Audience::Files)
     }
 
     fn lanes(&self) -> usize {
@@ -154,8 +170,15 @@ impl RecordSink for StagedFiles<'_> {
     }
 
     fn writer<'a>(&'a self, part: &Part, encoder: &'a Encoder) -> Result<Box<dyn PartWriter + 'a>> {
-        let upload = self.upload(part.target.clone().unwrap_or_default())?;
-        Ok(Box::new(Lines::start(upload, encoder, encoder.compression)?))
+        let output = &self.setting.manifest.records().expect("only records have an encoder").output;
+        let suffix = if let Layout::Parts { suffix, .. } = &self.publisher.destination.layout { suffix } else { "" };
+        let maker = Maker { staging: &self.staging, encoder, output, suffix, share: self.share };
+        let name = part.target.clone().unwrap_or_default();
+        Ok(if output.partitions.is_empty() {
+            Box::new(Pieces::start(maker, name)?)
+        } else {
+            Box::new(Partitions::new(maker, name))
+        })
     }
 
     fn stage(&self, make: &mut dyn FnMut() -> Result<Receipt>) -> Result<Receipt> {
@@ -167,6 +190,10 @@ impl RecordSink for StagedFiles<'_> {
 
     fn commit(&self, receipts: Vec<Receipt>, report: Report) -> Result<Option<Done>> {
         let files: Vec<_> = receipts.into_iter().flat_map(|receipt| receipt.files).collect();
+        let folders = files.iter().filter(|_| self.publisher.is_partitioned).map(|file| path::parent(&file.target));
+        if folders.collect::<HashSet<_>>().len() > MAX_PARTITIONS {
+            return Err(partitions::too_many());
+        }
         if self.setting.options.shard.is_some() {
             self.staging.flush()?;
             return Ok(Some(Done::new("staged", Report { outputs: self.publisher.outputs(&files), ..report })));
@@ -187,16 +214,5 @@ impl RecordSink for StagedFiles<'_> {
         }
         self.was_cleared.store(was_cleared, Ordering::Relaxed);
         was_cleared
-    }
-}
-
-impl PartWriter for Lines<'_, StagedUpload<'_>> {
-    fn write(&mut self, chunk: Chunk, from: Stretch) -> Result<()> {
-        Lines::write(self, &chunk, from.records)
-    }
-
-    fn finish(self: Box<Self>) -> Result<Vec<StagedFile>> {
-        let records = self.records;
-        Lines::finish(*self)?.finish(records)
     }
 }

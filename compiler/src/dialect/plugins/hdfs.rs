@@ -1,0 +1,232 @@
+//! The reader and the writer of Hive's folders.
+
+use consign_manifest::{
+    Column, Columnar, Columns, Compression, HiveText, InputFormat, Int96, Layout, Link, Origin, Output, OutputFormat,
+};
+
+use super::reading::{Format, ReadKeys};
+use super::writing::{self, Mode};
+use super::{Content, Reading, Writing, typed};
+use crate::dialect::column_type::{ColumnType, value_type};
+use crate::dialect::hadoop;
+use crate::dialect::lowering::{Lowering, Place, Target};
+use crate::finding::Span;
+use crate::job::Selection;
+use crate::rules::{keys, values};
+use crate::schema::{Anything, Key, Separator, Verbatim, choices, sections};
+use crate::syntax::Node;
+
+sections! {
+    #[schemars(title = "the HDFS reader", extend("required" = ["path", "fileType"]))]
+    pub struct ReaderKeys {
+        /// The files or folders to read. `*` and `?` match within a name. Names that start with `_` or `.` are passed over.
+        path: Key<Vec<Key<String>>>,
+        /// What the files hold. Unless `compress` is set, text is unpacked as its name says.
+        file_type: Key<FileType>,
+        /// Columns that follow the others, each from a folder `name=value` above the file.
+        hive_partition_column: Key<Vec<Key<PartitionKeys>>>,
+        /// Succeeds when there is nothing to read.
+        #[schemars(extend("default" = false))]
+        success_on_no_file: Key<bool>,
+        #[serde(flatten)]
+        cluster: Cluster,
+        #[serde(flatten)]
+        format: ReadKeys,
+    }
+
+    #[schemars(title = "a partition column", extend("required" = ["value"], "x-aliases" = {"name": "value"}))]
+    struct PartitionKeys {
+        /// The partition's name.
+        value: Key<String>,
+        /// What its value must be.
+        r#type: Key<ColumnType>,
+        /// The Java pattern of a date.
+        format: Key<String>,
+    }
+
+    #[schemars(title = "the HDFS writer", extend("required" = ["path", "fileName", "fileType", "column", "writeMode"]))]
+    pub struct WriterKeys {
+        /// The folder to write to. It is created if need be.
+        path: Key<String>,
+        /// The start of each file's name.
+        file_name: Key<String>,
+        /// What the files hold.
+        file_type: Key<FileType>,
+        /// What happens to files named `<fileName>__*`: `truncate` replaces them, `append` adds to them, and
+        /// `nonConflict` fails.
+        #[schemars(extend("x-aliases" = {"overwrite": "truncate"}))]
+        write_mode: Key<Mode>,
+        /// The name and the type of each column, by position.
+        column: Key<Vec<Key<typed::Entry>>>,
+        /// What separates the fields of text.
+        #[schemars(extend("default" = ","))]
+        field_delimiter: Key<Separator>,
+        /// The text that is written for null. Hive's own is `\N`.
+        #[schemars(extend("default" = ""))]
+        null_format: Key<Verbatim>,
+        /// The encoding of text.
+        #[schemars(extend("default" = "UTF-8"))]
+        encoding: Key<String>,
+        /// How the files are packed. Text gets an extension for it.
+        #[schemars(extend("default" = "none"))]
+        compress: Key<writing::Compress>,
+        /// An empty file that is written when all the output is in place, such as `_SUCCESS`.
+        mark_done_file_name: Key<String>,
+        /// Not used: `column` gives the names and the types.
+        _parquet_schema: Key<Anything>,
+        #[serde(flatten)]
+        cluster: Cluster,
+    }
+
+    struct Cluster {
+        /// `hdfs://host:port`, `hdfs://` and a name service of `hadoopConfig`, or `file:///` for the local disk.
+        #[serde(rename = "defaultFS")]
+        default_fs: Key<String>,
+        /// The name of a data source in `datasources.yaml`, in place of `defaultFS`.
+        datasource: Key<String>,
+        /// The user to act as. Unset: `$HADOOP_USER_NAME`, else the login name, as `compile` finds it.
+        hdfs_username: Key<String>,
+        /// Hadoop's client settings. Those that start with `dfs.` are used.
+        hadoop_config: Key<hadoop::Settings>,
+        /// Parquet's INT96 timestamps hold the wall clock, and not the instant in UTC.
+        #[schemars(extend("default" = false))]
+        parquet_utc_timestamp: Key<bool>,
+        /// Logs in with Kerberos, which Consign does not do.
+        #[schemars(extend("default" = false))]
+        have_kerberos: Key<bool>,
+        /// Only for Kerberos.
+        _kerberos_keytab_file_path: Key<Anything>,
+        /// Only for Kerberos.
+        _kerberos_principal: Key<Anything>,
+        /// Written by the console.
+        _env_type: Key<Anything>,
+    }
+}
+
+choices! {
+    #[serde(rename_all = "lowercase")]
+    #[schemars(extend("x-aliases" = {"textfile": "text", "orcfile": "orc", "par": "parquet"}))]
+    enum FileType {
+        Text,
+        Csv,
+        Orc,
+        Parquet,
+        Seq,
+        Rc,
+    }
+}
+
+impl Cluster {
+    fn place(&self, span: Span, lowering: &mut Lowering) -> Place {
+        if let Some(span) = self.have_kerberos.place() {
+            keys::unsupported("Kerberos", span, lowering.findings);
+        }
+        if self.datasource.is_set() {
+            keys::no_effect(&[("defaultFS", self.default_fs.place())], "beside `datasource`", lowering.findings);
+            return lowering.data_source(&self.datasource, Some("hdfs"));
+        } else if !self.default_fs.is_set() {
+            keys::missing("defaultFS", "this step", self.default_fs.blank_or(span), lowering.findings)
+                .help("or name a `datasource`");
+        }
+        match hadoop::endpoint(&self.default_fs, &self.hdfs_username, &self.hadoop_config, lowering.findings) {
+            Some(endpoint) => Place::remote(Link { endpoint, ..Link::local("/") }, true),
+            None => Place::remote(Link::local("hdfs:"), false),
+        }
+    }
+
+    /// A path may repeat `defaultFS` before it.
+    fn path(&self, key: &Key<String>) -> Key<String> {
+        let root = self.default_fs.value();
+        let root = root.trim().strip_suffix('/').unwrap_or(root.trim());
+        let rest = key.get().and_then(|path| path.strip_prefix(root)).filter(|rest| rest.starts_with('/'));
+        rest.map_or(key.clone(), |rest| key.with(rest.into()))
+    }
+
+    fn int96(&self) -> Int96 {
+        if self.parquet_utc_timestamp.is(true) { Int96::Clock } else { Int96::Instant }
+    }
+}
+
+fn file_type(key: &Key<FileType>, lowering: &mut Lowering) -> Option<Format> {
+    match key.get()? {
+        FileType::Text | FileType::Csv => Some(Format::Csv),
+        FileType::Orc => Some(Format::Orc),
+        FileType::Parquet => Some(Format::Parquet),
+        FileType::Seq | FileType::Rc => {
+            keys::unsupported("sequence and RC files", key.span, lowering.findings);
+            None
+        }
+    }
+}
+
+pub fn read(node: &mut Node, lowering: &mut Lowering) -> Reading {
+    let mut keys: ReaderKeys = lowering.read(node);
+    let (format, span) = (file_type(&keys.file_type, lowering), keys.file_type.span);
+    keys.format.take_as_hive_does(format.map_or(Key::open(span), |format| keys.file_type.with(format)));
+    let options = Selection {
+        allow_empty: keys.success_on_no_file.is(true),
+        skips_as_hive: true,
+        packing_by_name: format == Some(Format::Csv),
+        ..Selection::default()
+    };
+    let paths: Vec<_> = keys.path.items().iter().map(|path| keys.cluster.path(path)).collect();
+    let mut reading = keys.format.lower(keys.cluster.place(node.span, lowering), &paths, options, lowering);
+    if let Content::Records { input, columns: Columns::All { then: columns, .. } | Columns::Listed(columns) } =
+        &mut reading.content
+    {
+        for partition in keys.hive_partition_column.items().iter().filter_map(Key::get) {
+            let value_type = value_type(&partition.r#type, &partition.format, lowering);
+            columns.push(Column::new(Origin::Partition(partition.value.value()), value_type));
+        }
+        if let Some(InputFormat::Parquet { int96, .. }) = input {
+            *int96 = Some(keys.cluster.int96());
+        }
+    }
+    reading
+}
+
+pub fn write(node: &mut Node, content: &Content, lowering: &mut Lowering) -> Writing {
+    let keys: WriterKeys = lowering.read(node);
+    content.must_be_records(node.span, lowering);
+    let (format, columns) = (file_type(&keys.file_type, lowering), typed::lower(&keys.column, content, lowering));
+    let (output, suffix) = match format {
+        Some(format @ (Format::Parquet | Format::Orc)) => {
+            let (codec, columns) = (writing::codec(&keys.compress, lowering), Some(columns));
+            match format {
+                Format::Orc => (Output::plain(OutputFormat::Orc(Columnar { codec, columns, int96: None })), ""),
+                _ => (
+                    Output::plain(OutputFormat::Parquet(Columnar {
+                        codec,
+                        columns,
+                        int96: Some(keys.cluster.int96()),
+                    })),
+                    ".parquet",
+                ),
+            }
+        }
+        _ => {
+            let separator =
+                values::separator(&keys.field_delimiter).map(|it| keys.field_delimiter.with(it)).unwrap_or_default();
+            values::distinct_separators(&separator, None, None, lowering.findings);
+            let text = HiveText { separator: separator.value(), null: keys.null_format.value().0, columns };
+            let (compression, encoding) =
+                (writing::compression(&keys.compress), values::encoding(&keys.encoding, lowering.findings));
+            let suffix = compression.map_or("", |compression| match compression {
+                Compression::Gzip => ".gz",
+                Compression::Bzip2 => ".bz2",
+                Compression::Zstd => ".zst",
+                Compression::Snappy => ".snappy",
+            });
+            (Output { compression, encoding, ..Output::plain(OutputFormat::HiveText(text)) }, suffix)
+        }
+    };
+    let layout = Layout::Parts {
+        prefix: values::file_name(&keys.file_name, lowering.findings),
+        suffix: suffix.into(),
+        narrow: true,
+    };
+    let (folder, mode) = (&keys.cluster.path(&keys.path), Mode::lower(&keys.write_mode));
+    let target = Target { folder, layout, mode, name: &keys.file_name, marker: &keys.mark_done_file_name };
+    let place = keys.cluster.place(node.span, lowering);
+    Writing::new(lowering.file_writer(place, target), Some(output))
+}

@@ -1,0 +1,91 @@
+//! The names and types that a writer gives its columns.
+
+use std::borrow::Cow;
+
+use consign_manifest::text::nearest;
+use consign_manifest::{DataType, TypedColumn};
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+
+use super::Content;
+use crate::dialect::lowering::Lowering;
+use crate::finding::Span;
+use crate::pattern::hive_type;
+use crate::rules::{self, columns, keys};
+use crate::schema::{Key, sections};
+
+/// The console also lists columns by position, which says nothing of them.
+#[derive(Clone, serde::Deserialize)]
+#[serde(untagged)]
+pub enum Entry {
+    Column(Box<ColumnKeys>),
+    Other(serde::de::IgnoredAny),
+}
+
+sections! {
+    #[schemars(title = "a column")]
+    pub struct ColumnKeys {
+        /// The column's name in the file.
+        name: Key<String>,
+        /// A Hive type, such as `bigint` or `decimal(12,2)`. A record with a value that does not fit is rejected.
+        #[schemars(extend("examples" = hive_type::NAMES))]
+        r#type: Key<String>,
+        /// The digits of a `decimal`, as Addax gives them. Unset: 38.
+        precision: Key<u64>,
+        /// Those after its point. Unset: 10.
+        scale: Key<u64>,
+        /// Written by the console.
+        _index: Key<crate::schema::Anything>,
+    }
+}
+
+impl JsonSchema for Entry {
+    fn schema_name() -> Cow<'static, str> {
+        "TypedEntry".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let mut schema = ColumnKeys::json_schema(generator);
+        schema.insert("type".into(), serde_json::json!(["object", "string", "number"]));
+        schema
+    }
+}
+
+pub fn are_typed(list: &Key<Vec<Key<Entry>>>) -> bool {
+    list.items().iter().any(|entry| matches!(entry.get(), Some(Entry::Column(keys)) if keys.r#type.is_set()))
+}
+
+pub fn lower(list: &Key<Vec<Key<Entry>>>, content: &Content, lowering: &mut Lowering) -> Vec<TypedColumn> {
+    let mut described = Vec::new();
+    for entry in list.items().iter().filter(|entry| entry.get().is_some()) {
+        match entry.get() {
+            Some(Entry::Column(keys)) if keys.name.is_set() && keys.r#type.is_set() => described.push(&**keys),
+            _ => drop(keys::missing("name` and `type", "this column", entry.span, lowering.findings)),
+        }
+    }
+    columns::distinct_names(described.iter().map(|keys| &keys.name), lowering.findings);
+    if list.get().is_some() {
+        rules::tables::column_count(list.items().len(), content.width(), list.span, lowering.findings);
+    }
+    let column = |keys: &&ColumnKeys| {
+        let mut native = keys.r#type.known()?.trim().to_ascii_lowercase();
+        if native == "decimal" {
+            native = format!("decimal({},{})", keys.precision.get().unwrap_or(&38), keys.scale.get().unwrap_or(&10));
+        }
+        Some(column(keys.name.value(), native, keys.r#type.span, lowering))
+    };
+    described.iter().filter_map(column).collect()
+}
+
+pub fn column(name: String, native: String, span: Span, lowering: &mut Lowering) -> TypedColumn {
+    let data_type = hive_type::parse(&native).unwrap_or_else(|| {
+        let finding =
+            lowering.findings.add(&keys::INVALID_VALUE, span, format!("`{native}` is not a type that can be written"));
+        finding.help(match nearest(&native, hive_type::NAMES) {
+            _ if native.starts_with("decimal") => "write `decimal(p,s)`, with at most 38 digits".into(),
+            Some(near) => format!("did you mean `{near}`?"),
+            None => format!("the types are `{}`", hive_type::NAMES.join("`, `")),
+        });
+        DataType::TEXT
+    });
+    TypedColumn { name, data_type, native }
+}

@@ -1,0 +1,198 @@
+//! HDFS, through `hdfs-native`, with simple authentication. A name service fails over inside the library.
+
+use std::time::Duration;
+
+use bytes::{Buf, Bytes};
+use chrono::DateTime;
+use consign_manifest::{HdfsEndpoint, Pin};
+use futures_util::stream::BoxStream;
+use futures_util::{StreamExt, TryStreamExt};
+use hdfs_native::client::FileStatus;
+use hdfs_native::file::FileWriter;
+use hdfs_native::{Client, ClientBuilder, HdfsError, WriteOptions};
+
+use super::runtime::runtime;
+use super::{Backend, Session, socket};
+use crate::capabilities::{Capabilities, NameLimit};
+use crate::entry::Entry;
+use crate::fault::{Class, Fault, Outcome};
+use crate::path;
+use crate::steps::Steps;
+
+/// The exceptions of a NameNode that is not ready yet, or not the active one.
+const PASSING: [&str; 4] = ["StandbyException", "RetriableException", "SafeModeException", "NotReplicatedYetException"];
+
+pub(super) struct Cluster {
+    endpoint: HdfsEndpoint,
+    timeout: Duration,
+}
+
+struct HdfsSession {
+    client: Client,
+    options: WriteOptions,
+    timeout: Duration,
+    body: Option<BoxStream<'static, hdfs_native::Result<Bytes>>>,
+    unread: Bytes,
+    writer: Option<FileWriter>,
+}
+
+impl Cluster {
+    pub fn new(endpoint: &HdfsEndpoint, timeout: Duration) -> Self {
+        Self { endpoint: endpoint.clone(), timeout }
+    }
+}
+
+impl Backend for Cluster {
+    fn server(&self) -> String {
+        self.endpoint.url.clone()
+    }
+
+    fn credentials(&self) -> Vec<&str> {
+        Vec::new()
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { longest_name: NameLimit::Bytes(255), reads_ranges: true, ..Capabilities::FILE_SERVER }
+    }
+
+    fn connect(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>> {
+        let HdfsEndpoint { url, user, config } = &self.endpoint;
+        steps.begin("connect");
+        // Each NameNode is tried once, and any further round is the link's retry policy.
+        let name_nodes = config.keys().filter(|key| key.starts_with("dfs.namenode.rpc-address.")).count();
+        let mut settings = config.clone();
+        settings.insert("dfs.client.failover.max.attempts".into(), name_nodes.saturating_sub(1).to_string());
+        let builder =
+            ClientBuilder::new().with_url(url).with_user(user).with_config(settings).with_config_dir("/dev/null");
+        let client = builder.with_io_runtime(runtime()?.handle().clone()).build().map_err(Fault::refused)?;
+        let options = WriteOptions {
+            overwrite: true,
+            create_parent: false,
+            replication: config.get("dfs.replication").and_then(|count| count.parse().ok()),
+            block_size: config.get("dfs.blocksize").and_then(|bytes| bytes.parse().ok()),
+            ..WriteOptions::default()
+        };
+        let timeout = self.timeout;
+        let mut session = HdfsSession { client, options, timeout, body: None, unread: Bytes::new(), writer: None };
+        session.stat("/")?;
+        steps.pass(format!("{url}, as {user}"));
+        Ok(Box::new(session))
+    }
+}
+
+fn wait<T>(timeout: Duration, call: impl Future<Output = hdfs_native::Result<T>>) -> Outcome<T> {
+    let outcome = runtime()?.block_on(async { tokio::time::timeout(timeout, call).await });
+    outcome.map_err(|_| socket::silence(timeout))?.map_err(classify)
+}
+
+fn classify(error: HdfsError) -> Fault {
+    let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
+    match error {
+        HdfsError::FileNotFound(_) => Fault::missing("there is no such file"),
+        HdfsError::AlreadyExists(message) => Fault::refused(first_line(&message)),
+        HdfsError::RPCError(exception, message) | HdfsError::FatalRPCError(exception, message) => {
+            let name = exception.rsplit('.').next().unwrap_or_default();
+            let class = match name {
+                "FileNotFoundException" | "ParentNotDirectoryException" => Class::Missing,
+                // Hadoop 2 says this of a path that leads through a file.
+                "AccessControlException" if message.contains("not a directory") => Class::Missing,
+                _ if PASSING.contains(&name) => Class::Dropped,
+                _ => Class::Refused,
+            };
+            Fault::new(class, format!("{name}: {}", first_line(&message)))
+        }
+        HdfsError::IOError(_)
+        | HdfsError::DataTransferError(_)
+        | HdfsError::ChecksumError
+        | HdfsError::OperationFailed(_)
+        | HdfsError::InternalError(_) => Fault::dropped(error),
+        error => Fault::refused(error),
+    }
+}
+
+fn entry(status: &FileStatus) -> Entry {
+    let name = path::file_name(&status.path);
+    let modified = DateTime::from_timestamp_millis(status.modification_time as i64);
+    let pin = Pin { size: status.length as u64, modified, etag: None };
+    if status.isdir { Entry { pin, ..Entry::folder(name) } } else { Entry::file(name, pin) }
+}
+
+fn unless_missing<T>(outcome: Outcome<T>) -> Outcome<Option<T>> {
+    outcome.map(Some).or_else(|fault| if fault.is_missing() { Ok(None) } else { Err(fault) })
+}
+
+impl Session for HdfsSession {
+    fn list(&mut self, folder: &str) -> Outcome<Option<Vec<Entry>>> {
+        let (listing, mut entries) = (self.client.list_status_iter(folder, false), Vec::new());
+        loop {
+            match unless_missing(wait(self.timeout, async { listing.next().await.transpose() }))? {
+                Some(None) => return Ok(Some(entries)),
+                Some(Some(status)) if status.path != folder.trim_end_matches('/') => entries.push(entry(&status)),
+                // A file lists as itself.
+                _ => return Ok(None),
+            }
+        }
+    }
+
+    fn stat(&mut self, path: &str) -> Outcome<Option<Entry>> {
+        Ok(unless_missing(wait(self.timeout, self.client.get_file_info(path)))?.as_ref().map(entry))
+    }
+
+    fn start_read(&mut self, path: &str, offset: u64, length: Option<u64>) -> Outcome<()> {
+        let file = wait(self.timeout, self.client.read(path))?;
+        let start = (offset as usize).min(file.file_length());
+        let length = length.map_or(usize::MAX, |length| length as usize).min(file.file_length() - start);
+        let _runtime = runtime()?.enter();
+        (self.body, self.unread) = (Some(file.read_range_stream(start, length).boxed()), Bytes::new());
+        Ok(())
+    }
+
+    fn read(&mut self, buffer: &mut [u8]) -> Outcome<usize> {
+        while self.unread.is_empty() {
+            let body = self.body.as_mut().ok_or_else(Fault::no_transfer)?;
+            let Some(bytes) = wait(self.timeout, body.try_next())? else { return Ok(0) };
+            self.unread = bytes;
+        }
+        let count = buffer.len().min(self.unread.len());
+        self.unread.copy_to_slice(&mut buffer[..count]);
+        Ok(count)
+    }
+
+    fn start_write(&mut self, path: &str) -> Outcome<()> {
+        self.writer = Some(wait(self.timeout, self.client.create(path, &self.options))?);
+        Ok(())
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Outcome<()> {
+        let writer = self.writer.as_mut().ok_or_else(Fault::no_transfer)?;
+        wait(self.timeout, writer.write_bytes(Bytes::copy_from_slice(bytes))).map(drop)
+    }
+
+    fn finish_write(&mut self) -> Outcome<()> {
+        wait(self.timeout, self.writer.take().ok_or_else(Fault::no_transfer)?.close())
+    }
+
+    fn settle(&mut self) -> bool {
+        (self.body, self.writer) = (None, None);
+        true
+    }
+
+    fn rename(&mut self, from: &str, to: &str) -> Outcome<()> {
+        if from == to {
+            return self.stat(from)?.map(drop).ok_or_else(|| Fault::missing("there is no such file"));
+        }
+        wait(self.timeout, self.client.rename(from, to, true))
+    }
+
+    fn remove(&mut self, path: &str) -> Outcome<()> {
+        wait(self.timeout, self.client.delete(path, false)).map(drop)
+    }
+
+    fn create_folder(&mut self, folder: &str) -> Outcome<()> {
+        wait(self.timeout, self.client.mkdirs(folder, 0o755, true))
+    }
+
+    fn remove_folder(&mut self, folder: &str) -> Outcome<()> {
+        self.remove(folder)
+    }
+}
