@@ -12,16 +12,28 @@ pub struct Failure {
     pub message: String,
     /// What to do about it.
     pub advice: Option<String>,
+    /// Whether the same command may succeed later.
+    pub is_retryable: bool,
 }
 
 impl Failure {
     pub fn new(exit: Exit, message: impl Into<String>) -> Self {
-        Self { exit, message: message.into(), advice: None }
+        Self {
+            exit,
+            message: message.into(),
+            advice: None,
+            is_retryable: matches!(exit, Exit::NotReady | Exit::Storage),
+        }
     }
 
     /// A file on this machine could not be used. `action` is a verb.
     pub fn file(exit: Exit, action: &str, path: &Path, error: impl Display) -> Self {
         Self::new(exit, format!("cannot {action} {}: {error}", path.display()))
+    }
+
+    pub fn print(&self) {
+        let fields = serde_json::json!({"exit": self.exit as u8, "retryable": self.is_retryable});
+        consign_console::error(&self.message, self.advice.as_deref(), fields);
     }
 
     pub fn advise(self, advice: impl Into<String>) -> Self {
@@ -31,12 +43,22 @@ impl Failure {
 
 impl From<consign_database::Error> for Failure {
     fn from(error: consign_database::Error) -> Self {
-        Self::new(error.exit(), error.message)
+        Self { is_retryable: error.is_retryable(), ..Self::new(error.exit(), error.message) }
     }
 }
 
 impl From<consign_storage::Error> for Failure {
     fn from(error: consign_storage::Error) -> Self {
-        Self::new(error.exit(), error.to_string())
+        Self { is_retryable: error.is_retryable(), ..Self::new(error.exit(), error.to_string()) }
+    }
+}
+
+impl From<consign_ledger::Error> for Failure {
+    fn from(error: consign_ledger::Error) -> Self {
+        match error {
+            consign_ledger::Error::Storage(error) => error.into(),
+            consign_ledger::Error::Database(error) => error.into(),
+            damage => Self { is_retryable: false, ..Self::new(Exit::Storage, damage.to_string()) },
+        }
     }
 }

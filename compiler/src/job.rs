@@ -23,7 +23,49 @@ pub struct Job {
     pub parameters: BTreeMap<String, String>,
     /// The secrets that it holds inline, by the environment variables that stand for them in a manifest.
     pub passwords: BTreeMap<String, String>,
+    /// The parameters that fed a secret.
+    pub concealed: std::collections::BTreeSet<String>,
     pub transfer: Transfer,
+    pub feed: Option<Feed>,
+}
+
+pub struct Feed {
+    pub on_change: OnChange,
+    pub settle: Duration,
+    pub newest: Option<usize>,
+    pub min_records: u64,
+    /// Unset: files are kept.
+    pub after_load: Option<AfterLoad>,
+    pub ledger: Option<LedgerPlace>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnChange {
+    Fail,
+    Load,
+    Skip,
+}
+
+pub enum AfterLoad {
+    Delete,
+    /// `folders` matches this one and those of other dates, without their first `/`.
+    MoveTo {
+        folder: String,
+        folders: Box<Matcher>,
+    },
+    Suffix(String),
+}
+
+pub struct LedgerPlace {
+    pub name: String,
+    /// Unset: it is a table.
+    pub folder: Option<String>,
+}
+
+/// A file beside each input that gives its totals.
+pub struct ControlFile {
+    pub suffix: String,
+    pub regex: regex::Regex,
 }
 
 pub struct Transfer {
@@ -54,6 +96,8 @@ pub enum Writer {
 
 pub struct FileReader {
     pub link: Link,
+    /// Where the job's relative paths start.
+    pub base: String,
     pub paths: Vec<Key<SourcePath>>,
     pub options: Selection,
 }
@@ -77,6 +121,8 @@ pub struct Selection {
     /// Empty files, and names that start with `_` or `.`, are passed over.
     pub skips_as_hive: bool,
     pub md5_suffix: Option<String>,
+    pub control_file: Option<ControlFile>,
+    pub decrypt: Option<consign_manifest::Decrypt>,
     pub allow_empty: bool,
     /// The most levels of folders that the job expects, the named one included.
     pub max_depth: Option<usize>,
@@ -94,6 +140,9 @@ pub struct MarkerWait {
 
 pub struct FileWriter {
     pub files: DestinationFiles,
+    /// Where the job's relative paths start, and the folder as it gives it.
+    pub base: String,
+    pub folder: Key<String>,
     /// Where the job names its output. Unset if `check` cannot tell what the name will be.
     pub named_at: Option<Span>,
 }

@@ -77,3 +77,23 @@ impl Charset {
         Ok(())
     }
 }
+
+/// In decoded text, stands before the hex digits of a byte that the encoding lacks. It is not UTF-8, so the record that
+/// holds it is rejected.
+pub const UNDECODABLE: &[u8] = b"\xff\xfd";
+
+pub fn undecodable(byte: u8) -> Vec<u8> {
+    [UNDECODABLE, format!("{byte:02X}").as_bytes()].concat()
+}
+
+/// With `\xNN` for each byte that is not text. Borrowed if there is none.
+pub fn with_bytes_spelled(mut bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    let mut text = String::new();
+    while let Some(chunk) = bytes.utf8_chunks().next().filter(|chunk| !chunk.invalid().is_empty()) {
+        let rest = &bytes[chunk.valid().len()..];
+        text += chunk.valid();
+        text += &if rest.starts_with(UNDECODABLE) { r"\x".into() } else { format!(r"\x{:02X}", rest[0]) };
+        bytes = rest.strip_prefix(UNDECODABLE).unwrap_or(&rest[1..]);
+    }
+    if text.is_empty() { String::from_utf8_lossy(bytes) } else { (text + &String::from_utf8_lossy(bytes)).into() }
+}

@@ -10,7 +10,7 @@ use consign_manifest::Manifest;
 use consign_storage::refuse_overwrite;
 
 use crate::error::{Error, Result};
-use crate::observe::{Ending, Tally, signals};
+use crate::observe::{Ending, Retry, Tally, signals};
 use crate::options::Options;
 use crate::run;
 
@@ -38,30 +38,52 @@ struct Cli {
     /// Also print each step and the FTP dialogue, with secrets hidden
     #[arg(long, short)]
     verbose: bool,
+    /// How messages on standard error are written
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: console::Format,
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let mut cli = Cli::parse();
+    console::set_format(cli.log_format);
+    // Last night's are worth more than a preview's.
+    for file in [&mut cli.options.report, &mut cli.options.rejects, &mut cli.options.metrics] {
+        file.take_if(|path| cli.options.preview.is_some() && path.is_file());
+    }
     let options = &cli.options;
     console::set_level(cli.quiet, cli.verbose);
     if cli.verbose {
         consign_storage::show_dialogue(|line| console::detail(line));
     }
     let tally = Arc::new(Tally::default());
-    let ending = Arc::new(Ending::new(tally.clone(), options.report.clone()));
+    let ending = Arc::new(Ending::new(tally.clone(), options, cli.retry_command()));
     signals::watch(ending.clone());
     let manifest = load(&cli.manifest);
     // Not an ending like the others, since that would write the report.
     if let Err(problem) = cli.spare_what_is_read(manifest.as_ref().ok()) {
         Cli::command().error(ErrorKind::ArgumentConflict, problem).exit();
     }
+    manifest.iter().for_each(|manifest| ending.introduce(manifest));
     let outcome = ending.clear_old_report().and_then(|()| run::run(&manifest?, options, &tally));
     ExitCode::from(ending.finish(outcome))
 }
 
 impl Cli {
+    /// `consign run` keeps no manifest, and says how it is itself run again.
+    fn retry_command(&self) -> Retry {
+        let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+        match std::env::var("CONSIGN_RETRY") {
+            Ok(command) => Retry::Compiles(command),
+            Err(_) if self.manifest.as_os_str() == "-" => Retry::Unknown,
+            Err(_) => shlex::try_join(words.iter().map(String::as_str)).map_or(Retry::Unknown, Retry::Executes),
+        }
+    }
     fn spare_what_is_read(&self, manifest: Option<&Manifest>) -> std::result::Result<(), String> {
-        for (flag, path) in [("--report", &self.options.report), ("--rejects", &self.options.rejects)] {
+        for (flag, path) in [
+            ("--report", &self.options.report),
+            ("--rejects", &self.options.rejects),
+            ("--metrics", &self.options.metrics),
+        ] {
             let Some(path) = path else { continue };
             refuse_overwrite(flag, path, "manifest", [&self.manifest])?;
             refuse_overwrite(flag, path, "input", manifest.iter().flat_map(|it| it.source.local_paths()))?;

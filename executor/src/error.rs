@@ -17,6 +17,9 @@ pub enum Error {
     /// No fault here: the work is no longer wanted, because a preview is full or another part failed.
     #[error("stopped")]
     Stopped,
+    /// Another execution of this manifest has committed it meanwhile.
+    #[error("another run of this manifest has published it")]
+    AlreadyLoaded,
     #[error("standard output was closed")]
     OutputClosed,
 }
@@ -24,6 +27,11 @@ pub enum Error {
 impl Error {
     pub fn invalid(message: impl Display) -> Self {
         Self::Failed(Exit::Invalid, message.to_string())
+    }
+
+    /// `what` is what another run has done.
+    pub fn overtaken(what: &str) -> Self {
+        Self::Failed(Exit::Conflict, format!("{what}, after this manifest was compiled. Compile the job again"))
     }
 
     pub fn bad_manifest(problem: impl Display) -> Self {
@@ -74,12 +82,31 @@ impl Error {
         matches!(self, Self::Database(error) if error.kind == consign_database::Kind::Transient)
     }
 
+    pub fn is_retryable(&self) -> bool {
+        match self {
+            Self::Storage(error) => error.is_retryable(),
+            Self::Database(error) => error.is_retryable(),
+            Self::Failed(Exit::Conflict, message) => message.ends_with("Compile the job again"),
+            error => matches!(error.exit(), Exit::NotReady | Exit::Storage),
+        }
+    }
+
     pub fn exit(&self) -> Exit {
         match self {
             Self::Failed(exit, _) => *exit,
             Self::Storage(error) => error.exit(),
             Self::Database(error) => error.exit(),
-            Self::Stopped | Self::OutputClosed => Exit::Storage,
+            Self::Stopped | Self::AlreadyLoaded | Self::OutputClosed => Exit::Storage,
+        }
+    }
+}
+
+impl From<consign_ledger::Error> for Error {
+    fn from(error: consign_ledger::Error) -> Self {
+        match error {
+            consign_ledger::Error::Storage(error) => error.into(),
+            consign_ledger::Error::Database(error) => error.into(),
+            damage => Self::Failed(Exit::Storage, damage.to_string()),
         }
     }
 }

@@ -35,6 +35,15 @@ pub struct Options {
     /// Print the first N records as they would be written, and write nothing
     #[arg(long, value_name = "N", conflicts_with_all = ["shard", "commit"])]
     pub preview: Option<u64>,
+    /// Read and convert everything, list every reject, change nothing, and exit as the real run would
+    #[arg(long, conflicts_with_all = ["shard", "commit", "preview"])]
+    pub dry_run: bool,
+    /// Write the counts, the duration and the status here, in Prometheus' text format
+    #[arg(long, value_name = "FILE")]
+    pub metrics: Option<PathBuf>,
+    /// For `consign clean`: whether to act, or only to list
+    #[arg(long, hide = true)]
+    pub clean: Option<bool>,
 }
 
 /// Share `index` of `count`.
@@ -45,6 +54,10 @@ pub struct Shard {
 }
 
 impl Options {
+    /// Whether nothing is to be changed at either end.
+    pub fn is_trial(&self) -> bool {
+        self.preview.is_some() || self.dry_run
+    }
     pub fn thread_count(&self) -> usize {
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
         self.threads.map_or(processors, |threads| threads.get().min(4 * processors))

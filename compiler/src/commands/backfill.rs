@@ -11,6 +11,7 @@ use consign_manifest::{Destination, Exit, Manifest, Source, WriteMode};
 use consign_storage::path;
 
 use super::compilation::{Compilation, name_passwords};
+use super::origin::Origin;
 use crate::failure::{Failure, Result};
 use crate::finding::Purpose;
 use crate::job::{Job, address};
@@ -20,19 +21,27 @@ use crate::resolve::destination::{self, Need};
 use crate::resolve::{self, Options};
 use crate::rules::outputs;
 
-struct Day {
-    name: String,
-    job: Job,
+pub struct Day {
+    pub date: NaiveDate,
+    pub name: String,
+    pub job: Job,
 }
 
-pub fn run(compilation: &Compilation, first: NaiveDate, last: NaiveDate, folder: &Path) -> Result<()> {
-    let day = |date: NaiveDate| {
+/// The job on each date, unless they would replace each other's output.
+pub fn load(compilation: &Compilation, dates: &[NaiveDate]) -> Result<Vec<Day>> {
+    if compilation.from_rejects.is_some() {
+        return Err(Failure::new(Exit::Usage, "--from-rejects takes the one date that the rejects are of"));
+    }
+    let day = |&date: &NaiveDate| {
         let parameters = compilation.flags.parameters_on(Some(date), Purpose::Compile)?;
-        Ok(Day { name: date.format("%Y%m%d").to_string(), job: compilation.load(&parameters, date == first)? })
+        Ok(Day { date, name: date.format("%Y%m%d").to_string(), job: compilation.load(&parameters, date == dates[0])? })
     };
-    let days: Vec<_> = first.iter_days().take_while(|date| *date <= last).map(day).collect::<Result<_>>()?;
-    check_names(&days)?;
-    check_tables(&days)?;
+    let days: Vec<_> = dates.iter().map(day).collect::<Result<_>>()?;
+    check_names(&days).and(check_tables(&days)).map(|()| days)
+}
+
+pub fn run(compilation: &Compilation, dates: &[NaiveDate], folder: &Path) -> Result<()> {
+    let days = load(compilation, dates)?;
     let options = Options { max_wait: Some(Duration::ZERO), ..compilation.options() };
     let mut outcomes = Vec::new();
     for day in &days {
@@ -51,6 +60,11 @@ pub fn run(compilation: &Compilation, first: NaiveDate, last: NaiveDate, folder:
             Err(failure) => {
                 rows.push(vec![day.name.clone(), "not ready".into(), failure.message]);
                 not_ready.push(day.name.as_str());
+                let stale = Origin::claim(folder, &compilation.file, compilation.words(&day.job, false), &day.job)?;
+                if stale.exists() {
+                    std::fs::remove_file(&stale)
+                        .map_err(|error| Failure::file(Exit::Storage, "remove", &stale, error))?;
+                }
                 continue;
             }
         };
@@ -58,7 +72,7 @@ pub fn run(compilation: &Compilation, first: NaiveDate, last: NaiveDate, folder:
         let inspect = || destination::inspect(&mut manifest, &resolve::secrets_of(&day.job), Need::Optional);
         let replaced = is_reachable.then(inspect).transpose()?.and_then(Result::ok);
         is_reachable = replaced.is_some();
-        compilation.save(&manifest, &folder.join(format!("{}.json", day.name)))?;
+        compilation.save(&day.job, &manifest, folder, true)?;
         rows.push(row(&day.name, &manifest, replaced));
     }
     console::inform(&console::table(&rows));
@@ -67,8 +81,14 @@ pub fn run(compilation: &Compilation, first: NaiveDate, last: NaiveDate, folder:
         return Ok(());
     }
     let written = counted((days.len() - not_ready.len()) as u64, "manifest");
-    Err(Failure::new(Exit::NotReady, format!("not ready: {}", not_ready.join(", ")))
-        .advise(format!("Wrote {written} for the other dates to {}.", folder.display())))
+    let more = [format!("--bizdate={}", not_ready.join(",")), "-o".into(), folder.join("").display().to_string()];
+    let words =
+        ["consign".into(), "compile".into()].into_iter().chain(compilation.words(&days[0].job, false)).chain(more);
+    Err(Failure::new(Exit::NotReady, format!("not ready: {}", not_ready.join(", "))).advise(format!(
+        "Wrote {written} for the other dates to {}. When the rest are ready:\n{}",
+        folder.display(),
+        super::executor::pasteable(words.map(Into::into))
+    )))
 }
 
 fn row(date: &str, manifest: &Manifest, replaced: Option<Vec<String>>) -> Vec<String> {

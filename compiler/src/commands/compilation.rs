@@ -1,16 +1,17 @@
 //! What the commands that compile a job share.
 
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
 use consign_console::{self as console, Level};
-use consign_manifest::text::counted;
-use consign_manifest::{Exit, Manifest};
+use consign_manifest::text::{counted, nearest};
+use consign_manifest::{Destination, Exit, Layout, Manifest, WriteMode};
 use consign_storage::refuse_overwrite;
 
 use super::job_flags::{JobFlags, working_directory};
+use super::origin::Origin;
 use crate::dialect::Context;
 use crate::dialect::datasources::DataSources;
 use crate::failure::{Failure, Result};
@@ -24,42 +25,98 @@ use crate::resolve::destination::{self, Need};
 use crate::resolve::{self, Resolved};
 use crate::syntax::Document;
 
+/// Which job a command is about.
+#[derive(Args)]
+pub struct JobChoice {
+    /// A DataWorks, DataX or CDM job
+    #[arg(value_name = "JOB")]
+    pub file: PathBuf,
+    /// Which job of a CDM export to take
+    #[arg(long, value_name = "NAME")]
+    pub job: Option<String>,
+    #[command(flatten)]
+    pub flags: JobFlags,
+}
+
 /// The flags that `compile` and `run` share.
 #[derive(Args)]
 pub struct Compilation {
-    /// A DataWorks, DataX or CDM job
-    #[arg(value_name = "JOB")]
-    file: PathBuf,
-    /// Which job of a CDM export to take
-    #[arg(long, value_name = "NAME")]
-    job: Option<String>,
+    #[command(flatten)]
+    choice: JobChoice,
+    /// Add only the mended records of this rejects file, and replace nothing
+    #[arg(long, value_name = "FILE")]
+    pub from_rejects: Option<PathBuf>,
     /// Wait at most this long for the marker
     #[arg(long, value_name = "SECONDS")]
     max_wait: Option<u64>,
     /// Succeed when a path is missing or no file matches
     #[arg(long)]
     allow_empty: bool,
-    #[command(flatten)]
-    pub flags: JobFlags,
+}
+
+impl std::ops::Deref for Compilation {
+    type Target = JobChoice;
+
+    fn deref(&self) -> &JobChoice {
+        &self.choice
+    }
 }
 
 impl Compilation {
     /// Compiles one run and prints its plan.
-    pub fn compile(&self, need: Need) -> Result<(Job, Manifest)> {
-        let job = self.load(&self.flags.parameters(Purpose::Compile)?, true)?;
-        let Resolved { mut manifest, left_out } = resolve::resolve(&job, self.options())?;
-        let replaced = destination::inspect(&mut manifest, &resolve::secrets_of(&job), need)?;
+    pub fn compile(&self, job: &Job, need: Need) -> Result<Manifest> {
+        let Resolved { mut manifest, left_out } = match &self.from_rejects {
+            Some(file) => Resolved { manifest: resolve::mended::resolve(job, file)?, left_out: Default::default() },
+            None => resolve::resolve(job, self.options())?,
+        };
+        let replaced = destination::inspect(&mut manifest, &resolve::secrets_of(job), need)?;
         if console::level() != Level::Quiet {
             let in_full = console::level() == Level::Verbose;
             console::always(&Plan { manifest: &manifest, left_out: left_out.to_string(), replaced, in_full }.render());
         }
-        Ok((job, manifest))
+        Ok(manifest)
     }
 
     pub fn options(&self) -> resolve::Options {
         resolve::Options { max_wait: self.max_wait.map(Duration::from_secs), allow_empty: self.allow_empty }
     }
 
+    /// The arguments that compile this job again. No secret is among them.
+    pub fn words(&self, job: &Job, with_dates: bool) -> Vec<String> {
+        let mut words = vec![self.file.display().to_string()];
+        words.extend(self.job.iter().map(|name| format!("--job={name}")));
+        words.extend(self.from_rejects.iter().map(|file| format!("--from-rejects={}", file.display())));
+        words.extend(self.max_wait.map(|seconds| format!("--max-wait={seconds}")));
+        words.extend(self.allow_empty.then(|| "--allow-empty".into()));
+        words.into_iter().chain(self.flags.words(job, with_dates)).collect()
+    }
+
+    /// Refuses an output `flag` that names the job itself, or the rejects that it reads.
+    pub fn spare_the_job(&self, flag: &str, path: &Path) -> Result<()> {
+        let spared = refuse_overwrite(flag, path, "job", [&self.file]).and(refuse_overwrite(
+            flag,
+            path,
+            "input",
+            &self.from_rejects,
+        ));
+        spared.map_err(|problem| Failure::new(Exit::Usage, problem))
+    }
+
+    /// In a folder, the manifest is named for its business date.
+    pub fn save(&self, job: &Job, manifest: &Manifest, path: &Path, is_folder: bool) -> Result<()> {
+        let mut path = path.to_owned();
+        if is_folder || path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            path = Origin::claim(&path, &self.file, self.words(job, false), job)?;
+        }
+        self.spare_the_job("-o", &path)?;
+        refuse_overwrite("-o", &path, "input", manifest.source.local_paths())
+            .map_err(|problem| Failure::new(Exit::Usage, problem))?;
+        let written = consign_storage::replace_file(&path, manifest.to_json().as_bytes());
+        written.map_err(|error| Failure::file(Exit::Storage, "write", &path, error))
+    }
+}
+
+impl JobChoice {
     /// The job, if it has no error. Findings that are no errors are printed only `with_warnings`.
     pub fn load(&self, parameters: &Parameters, with_warnings: bool) -> Result<Job> {
         let document = read(&self.file)?;
@@ -80,33 +137,27 @@ impl Compilation {
         let mut files: Vec<_> = sources.map(|(_, file)| file).into_iter().collect();
         files.push(FileFindings::settle(document, found, &self.flags.allow, Purpose::Compile));
         stop_on_errors(&files, with_warnings)?;
-        job.ok_or_else(|| Failure::new(Exit::Invalid, format!("{} has no job to compile", self.file.display())))
-    }
-
-    /// Refuses an output `flag` that names the job itself.
-    pub fn spare_the_job(&self, flag: &str, path: &Path) -> Result<()> {
-        refuse_overwrite(flag, path, "job", [&self.file]).map_err(|problem| Failure::new(Exit::Usage, problem))
-    }
-
-    /// A manifest is never left half written.
-    pub fn save(&self, manifest: &Manifest, path: &Path) -> Result<()> {
-        self.spare_the_job("-o", path)?;
-        refuse_overwrite("-o", path, "input", manifest.source.local_paths())
-            .map_err(|problem| Failure::new(Exit::Usage, problem))?;
-        let write = || -> io::Result<()> {
-            // A device or a pipe cannot be replaced by a file.
-            if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-                return std::fs::write(path, manifest.to_json());
-            }
-            let path = std::path::absolute(path)?;
-            let folder = path.parent().unwrap_or(&path);
-            std::fs::create_dir_all(folder)?;
-            let mut file =
-                tempfile::Builder::new().prefix(".consign").make_in(folder, |path| std::fs::File::create_new(path))?;
-            file.write_all(manifest.to_json().as_bytes())?;
-            file.persist(&path).map(drop).map_err(|error| error.error)
+        let job =
+            job.ok_or_else(|| Failure::new(Exit::Invalid, format!("{} has no job to compile", self.file.display())))?;
+        let is_unused = |name: &&String| {
+            *name != "bizdate" && !job.parameters.contains_key(*name) && !job.concealed.contains(*name)
         };
-        write().map_err(|error| Failure::file(Exit::Storage, "write", path, error))
+        for name in parameters.values.keys().filter(is_unused).filter(|_| with_warnings) {
+            let near = nearest(name, job.parameters.keys().map(String::as_str).chain(["bizdate"]));
+            let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+            console::warn(&format!("the job never uses the parameter `{name}`{hint}"));
+        }
+        Ok(job)
+    }
+}
+
+pub fn warn_of_doubling(job: &Job, manifest: &Manifest) {
+    let Destination::Files(files) = &manifest.destination else { return };
+    let adds = files.mode == WriteMode::Append && matches!(files.layout, Layout::Parts { .. });
+    if adds && !job.is_scheduled && manifest.ledger().is_none() && manifest.source.mended().is_none() {
+        console::warn(
+            "this run adds files and has no logical time, so running the job again doubles its rows. Give it one with --bizdate",
+        );
     }
 }
 
@@ -124,7 +175,10 @@ pub fn load_sources(path: &Path, allowed: &[&Rule], purpose: Purpose) -> Result<
 pub fn stop_on_errors(files: &[FileFindings], with_warnings: bool) -> Result<()> {
     let errors = findings::count(files, Severity::Error);
     if errors > 0 || with_warnings {
-        console::always(&findings::human(files, console::is_coloured(&io::stderr())));
+        match console::is_json() {
+            true => findings::log(files),
+            false => console::always(&findings::human(files, console::is_coloured(&io::stderr()))),
+        }
     }
     let mut all = files.iter().flat_map(|file| file.findings.iter().map(move |it| (file, it)));
     match all.find(|(_, finding)| finding.severity == Severity::Error) {

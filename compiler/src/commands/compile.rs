@@ -5,8 +5,8 @@ use consign_manifest::Exit;
 
 use super::backfill;
 use super::compilation::{Compilation, name_passwords};
-use super::job_flags::Dates;
 use crate::failure::{Failure, Result};
+use crate::finding::Purpose;
 use crate::output::product;
 use crate::resolve::destination::Need;
 
@@ -22,7 +22,7 @@ Examples:
 pub struct Compile {
     #[command(flatten)]
     compilation: Compilation,
-    /// Where the manifest goes; for a range of dates, a folder [default: standard output]
+    /// Where the manifest goes. In a folder, which several dates need, it is named for its date [default: standard output]
     #[arg(short, long, value_name = "MANIFEST")]
     output: Option<PathBuf>,
 }
@@ -30,15 +30,17 @@ pub struct Compile {
 impl Compile {
     pub fn run(self) -> Result<()> {
         let compilation = &self.compilation;
-        if let Some(Dates::Range(first, last)) = compilation.flags.bizdate {
+        if let Some(dates) = compilation.flags.several_dates() {
             let folder = self.output.ok_or_else(|| Failure::new(Exit::Usage, "a range of dates needs `-o FOLDER`"))?;
-            return backfill::run(compilation, first, last, &folder);
+            return backfill::run(compilation, dates, &folder);
         }
-        let (job, manifest) = compilation.compile(Need::Optional)?;
+        let job = compilation.load(&compilation.flags.parameters(Purpose::Compile)?, true)?;
+        let manifest = compilation.compile(&job, Need::Optional)?;
         match self.output.filter(|path| path != "-") {
-            Some(path) => compilation.save(&manifest, &path)?,
+            Some(path) => compilation.save(&job, &manifest, &path, false)?,
             None => product(&manifest.to_json())?,
         }
+        super::compilation::warn_of_doubling(&job, &manifest);
         name_passwords(&job);
         Ok(())
     }

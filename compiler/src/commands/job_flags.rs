@@ -13,11 +13,11 @@ use crate::finding::{Purpose, Rule};
 use crate::parameters::{LogicalTime, Parameters, parse_date};
 use crate::rules;
 
-const LONGEST_BACKFILL_DAYS: i64 = 3660;
+const LONGEST_BACKFILL_DAYS: usize = 3660;
 
 #[derive(Args)]
 pub struct SourcesFlag {
-    /// The data source file [default: $CONSIGN_DATASOURCES, else datasources.yaml beside the job]
+    /// The data source file [default: $CONSIGN_DATASOURCES, else the nearest datasources.yaml beside or above the job]
     #[arg(long, value_name = "FILE")]
     datasources: Option<PathBuf>,
 }
@@ -35,9 +35,12 @@ pub struct JobFlags {
     /// Set parameters as a DataWorks node does: 'a=$bizdate b=${yyyy-mm-dd}'
     #[arg(long, value_name = "LIST")]
     params: Vec<String>,
-    /// The business date; the logical time is the midnight after it. `compile` also takes FIRST..LAST
+    /// Set a parameter from the environment variable of its name, as a password should be
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    env: Vec<String>,
+    /// The business date; the logical time is the midnight after it. `compile` and `run` also take A,B..C
     #[arg(long, value_name = "YYYYMMDD", value_parser = Dates::parse)]
-    pub bizdate: Option<Dates>,
+    bizdate: Option<Dates>,
     /// The logical time, as 'YYYY-MM-DD HH:MM:SS' [default: now]
     #[arg(long, value_name = "TIME", value_parser = LogicalTime::parse)]
     scheduled_at: Option<LogicalTime>,
@@ -46,13 +49,19 @@ pub struct JobFlags {
     timezone: Option<Zone>,
 }
 
-#[derive(Clone, Copy)]
-pub enum Dates {
+#[derive(Clone)]
+enum Dates {
     One(NaiveDate),
-    Range(NaiveDate, NaiveDate),
+    /// In order, and each once.
+    Several(Vec<NaiveDate>),
 }
 
 impl SourcesFlag {
+    /// For a command that has no job to start from.
+    pub fn path_from_here(&self) -> PathBuf {
+        use crate::dialect::datasources::{DataSources, FILE_NAME};
+        DataSources::locate(self.path().as_deref(), FILE_NAME.as_ref()).unwrap_or(FILE_NAME.into())
+    }
     pub fn path(&self) -> Option<PathBuf> {
         let from_environment =
             || std::env::var_os("CONSIGN_DATASOURCES").filter(|path| !path.is_empty()).map(PathBuf::from);
@@ -63,13 +72,22 @@ impl SourcesFlag {
 impl Dates {
     fn parse(text: &str) -> Result<Self, String> {
         let date = |text: &str| parse_date(text).ok_or_else(|| format!("`{text}` is not a date such as 20240301"));
-        let Some((first, last)) = text.split_once("..") else { return date(text).map(Self::One) };
-        let (first, last) = (date(first)?, date(last)?);
-        match (last - first).num_days() {
-            ..0 => Err("the last date is before the first".into()),
-            LONGEST_BACKFILL_DAYS.. => Err(format!("a backfill has at most {LONGEST_BACKFILL_DAYS} dates")),
-            _ => Ok(Self::Range(first, last)),
+        if !text.contains(',') && !text.contains("..") {
+            return date(text).map(Self::One);
         }
+        let mut dates = std::collections::BTreeSet::new();
+        for part in text.split(',').map(str::trim) {
+            let (first, last) = part.split_once("..").unwrap_or((part, part));
+            let (first, last) = (date(first)?, date(last)?);
+            if last < first {
+                return Err("the last date is before the first".into());
+            }
+            dates.extend(first.iter_days().take_while(|date| *date <= last).take(LONGEST_BACKFILL_DAYS + 1));
+            if dates.len() > LONGEST_BACKFILL_DAYS {
+                return Err(format!("a backfill has at most {LONGEST_BACKFILL_DAYS} dates"));
+            }
+        }
+        Ok(Self::Several(dates.into_iter().collect()))
     }
 }
 
@@ -81,10 +99,34 @@ impl JobFlags {
     /// The parameters of a single run.
     pub fn parameters(&self, purpose: Purpose) -> Result<Parameters> {
         match self.bizdate {
-            Some(Dates::Range(..)) => Err(usage("only `consign compile JOB -o FOLDER` takes a range of dates")),
+            Some(Dates::Several(_)) => Err(usage("only `compile` and `run` take several dates")),
             Some(Dates::One(date)) => self.parameters_on(Some(date), purpose),
             None => self.parameters_on(None, purpose),
         }
+    }
+
+    pub fn several_dates(&self) -> Option<&[NaiveDate]> {
+        if let Some(Dates::Several(dates)) = &self.bizdate { Some(dates) } else { None }
+    }
+
+    /// These flags again. A parameter that feeds a secret is to come from the environment.
+    pub fn words(&self, job: &crate::job::Job, with_dates: bool) -> Vec<String> {
+        let mut words =
+            Vec::from_iter(self.sources.datasources.iter().map(|path| format!("--datasources={}", path.display())));
+        words.extend(self.allow.iter().map(|rule| format!("--allow={}", rule.code)));
+        for (name, value) in self.values(Purpose::Compile).unwrap_or_default() {
+            if job.concealed.contains(&name) || self.env.contains(&name) {
+                words.push(format!("--env={name}"));
+            } else if job.parameters.contains_key(&name) || name == "bizdate" {
+                words.push(format!("--param={name}={}", value.unwrap_or_default()));
+            }
+        }
+        words.extend(self.timezone.map(|zone| format!("--timezone={zone}")));
+        if let (Some(Dates::One(date)), true) = (&self.bizdate, with_dates) {
+            words.push(date.format("--bizdate=%Y%m%d").to_string());
+        }
+        words.extend(self.scheduled_at.as_ref().map(|_| format!("--scheduled-at={}", job.logical_time.to_rfc3339())));
+        words
     }
 
     pub fn parameters_on(&self, bizdate: Option<NaiveDate>, purpose: Purpose) -> Result<Parameters> {
@@ -112,6 +154,16 @@ impl JobFlags {
         let mut assignments: Vec<String> = self.params.iter().flat_map(|list| node_list(list)).collect();
         for flag in &self.parameters {
             assignments.extend(if flag.trim_start().starts_with("-D") { datax_list(flag) } else { vec![flag.clone()] });
+        }
+        for name in &self.env {
+            assignments.push(match std::env::var(name) {
+                _ if name.contains('=') => return Err(usage("--env takes only the name of a variable")),
+                Ok(value) => format!("{name}={value}"),
+                Err(_) if purpose == Purpose::Check => name.clone(),
+                Err(_) => {
+                    return Err(Failure::new(Exit::Invalid, format!("the environment variable {name} is not set")));
+                }
+            });
         }
         let pair = |assignment: &String| {
             let (name, value) =

@@ -2,15 +2,19 @@
 
 mod backfill;
 mod check;
+mod clean;
 mod compilation;
 mod compile;
 mod execute;
 mod executor;
 mod explain;
 mod job_flags;
+mod ledger;
+mod origin;
 mod probe;
 mod run;
 mod schema;
+mod series;
 mod show;
 
 use std::process::ExitCode;
@@ -31,7 +35,7 @@ Examples:
 Exit codes: 0 done, 1 invalid job or unset secret, 2 wrong usage, 3 source not ready, 4 bad data, \
 5 connection or storage failure, 6 destination conflict.";
 
-/// Checks DataWorks, DataX and CDM file jobs, compiles each into a manifest, and runs exactly that manifest.
+/// Checks DataWorks, DataX and CDM jobs, compiles each into a manifest, and runs exactly that manifest.
 #[derive(Parser)]
 #[command(name = "consign", version, after_help = EXAMPLES)]
 struct Cli {
@@ -43,6 +47,9 @@ struct Cli {
     /// Also print each file left out and the FTP dialogue, with secrets hidden
     #[arg(long, short, global = true, display_order = 100)]
     verbose: bool,
+    /// How messages on standard error are written
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", display_order = 100)]
+    log_format: console::Format,
 }
 
 #[derive(Subcommand)]
@@ -53,6 +60,8 @@ enum Command {
     Run(run::Run),
     Show(show::Show),
     Probe(probe::Probe),
+    Ledger(ledger::Ledger),
+    Clean(clean::Clean),
     Schema(schema::Schema),
     Explain(explain::Explain),
     /// Print a completion script for a shell
@@ -64,7 +73,8 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let Cli { command, quiet, verbose } = Cli::parse();
+    let Cli { command, quiet, verbose, log_format } = Cli::parse();
+    console::set_format(log_format);
     console::set_level(quiet, verbose);
     // A write past the file size limit then fails like any other, and does not end the process.
     signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default()).ok();
@@ -76,7 +86,9 @@ pub fn main() -> ExitCode {
         Command::Check(check) => check.run(),
         Command::Compile(compile) => done(compile.run()),
         Command::Execute(execute) => execute.run(),
-        Command::Run(run) => Err(run.run()),
+        Command::Run(run) => run.run(),
+        Command::Ledger(ledger) => done(ledger.run()),
+        Command::Clean(clean) => done(clean.run()),
         Command::Show(show) => done(show.run()),
         Command::Probe(probe) => done(probe.run()),
         Command::Schema(schema) => done(schema.run()),
@@ -88,7 +100,7 @@ pub fn main() -> ExitCode {
         }
     };
     outcome.unwrap_or_else(|failure| {
-        console::error(&failure.message, failure.advice.as_deref());
+        failure.print();
         failure.exit.into()
     })
 }

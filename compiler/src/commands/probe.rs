@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use chrono::Utc;
 use clap::Args;
 use consign_console as console;
@@ -5,76 +7,132 @@ use consign_database::{Database, Kind};
 use consign_manifest::text::counted;
 use consign_manifest::value::Zone;
 use consign_manifest::{DatabaseLink, Exit, Link, TableName, TlsMode};
-use consign_storage::{Secrets, Store};
+use consign_storage::{EntryKind, Secrets, Store};
 
-use super::compilation::{load_sources, stop_on_errors};
-use super::job_flags::SourcesFlag;
-use crate::dialect::datasources::{DataSource, FILE_NAME};
+use super::compilation::{JobChoice, load_sources, stop_on_errors};
+use super::job_flags::JobFlags;
+use crate::dialect::datasources::DataSource;
 use crate::failure::{Failure, Result};
 use crate::finding::Purpose;
+use crate::job::Reader;
 use crate::output::product;
 use crate::pattern::normalize;
+use crate::resolve::secrets_of;
 
 const EXAMPLES: &str = "\
 Examples:
   consign probe partner
   consign probe partner /out/orders --datasources jobs/datasources.yaml
+  consign probe orders.json --bizdate 20240301
 
-Without --datasources or $CONSIGN_DATASOURCES, the file is datasources.yaml in the working directory.";
+Without --datasources or $CONSIGN_DATASOURCES, the file is the nearest datasources.yaml, from the working directory up.";
 
-/// Try a data source step by step: connect, host key or certificate, login, listing. Writes nothing
+/// Try a data source, or both ends of a job, step by step: connect, host key or certificate, login, listing. Writes nothing
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Probe {
-    /// The data source's name
+    /// A data source's name, or a job's file
     name: String,
     /// The folder to list, or the table to describe
     #[arg(default_value = "/")]
     folder: String,
+    /// Which job of a CDM export to take
+    #[arg(long, value_name = "NAME")]
+    job: Option<String>,
     #[command(flatten)]
-    sources: SourcesFlag,
+    flags: JobFlags,
 }
 
 impl Probe {
     pub fn run(self) -> Result<()> {
-        let path = self.sources.path().unwrap_or(FILE_NAME.into());
+        let (file, path) = (Path::new(&self.name), self.flags.sources.path_from_here());
+        let is_a_name =
+            || load_sources(&path, &[], Purpose::Compile).is_ok_and(|(sources, _)| sources.get(&self.name).is_ok());
+        if file.is_file() && !is_a_name() {
+            return probe_job(&JobChoice { file: file.into(), job: self.job, flags: self.flags });
+        }
         let (sources, findings) = load_sources(&path, &[], Purpose::Compile)?;
         stop_on_errors(&[findings], true)?;
         let unknown =
             Failure::new(Exit::Invalid, format!("`{}` is not a data source in {}", self.name, path.display()));
         let steps = match sources.get(&self.name) {
-            Ok(Some(DataSource::Store(link))) => store_steps(link, &self.folder)?,
-            Ok(Some(DataSource::Database(link))) => database_steps(link, self.folder.trim_matches('/'))?,
+            Ok(Some(DataSource::Store(link))) => store_steps(link, &self.folder, &Secrets::default())?,
+            Ok(Some(DataSource::Database(link))) => {
+                database_steps(link, self.folder.trim_matches('/'), &Secrets::default())?
+            }
             Ok(None) => return Err(unknown),
             Err(help) => return Err(unknown.advise(help)),
         };
-        let row = |(step, outcome): &Step| match outcome {
-            Ok(finding) => vec![step.to_string(), "ok".into(), finding.clone()],
-            Err(failure) => vec![step.to_string(), "failed".into(), failure.message.clone()],
-        };
-        product(&console::table(&steps.iter().map(row).collect::<Vec<_>>()))?;
-        match steps.into_iter().find_map(|(step, outcome)| Some((step, outcome.err()?))) {
-            Some((step, Failure { exit, message, .. })) => {
-                Err(Failure::new(exit, format!("`{}` fails at {step}: {message}", self.name)))
-            }
-            None => Ok(()),
+        show(&self.name, steps)
+    }
+}
+
+fn probe_job(choice: &JobChoice) -> Result<()> {
+    let job = choice.load(&choice.flags.parameters(Purpose::Compile)?, true)?;
+    let (secrets, mut ends) = (secrets_of(&job), Vec::new());
+    // A folder that is not there yet says nothing against its store.
+    let store = |link: &Link, path: &str| {
+        let store = Store::open(link, &secrets)?.once();
+        let mut above =
+            std::iter::successors(Some(path), |path| (*path != "/").then(|| consign_storage::path::parent(path)));
+        let is_folder =
+            |path: &&str| store.stat(path).map_or(true, |found| found.is_some_and(|it| it.kind == EntryKind::Folder));
+        store_steps(link, above.find(is_folder).unwrap_or("/"), &secrets)
+    };
+    match &job.transfer.reader {
+        Reader::Files(reader) => ends.extend(
+            reader
+                .paths
+                .iter()
+                .filter_map(|path| path.get())
+                .take(1)
+                .map(|path| ("source", store(&reader.link, &path.fixed))),
+        ),
+        Reader::Tables(reader) => ends.extend(
+            reader.sources.iter().flat_map(|it| &it.links).map(|link| ("source", database_steps(link, "", &secrets))),
+        ),
+        Reader::Generated(_) | Reader::Unusable => {}
+    }
+    ends.extend(
+        job.transfer.file_writer().map(|writer| ("destination", store(&writer.files.link, &writer.files.folder))),
+    );
+    ends.extend(
+        job.transfer.table_writer().map(|writer| ("destination", database_steps(&writer.load.link, "", &secrets))),
+    );
+    let shown = |(end, steps): (&str, Result<Vec<Step>>)| {
+        product(&format!("{end}\n"))?;
+        show(end, steps.unwrap_or_else(|failure| vec![("settings", Err(failure))]))
+    };
+    ends.into_iter().map(shown).collect::<Vec<_>>().into_iter().collect()
+}
+
+fn show(name: &str, steps: Vec<Step>) -> Result<()> {
+    let row = |(step, outcome): &Step| match outcome {
+        Ok(finding) => vec![step.to_string(), "ok".into(), finding.clone()],
+        Err(failure) => vec![step.to_string(), "failed".into(), failure.message.clone()],
+    };
+    product(&console::table(&steps.iter().map(row).collect::<Vec<_>>()))?;
+    match steps.into_iter().find_map(|(step, outcome)| Some((step, outcome.err()?))) {
+        Some((step, Failure { exit, message, .. })) => {
+            Err(Failure::new(exit, format!("`{name}` fails at {step}: {message}")))
         }
+        None => Ok(()),
     }
 }
 
 type Step = (&'static str, Result<String>);
 
-fn store_steps(link: &Link, folder: &str) -> Result<Vec<Step>> {
+fn store_steps(link: &Link, folder: &str, secrets: &Secrets) -> Result<Vec<Step>> {
     let folder = normalize("/", folder).ok_or_else(|| Failure::new(Exit::Usage, "the folder is above the root"))?;
-    let steps = Store::open(link, &Secrets::default())?.probe(&folder);
+    let steps = Store::open(link, secrets)?.probe(&folder);
     Ok(steps.into_iter().map(|step| (step.name, step.outcome.map_err(Failure::from))).collect())
 }
 
 /// With no `table`, the tables are counted.
-fn database_steps(link: &DatabaseLink, table: &str) -> Result<Vec<Step>> {
+fn database_steps(link: &DatabaseLink, table: &str, secrets: &Secrets) -> Result<Vec<Step>> {
     let zone = Zone::default();
     let mut steps = vec![("connect", Ok(format!("{}:{}", link.host, link.port)))];
-    let mut connection = match Database::open(link, &Secrets::default(), zone, zone.at(Utc::now()))?.reader(None) {
+    let mut connection = match Database::open(link, secrets, zone, zone.at(Utc::now()))?.reader(None) {
         Ok(connection) => connection,
         Err(error) if error.kind == Kind::Transient => return Ok(vec![("connect", Err(error.into()))]),
         Err(error) => {

@@ -1,24 +1,31 @@
-use std::convert::Infallible;
 use std::fs::File;
-use std::io::{BufReader, Seek, Write};
+use std::io::BufReader;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
 
+use chrono::{NaiveDate, Utc};
 use clap::Args;
 use consign_console as console;
-use consign_manifest::{Exit, Report, Status};
+use consign_manifest::{Exit, Report, RunFacts, Status};
 use serde::Deserialize;
 
+use super::backfill;
 use super::compilation::Compilation;
-use super::executor::{ExecutorFlags, not_started};
+use super::executor::{ExecutorFlags, not_started, pasteable};
+use super::series::Series;
 use crate::failure::{Failure, Result};
+use crate::finding::Purpose;
+use crate::job::Job;
 use crate::resolve::destination::Need;
 
 const EXAMPLES: &str = "\
 Examples:
   consign run orders.json --preview 5
   consign run orders.json --bizdate 20240301 --report report.json --rejects rejects.jsonl
-  consign run datax-job.json -p \"-Dday=20240301 -Dregion=eu\"";
+  consign run orders.json --bizdate 20240301 --from-rejects mended.jsonl
+  consign run orders.json --bizdate 20240227,20240301..20240307
+  consign run datax-job.json -p \"-Dday=20240301 -Dregion=eu\" --env PASSWORD";
 
 /// Compile a job and execute it
 #[derive(Args)]
@@ -26,7 +33,7 @@ Examples:
 pub struct Run {
     #[command(flatten)]
     compilation: Compilation,
-    /// Also keep the manifest here
+    /// Also keep the manifest here; for several dates, a folder
     #[arg(short, long, value_name = "MANIFEST")]
     output: Option<PathBuf>,
     #[command(flatten)]
@@ -34,46 +41,111 @@ pub struct Run {
 }
 
 impl Run {
-    /// The executor takes this process over, so that signals and its exit code need no passing on. Only a failure
-    /// before that returns.
-    pub fn run(self) -> Failure {
-        for (flag, path) in [("--report", &self.executor.report), ("--rejects", &self.executor.rejects)] {
-            if let Some(Err(failure)) = path.as_ref().map(|path| self.compilation.spare_the_job(flag, path)) {
-                return failure;
-            }
+    /// For one date, the executor takes this process over, so that signals and its exit code need no passing on.
+    pub fn run(self) -> Result<ExitCode> {
+        for (flag, path) in [
+            ("--report", &self.executor.report),
+            ("--rejects", &self.executor.rejects),
+            ("--metrics", &self.executor.metrics),
+        ] {
+            path.iter().try_for_each(|path| self.compilation.spare_the_job(flag, path))?;
         }
+        let Some(dates) = self.compilation.flags.several_dates() else {
+            let load = || self.compilation.load(&self.compilation.flags.parameters(Purpose::Compile)?, true);
+            let prepared = self.prepare(load, &self.executor, None);
+            return Err(prepared.map_or_else(|failure| failure, |mut command| not_started(command.exec())));
+        };
+        let (days, mut series) = (backfill::load(&self.compilation, dates)?, Series::new()?);
+        let words = self.compilation.words(&days[0].job, false);
+        for day in days {
+            let flags = self.executor.labelled(&day.name);
+            series.run(day.name, flags, |flags| self.prepare(|| Ok(day.job), flags, Some(day.date)))?;
+        }
+        Ok(series.end("date", |failed| {
+            let names: Vec<_> =
+                failed.iter().map(|(position, _)| dates[*position].format("%Y%m%d").to_string()).collect();
+            // A range of one day still gives its report the day's name.
+            let list = if let [only] = &names[..] { format!("{only}..{only}") } else { names.join(",") };
+            vec![self.command_line(words, &[format!("--bizdate={list}")])]
+        }))
+    }
+
+    fn command_line(&self, words: Vec<String>, more: &[String]) -> String {
+        let words = ["consign".into(), "run".into()].into_iter().chain(words).chain(more.iter().cloned());
+        pasteable(words.map(Into::into).chain(self.executor.arguments()))
+    }
+
+    /// Compiles one run, and reports it if that fails. `among_several` is its date, if it is one of a series.
+    fn prepare(
+        &self,
+        load: impl FnOnce() -> Result<Job>,
+        flags: &ExecutorFlags,
+        among_several: Option<NaiveDate>,
+    ) -> Result<Command> {
+        let mut facts =
+            RunFacts { started_at: Some(Utc::now()), partial: true, retryable: true, ..RunFacts::default() };
         // The wait for a marker may be cut short by a signal, and yesterday's report must not stand for today's.
-        if self.executor.report.as_ref().is_some_and(|path| path.symlink_metadata().ok().is_none_or(|it| it.is_file()))
-        {
-            self.report_failure("the run was stopped before it read anything");
+        if flags.report.as_ref().is_some_and(|path| path.symlink_metadata().ok().is_none_or(|it| it.is_file())) {
+            report_failure(flags, "the run was stopped before it read anything", facts.clone());
         }
-        let Err(failure) = self.hand_over();
-        self.report_failure(&failure.message);
-        failure
-    }
-
-    fn hand_over(&self) -> Result<Infallible> {
-        let need = if self.executor.preview.is_some() { Need::Optional } else { Need::Required };
-        let (job, manifest) = self.compilation.compile(need)?;
-        if let Some(path) = &self.output {
-            self.compilation.save(&manifest, path)?;
-        }
-        let spool = tempfile::tempfile().and_then(|mut file| {
-            file.write_all(manifest.to_json().as_bytes())?;
-            file.rewind().map(|()| file)
+        let prepared = load().and_then(|job| {
+            (facts.job, facts.logical_time) = (Some(job.name.clone()), Some(job.logical_time));
+            self.executor_for(&job, flags, among_several)
         });
-        let spool = spool.map_err(|error| Failure::file(Exit::Storage, "write in", &std::env::temp_dir(), error))?;
-        Err(not_started(self.executor.command(Path::new("-")).stdin(spool).envs(&job.passwords).exec()))
+        prepared.inspect_err(|failure| {
+            let (exit, finished_at) = (Some(failure.exit as u8), Some(Utc::now()));
+            report_failure(
+                flags,
+                &failure.message,
+                RunFacts { exit, finished_at, retryable: failure.is_retryable, ..facts },
+            );
+        })
     }
 
-    fn report_failure(&self, error: &str) {
-        // Until the job is compiled, any file but an earlier report could be one of its inputs.
-        let Some(path) = self.executor.report.as_ref().filter(|path| !holds_other_data(path)) else { return };
-        let report = serde_json::json!(Report { error: Some(error.into()), ..Report::default() });
-        if let Err(error) = std::fs::write(path, format!("{report:#}\n")) {
-            console::warn(&Failure::file(Exit::Storage, "write", path, error).message);
+    fn executor_for(&self, job: &Job, flags: &ExecutorFlags, among_several: Option<NaiveDate>) -> Result<Command> {
+        let manifest =
+            self.compilation.compile(job, if flags.preview.is_some() { Need::Optional } else { Need::Required })?;
+        if let Some(path) = &self.output {
+            self.compilation.save(job, &manifest, path, among_several.is_some())?;
         }
+        if flags.preview.is_none() && !flags.dry_run {
+            super::compilation::warn_of_doubling(job, &manifest);
+        }
+        let mut more = Vec::from_iter(among_several.map(|date| date.format("--bizdate=%Y%m%d..%Y%m%d").to_string()));
+        // With its logical time, a retry is the same run, and finishes or replaces this one's files.
+        if !job.is_scheduled && job.transfer.file_writer().is_some() && manifest.ledger().is_none() {
+            more.push(format!("--scheduled-at={}", job.logical_time.to_rfc3339()));
+        }
+        let mut command = flags.command_reading(&manifest)?;
+        command
+            .envs(&job.passwords)
+            .env("CONSIGN_RETRY", self.command_line(self.compilation.words(job, among_several.is_none()), &more));
+        Ok(command)
     }
+}
+
+fn report_failure(flags: &ExecutorFlags, error: &str, run: RunFacts) {
+    let report = Report { error: Some(error.into()), run, ..Report::default() };
+    let is_spared = |path: &&PathBuf| flags.preview.is_some() && path.is_file();
+    let (has_ended, warn) = (report.run.exit.is_some(), |path, error| {
+        console::warn(&Failure::file(Exit::Storage, "write", path, error).message)
+    });
+    // Until the job is compiled, any file but an earlier report could be one of its inputs.
+    if let Some(path) = flags
+        .report
+        .as_ref()
+        .filter(|path| !is_spared(path) && !holds_other_data(path) && (has_ended || flags.preview.is_none()))
+    {
+        std::fs::write(path, format!("{:#}\n", serde_json::json!(report))).unwrap_or_else(|error| warn(path, error));
+    }
+    if let Some(path) = flags.metrics.as_ref().filter(|path| has_ended && !is_spared(path)) {
+        consign_storage::replace_file(path, report.metrics().as_bytes()).unwrap_or_else(|error| warn(path, error));
+    }
+    flags
+        .rejects
+        .iter()
+        .filter(|path| has_ended && !is_spared(path))
+        .for_each(|path| consign_storage::empty_old_rejects(path));
 }
 
 fn holds_other_data(path: &Path) -> bool {

@@ -4,25 +4,36 @@ use consign_manifest::value::{DateForm, ValueType};
 use super::lowering::Lowering;
 use crate::pattern::java_date::Direction;
 use crate::rules::{dates, keys};
-use crate::schema::{Key, choices};
+use crate::schema::Key;
 
-choices! {
-    #[serde(rename_all = "lowercase")]
-    #[schemars(extend("x-aliases" = {
-        "int": "long", "bigint": "long", "bool": "boolean", "float": "double", "varchar": "string", "timestamp": "date"
-    }))]
-    #[schemars(extend("x-also" = {"pattern": DECIMAL, "name": "decimal(p,s)"}))]
-    pub enum ColumnType {
-        String,
-        Bytes,
-        Long,
-        Double,
-        Boolean,
-        Date,
-        Any,
-        #[serde(untagged)]
-        #[schemars(skip)]
-        Decimal(Precision),
+#[derive(Clone, Copy, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ColumnType {
+    String,
+    Bytes,
+    Long,
+    Double,
+    Boolean,
+    Date,
+    Any,
+    #[serde(untagged)]
+    Decimal(Precision),
+}
+
+impl schemars::JsonSchema for ColumnType {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "ColumnType".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({
+            "type": "string",
+            "enum": ["string", "bytes", "long", "double", "boolean", "date", "any"],
+            "x-aliases": {
+                "int": "long", "bigint": "long", "bool": "boolean", "float": "double", "varchar": "string", "timestamp": "date"
+            },
+            "x-also": {"pattern": DECIMAL, "name": "decimal(p,s)"},
+        })
     }
 }
 

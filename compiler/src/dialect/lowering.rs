@@ -28,6 +28,9 @@ pub struct Lowering<'a> {
     /// How a date is written when the writer has no format.
     pub date_format: Option<String>,
     pub passwords: BTreeMap<String, String>,
+    pub feed: Key<super::feed::FeedKeys>,
+    /// What the vendor's own keys say becomes of a loaded file.
+    pub after_load: Key<crate::job::AfterLoad>,
     pub findings: &'a mut Findings,
     context: &'a Context<'a>,
 }
@@ -73,6 +76,8 @@ impl<'a> Lowering<'a> {
             date_forms,
             date_format: None,
             passwords: BTreeMap::new(),
+            feed: Key::default(),
+            after_load: Key::default(),
             findings,
             context,
         }
@@ -111,6 +116,13 @@ impl<'a> Lowering<'a> {
 
     pub fn conflict(&mut self, span: Span, message: &str, help: &str) {
         self.findings.add(&keys::CONFLICTING_KEYS, span, message).help(help);
+    }
+
+    /// The parts of a value that change with the logical time.
+    pub fn dates_in(&self, key: &Key<String>) -> Vec<String> {
+        let insertions = self.scope.insertions.get(&key.span).into_iter().flatten();
+        let texts = insertions.filter_map(|it| Some((&it.name, key.get()?.get(it.place.clone())?)));
+        texts.filter(|(name, text)| self.scope.is_date(name, text)).map(|(_, text)| text.into()).collect()
     }
 
     pub fn local_disk(&self) -> Place {
@@ -169,7 +181,7 @@ impl<'a> Lowering<'a> {
 
     pub fn file_reader(&mut self, place: Place, paths: &[Key<String>], options: Selection) -> Reader {
         let paths = paths.iter().filter_map(|path| values::source_path(&place.base, path, self.findings)).collect();
-        Reader::Files(Box::new(FileReader { link: place.link, paths, options }))
+        Reader::Files(Box::new(FileReader { link: place.link, base: place.base, paths, options }))
     }
 
     /// A marker's bare name stands in the job's folder. With folders before it, a vendor job means a whole path.
@@ -203,12 +215,21 @@ impl<'a> Lowering<'a> {
             }
             _ => {}
         }
-        let is_known = place.is_known && !target.folder.is_open() && !target.name.is_open();
+        let is_known =
+            place.is_known && target.folder.get().is_some() && (target.name.get().is_some() || !target.name.is_open());
         let named_at = is_known.then_some(target.name.or(target.folder).span);
-        let Target { layout, mode, .. } = target;
-        let files =
-            DestinationFiles { link: place.link, folder, layout, mode, in_place: false, md5_files: false, done_marker };
-        Writer::Files(Box::new(FileWriter { files, named_at }))
+        let Target { layout, mode, folder: given, .. } = target;
+        let files = DestinationFiles {
+            link: place.link,
+            folder,
+            layout,
+            mode,
+            in_place: false,
+            md5_files: false,
+            done_marker,
+            encrypt: None,
+        };
+        Writer::Files(Box::new(FileWriter { files, base: place.base, folder: given.clone(), named_at }))
     }
 }
 

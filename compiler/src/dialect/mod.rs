@@ -5,6 +5,7 @@ mod column_type;
 pub mod datasources;
 mod dataworks;
 mod datax;
+mod feed;
 mod hadoop;
 mod lowering;
 mod plugins;
@@ -63,7 +64,7 @@ impl Dialect {
             && root
                 .members()
                 .iter()
-                .all(|member| ["name", "timeZone", "from", "to", "settings"].contains(&&*member.key));
+                .all(|member| ["name", "timeZone", "from", "to", "settings", "feed"].contains(&&*member.key));
         found
             .map(|(dialect, ..)| *dialect)
             .or(is_job_type.then_some(Self::DataWorks))
@@ -112,15 +113,18 @@ impl Dialect {
             Self::DataX => datax::lower(&mut root, &mut lowering),
             Self::Cdm | Self::CdmExport => cdm::lower(&mut root, &mut lowering),
         };
+        let feed = feed::lower(&transfer, &mut lowering);
         let Lowering { name, passwords, scope, .. } = lowering;
         Job {
             name,
             zone: scope.zone,
             logical_time: scope.time,
             is_scheduled: scope.is_scheduled(),
-            parameters: scope.into_used(),
+            parameters: scope.used(),
+            concealed: scope.into_concealed(),
             passwords,
             transfer,
+            feed,
         }
     }
 

@@ -76,6 +76,16 @@ pub fn human(files: &[FileFindings], coloured: bool) -> String {
     out
 }
 
+/// As events of a JSON log.
+pub fn log(files: &[FileFindings]) {
+    for Located { finding, file, start: (line, column), .. } in located(files) {
+        let level = if finding.severity == Severity::Note { "info".into() } else { finding.severity.to_string() };
+        let fields =
+            json!({"code": finding.rule.code, "help": finding.help, "file": file, "line": line, "column": column});
+        console::event(&level, &finding.message, fields, String::new);
+    }
+}
+
 fn tone(severity: Severity) -> Tone {
     match severity {
         Severity::Error => Tone::Error,

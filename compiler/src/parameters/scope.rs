@@ -77,9 +77,18 @@ impl<'a> Scope<'a> {
     }
 
     /// The parameters that were used, except any that fed a secret.
-    pub fn into_used(mut self) -> BTreeMap<String, String> {
-        self.used.retain(|name, _| !self.secret.contains(name));
-        self.used
+    pub fn used(&self) -> BTreeMap<String, String> {
+        self.used.clone().into_iter().filter(|(name, _)| !self.secret.contains(name)).collect()
+    }
+
+    pub fn into_concealed(self) -> BTreeSet<String> {
+        self.secret
+    }
+
+    /// Whether a reference that gave `text` changes from one day's run to the next.
+    pub fn is_date(&self, name: &str, text: &str) -> bool {
+        let given = self.parameters.values.get(name).and_then(Option::as_ref);
+        given.is_none_or(|value| value.contains('$') || super::parse_time(text, self.zone).is_some())
     }
 
     pub fn is_scheduled(&self) -> bool {

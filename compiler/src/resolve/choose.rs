@@ -1,47 +1,26 @@
 //! Decides which of the listed files are inputs, and pins them.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fmt;
-
 use chrono::Utc;
 use consign_console as console;
 use consign_manifest::text::counted;
-use consign_manifest::{Exit, Input, InputFormat, Marker, Origin, Packing, Pin, Records, hive, is_litter};
-use consign_storage::{Entry, EntryKind, Oddity, Store, path};
+use consign_manifest::{DestinationFiles, Exit, Input, InputFormat, Marker, Pin, Records, Role, hive, is_litter};
+use consign_storage::{EntryKind, Oddity, Store, path};
 
+use super::feed::Sieve;
+use super::input::Describer;
+use super::left_out::{LeftOut, Reason};
 use super::marker::Found;
 use super::walk::{Listed, Walk, foreign_name};
 use crate::failure::{Failure, Result};
 use crate::job::{FileReader, Selection, address};
 use crate::pattern::{Matcher, SourcePath};
 
-const LARGEST_MD5_FILE: u64 = 64 << 10;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reason {
-    FolderFilter,
-    /// A folder that was not entered.
-    WholeFolder,
-    FileFilter,
-    Time,
-    Marker,
-    Checksum,
-    Litter,
-    Hive,
-    NotAFile,
-}
-
-/// How many files each reason left out.
-#[derive(Default)]
-pub struct LeftOut(BTreeMap<Reason, u64>);
-
-pub struct Chooser<'a> {
+pub struct Chooser<'a, 'f> {
     pub store: &'a Store,
     pub reader: &'a FileReader,
     pub markers: &'a [Found],
-    /// The address of the marker that the job itself writes.
-    pub done_marker: Option<String>,
-    pub is_copy: bool,
+    pub destination: Option<&'a DestinationFiles>,
+    pub sieve: Option<&'a mut Sieve<'f>>,
     pub records: Option<&'a Records>,
     pub left_out: &'a mut LeftOut,
 }
@@ -56,25 +35,46 @@ pub fn check_window(options: &Selection) -> Result<()> {
     }
 }
 
-impl Chooser<'_> {
+impl<'a> Chooser<'a, '_> {
     /// The inputs, sorted by path.
     pub fn choose(mut self, allow_empty: bool) -> Result<Vec<Input>> {
         let (candidates, passed_over) = self.list(allow_empty)?;
         let options = &self.reader.options;
-        let is_sum = |file: &Listed| options.md5_suffix.as_ref().is_some_and(|suffix| file.path.ends_with(suffix));
-        let sums: HashMap<_, _> = candidates.iter().filter(|it| is_sum(it)).map(|it| (&*it.path, &it.entry)).collect();
+
         for file in &passed_over {
             self.leave_out(
                 file,
                 if file.entry.kind == EntryKind::Folder { Reason::WholeFolder } else { Reason::FolderFilter },
             );
         }
-        let mut inputs = Vec::with_capacity(candidates.len());
+        let mut kept = Vec::with_capacity(candidates.len());
         for file in &candidates {
-            match self.judge(file, is_sum(file))? {
-                Ok(pin) => inputs.push(self.input(file, pin, &sums)?),
+            match self.judge(file)? {
+                Ok(pin) => kept.push((file, pin)),
                 Err(reason) => self.leave_out(file, reason),
             }
+        }
+        if let Some(sieve) = &mut self.sieve {
+            kept = sieve.sift(kept, self.left_out)?;
+        }
+        let beside =
+            candidates.iter().filter(|it| self.side_role(it).is_some()).map(|it| (&*it.path, &it.entry)).collect();
+        let describer =
+            Describer { store: self.store, options, records: self.records, destination: self.destination, beside };
+        let mut inputs = Vec::with_capacity(kept.len());
+        for (file, pin) in kept {
+            let (input, companions) = describer.input(file, pin)?;
+            if let Some(sieve) = self.sieve.as_mut().filter(|sieve| sieve.puts_away()) {
+                sieve.put_away(&file.path, file.relative(), input.pin.clone(), Role::Input);
+                for (suffix, entry) in companions {
+                    let [path, relative] = [&file.path, file.relative()].map(|path| format!("{path}{suffix}"));
+                    sieve.put_away(&path, &relative, self.store.pin(&path, &entry)?, Role::Beside(file.path.clone()));
+                }
+            }
+            inputs.push(input);
+        }
+        if !inputs.is_empty() {
+            self.put_markers_away();
         }
         if inputs.is_empty() && !allow_empty {
             let paths: Vec<_> = self.sources().map(|source| self.locate(&source.to_string())).collect();
@@ -88,7 +88,50 @@ impl Chooser<'_> {
         Ok(inputs)
     }
 
-    fn sources(&self) -> impl Iterator<Item = &SourcePath> {
+    fn put_markers_away(&mut self) {
+        let folders: Vec<_> = self.sources().map(|source| path::join(&source.fixed, "")).collect();
+        let Some(sieve) = self.sieve.as_mut().filter(|sieve| !sieve.leaves_files) else { return };
+        for found in self.markers {
+            let (Marker::Present(marker), Some(pin)) = (&found.marker, &found.pin) else { continue };
+            let relative =
+                folders.iter().find_map(|folder| marker.strip_prefix(folder)).unwrap_or(path::file_name(marker));
+            sieve.put_away(marker, relative, pin.clone(), Role::Marker);
+        }
+    }
+
+    /// Set for a file that only speaks of another.
+    fn side_role(&self, file: &Listed) -> Option<Reason> {
+        let Selection { md5_suffix, control_file, .. } = &self.reader.options;
+        let roles = [
+            (md5_suffix.as_ref(), Reason::Checksum),
+            (control_file.as_ref().map(|it| &it.suffix), Reason::ControlFile),
+        ];
+        roles
+            .into_iter()
+            .find(|(suffix, _)| suffix.is_some_and(|suffix| file.path.ends_with(suffix)))
+            .map(|(_, reason)| reason)
+    }
+
+    /// `listed` has those in the folders that were entered, which that of a file named by itself is not.
+    fn recover_held_files(&mut self, source: &SourcePath, mut listed: Vec<Listed>, names_a_file: bool) -> Result<()> {
+        let Some(sieve) = self.sieve.as_mut().filter(|sieve| sieve.puts_away()) else { return Ok(()) };
+        if names_a_file {
+            let (folder, is_own) =
+                (path::parent(&source.fixed), |name: &str| name.ends_with(path::file_name(&source.fixed)));
+            let entries = self.store.list(folder)?.unwrap_or_default().into_iter();
+            listed.extend(
+                entries
+                    .filter(|entry| entry.name.starts_with(consign_manifest::HIDDEN_PREFIX) && is_own(&entry.name))
+                    .map(|entry| Listed::at_top(folder, entry)),
+            );
+        }
+        for file in listed {
+            self.store.stat(&file.path)?.into_iter().for_each(|entry| sieve.recover(&file, entry.pin));
+        }
+        Ok(())
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &'a SourcePath> + use<'a> {
         self.reader.paths.iter().filter_map(|path| path.get())
     }
 
@@ -102,7 +145,7 @@ impl Chooser<'_> {
     }
 
     /// What the paths name and what the folder filter keeps back, each sorted and without repeats.
-    fn list(&self, allow_empty: bool) -> Result<(Vec<Listed>, Vec<Listed>)> {
+    fn list(&mut self, allow_empty: bool) -> Result<(Vec<Listed>, Vec<Listed>)> {
         let options = &self.reader.options;
         let walk = Walk {
             store: self.store,
@@ -114,7 +157,15 @@ impl Chooser<'_> {
         for source in self.sources() {
             let wildcard = source.wildcard.as_deref().map(|wildcard| Matcher::wildcards([wildcard])).transpose();
             let wildcard = wildcard.map_err(|reason| Failure::new(Exit::Invalid, format!("{source}: {reason}")))?;
-            let Some(listing) = walk.list(source, wildcard.as_ref())? else {
+            let mut listing = walk.list(source, wildcard.as_ref())?;
+            let names_a_file = wildcard.is_none()
+                && listing.as_ref().is_none_or(|it| it.files.first().is_some_and(|it| it.path == source.fixed));
+            self.recover_held_files(
+                source,
+                listing.as_mut().map(|it| std::mem::take(&mut it.held)).unwrap_or_default(),
+                names_a_file,
+            )?;
+            let Some(listing) = listing else {
                 let message = format!("{} does not exist", self.locate(&source.fixed));
                 let message =
                     if wildcard.is_some() { format!("{message}, so nothing matches {source}") } else { message };
@@ -143,13 +194,18 @@ impl Chooser<'_> {
     }
 
     /// The file's pin, or why it is no input.
-    fn judge(&self, file: &Listed, is_sum: bool) -> Result<Result<Pin, Reason>> {
+    fn judge(&self, file: &Listed) -> Result<Result<Pin, Reason>> {
         let options = &self.reader.options;
         let is_marker = options.marker.as_ref().is_some_and(|wait| match file.path.strip_suffix(&wait.path) {
             Some(folder) if wait.path.starts_with('/') => folder.is_empty(),
             folder => folder.is_some_and(|folder| folder.ends_with('/')),
         });
-        let is_done = self.done_marker.as_ref().is_some_and(|done| *done == address(&self.reader.link, &file.path));
+        let is_done = self.destination.is_some_and(|files| {
+            files
+                .done_marker
+                .as_ref()
+                .is_some_and(|done| address(&files.link, done) == address(&self.reader.link, &file.path))
+        });
         if is_done && !is_marker && file.entry.pin.size > 0 {
             let message = format!("the done marker would replace the job's own input {}", self.locate(&file.path));
             return Err(Failure::new(Exit::Invalid, message).advise("Give the marker another name."));
@@ -157,13 +213,16 @@ impl Chooser<'_> {
         if is_marker || is_done {
             return Ok(Err(Reason::Marker));
         }
-        if is_sum {
-            return Ok(Err(Reason::Checksum));
+        if self.sieve.as_ref().is_some_and(|sieve| sieve.was_put_away(&file.path)) {
+            return Ok(Err(Reason::PutAway));
+        }
+        if let Some(reason) = self.side_role(file) {
+            return Ok(Err(reason));
         }
         if options.file_filter.as_ref().is_some_and(|filter| !filter.matches(&file.entry.name)) {
             return Ok(Err(Reason::FileFilter));
         }
-        if !self.is_copy && is_litter(&file.entry.name, file.entry.pin.size) && !self.asks_for_litter(file) {
+        if self.records.is_some() && is_litter(&file.entry.name, file.entry.pin.size) && !self.asks_for_litter(file) {
             return Ok(Err(Reason::Litter));
         }
         let is_named = || self.sources().any(|source| source.wildcard.is_none() && source.fixed == file.path);
@@ -178,17 +237,24 @@ impl Chooser<'_> {
             if is_named() {
                 return Err(Failure::new(Exit::NotReady, format!("{} is {oddity}", self.locate(&file.path))));
             }
-            if self.left_out.0.get(&Reason::NotAFile).is_none_or(|&count| count < 5) {
+            if self.left_out.count(Reason::NotAFile) < 5 {
                 console::warn(&format!("{} is {oddity}, and is not read", self.locate(&file.path)));
             }
             return Ok(Err(Reason::NotAFile));
         }
-        let pin = self.store.pin(&file.path, &file.entry)?;
+        let pin = match self.store.pin(&file.path, &file.entry) {
+            // Another run of this feed has just put it away.
+            Err(error)
+                if error.exit() == Exit::NotReady && self.sieve.as_ref().is_some_and(|sieve| sieve.puts_away()) =>
+            {
+                return Ok(Err(Reason::PutAway));
+            }
+            pin => pin?,
+        };
         if options.modified_from.is_none() && options.modified_before.is_none() {
             return Ok(Ok(pin));
         }
-        // An exact listing is in UTC even where the server's other commands are not.
-        let Some(modified) = file.entry.pin.modified.filter(|_| file.entry.exact).or(pin.modified) else {
+        let Some(modified) = file.modified(&pin) else {
             let message = format!("the server does not say when {} was modified", self.locate(&file.path));
             return Err(Failure::new(Exit::Storage, message).advise("Choose the files by name instead."));
         };
@@ -209,51 +275,16 @@ impl Chooser<'_> {
     }
 
     fn leave_out(&mut self, file: &Listed, reason: Reason) {
-        *self.left_out.0.entry(reason).or_default() += 1;
-        console::detail(format_args!("{} is left out {reason}", self.locate(&file.path)));
-    }
-
-    /// `sums` has each checksum file that was listed.
-    fn input(&self, file: &Listed, pin: Pin, sums: &HashMap<&str, &Entry>) -> Result<Input> {
-        let options = &self.reader.options;
-        let has_suffix = |suffix: &String| without_extension(&file.path, suffix).is_some();
-        let packing = options.packing.filter(|_| options.packed_suffix.as_ref().is_none_or(has_suffix));
-        let packing = packing.or_else(|| Packing::of_name(&file.path).filter(|_| options.packing_by_name));
-        let mut partitions = BTreeMap::new();
-        for column in self.records.iter().flat_map(|records| records.columns.given()) {
-            let Origin::Partition(name) = &column.from else { continue };
-            let missing =
-                || Failure::new(Exit::Invalid, format!("{} is in no folder `{name}=…`", self.locate(&file.path)));
-            partitions.insert(name.clone(), hive::partition_of(&file.path, name).ok_or_else(missing)?);
-        }
-        let md5 = options.md5_suffix.as_ref().map(|suffix| self.read_sum(&format!("{}{suffix}", file.path), sums));
-        let target = self.is_copy.then(|| target(file.relative(), packing, options.packed_suffix.as_deref()).into());
-        Ok(Input { path: file.path.clone(), pin, packing, md5: md5.transpose()?, target, partitions })
-    }
-
-    fn read_sum(&self, path: &str, listed: &HashMap<&str, &Entry>) -> Result<String> {
-        let entry = listed.get(path).map_or_else(|| self.store.stat(path), |&entry| Ok(Some(entry.clone())))?;
-        let not_ready =
-            |state: &str| Failure::new(Exit::NotReady, format!("the checksum {} is {state}", self.locate(path)));
-        let size = match entry.ok_or_else(|| not_ready("missing"))? {
-            Entry { kind: EntryKind::File, pin, .. } => pin.size,
-            Entry { kind: EntryKind::Folder, .. } => return Err(not_ready("a folder")),
-            Entry { kind: EntryKind::Other(oddity), .. } => return Err(not_ready(&oddity.to_string())),
-        };
-        let bytes = if size <= LARGEST_MD5_FILE { self.store.get(path)? } else { Vec::new() };
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        // md5sum starts the line with a backslash when it has escaped the name.
-        let word = text.split_whitespace().next().unwrap_or_default().trim_start_matches('\\');
-        if word.len() == 32 && word.bytes().all(|digit| digit.is_ascii_hexdigit()) {
-            return Ok(word.to_ascii_lowercase());
-        }
-        Err(Failure::new(Exit::BadData, format!("{} does not start with an MD5 sum", self.locate(path)))
-            .advise("Its first word must be 32 hex digits, as md5sum writes them."))
+        self.left_out.add(&self.reader.link.locate(&file.path), reason);
     }
 
     fn warn_of_late_inputs(&self, inputs: &[Input]) {
         for found in self.markers {
-            let (Marker::Present(marker), Some(written)) = (&found.marker, found.modified) else { continue };
+            let (Marker::Present(marker), Some(written)) =
+                (&found.marker, found.pin.as_ref().and_then(|pin| pin.modified))
+            else {
+                continue;
+            };
             // With a marker in each of several folders, each speaks for its own.
             let folder = if self.markers.len() > 1 { &marker[..=marker.rfind('/').unwrap_or(0)] } else { "/" };
             let mut late = inputs.iter().filter(|it| it.path.starts_with(folder) && it.pin.modified > Some(written));
@@ -285,46 +316,4 @@ impl Chooser<'_> {
 
 fn not_ready(message: String) -> Failure {
     Failure::new(Exit::NotReady, message).advise("Nothing was changed. If a run may find nothing, pass --allow-empty.")
-}
-
-fn without_extension<'a>(path: &'a str, extension: &str) -> Option<&'a str> {
-    let (stem, end) = path.split_at_checked(path.len().checked_sub(extension.len())?)?;
-    end.eq_ignore_ascii_case(extension).then_some(stem)
-}
-
-/// Where a copy puts a file: under its name without the compression's extension, or for an archive, in its folder.
-fn target<'a>(relative: &'a str, packing: Option<Packing>, suffix: Option<&str>) -> &'a str {
-    let extensions: &[&str] = match packing {
-        None => return relative,
-        Some(Packing::Zip | Packing::TarGz) => return relative.rsplit_once('/').map_or("", |(folder, _)| folder),
-        Some(Packing::Lzo | Packing::LzoDeflate) => &[".lzo", ".lzo_deflate"],
-        Some(packing) => packing.extensions(),
-    };
-    let stem = extensions.iter().copied().chain(suffix).find_map(|extension| without_extension(relative, extension));
-    stem.filter(|stem| !matches!(stem.rsplit('/').next(), Some("" | "." | ".."))).unwrap_or(relative)
-}
-
-impl fmt::Display for Reason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::FolderFilter | Self::WholeFolder => "by pathFilter",
-            Self::FileFilter => "by fileFilter",
-            Self::Time => "by the time filter",
-            Self::Marker => "as a marker",
-            Self::Checksum => "as a checksum",
-            Self::Litter => "as litter",
-            Self::Hive => "as empty or hidden",
-            Self::NotAFile => "as no regular file",
-        })
-    }
-}
-
-impl fmt::Display for LeftOut {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let phrase = |(reason, &count): (&Reason, &u64)| match reason {
-            Reason::WholeFolder => format!("{} left out {reason}", counted(count, "folder")),
-            _ => format!("{} left out {reason}", consign_manifest::text::grouped(count)),
-        };
-        f.write_str(&self.0.iter().map(phrase).collect::<Vec<_>>().join(", "))
-    }
 }

@@ -19,6 +19,8 @@ pub fn resolve(job: &Job, load: &DestinationTable, source: &Source) -> Result<De
             .advise("Several tables pair with the inputs in order. Write one, or one for each."));
     }
     let adds = load.statements.before().next().is_none() && load.on_conflict == OnConflict::Reject;
+    // A ledger says more than the log could.
+    let adds = adds && job.feed.as_ref().is_none_or(|feed| feed.ledger.is_none());
     let id = match source {
         _ if job.is_scheduled => LoadId::Run,
         Source::Files(files) => {

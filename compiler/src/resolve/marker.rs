@@ -3,9 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use chrono::{DateTime, Utc};
 use consign_console::Waiting;
-use consign_manifest::{Exit, Marker};
+use consign_manifest::{Exit, Marker, Pin};
 use consign_storage::{EntryKind, Store, path};
 
 use super::walk::{Listed, Walk};
@@ -18,8 +17,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 pub struct Found {
     pub marker: Marker,
-    /// When a marker that is present was written.
-    pub modified: Option<DateTime<Utc>>,
+    /// That of a marker that is present.
+    pub pin: Option<Pin>,
 }
 
 pub fn wait(store: &Store, reader: &FileReader, max_wait: Option<Duration>) -> Result<Vec<Found>> {
@@ -51,8 +50,8 @@ fn look(store: &Store, reader: &FileReader, wait: &MarkerWait) -> Result<Result<
     let mut found = Vec::new();
     for path in marker_paths(store, reader, wait)? {
         found.push(match (store.stat(&path)?, wait.until_gone) {
-            (Some(entry), false) => Found { marker: Marker::Present(path), modified: entry.pin.modified },
-            (None, true) => Found { marker: Marker::Absent(path), modified: None },
+            (Some(entry), false) => Found { marker: Marker::Present(path), pin: Some(entry.pin) },
+            (None, true) => Found { marker: Marker::Absent(path), pin: None },
             _ => return Ok(Err(path)),
         });
     }

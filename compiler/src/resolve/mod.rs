@@ -2,19 +2,23 @@
 
 mod choose;
 pub mod destination;
+pub mod feed;
+mod input;
+mod left_out;
 pub mod load;
 mod marker;
+pub mod mended;
 mod queries;
 mod walk;
 
 use std::time::Duration;
 
-pub use choose::LeftOut;
 use consign_manifest::{
-    Action, Columns, DataType, Destination, Endpoint, Exit, FieldList, Layout, Link, Manifest, Origin, Records, Source,
+    Action, Columns, DataType, Destination, Endpoint, Exit, FieldList, Link, Manifest, Origin, Records, Source,
     SourceFiles, SourceTables, Transform, VERSION, Work, WriteMode,
 };
 use consign_storage::{Secrets, Store};
+pub use left_out::LeftOut;
 
 use crate::failure::{Failure, Result};
 use crate::job::{FileReader, Job, Reader, Writer, address};
@@ -39,14 +43,37 @@ pub fn secrets_of(job: &Job) -> Secrets {
 }
 
 pub fn resolve(job: &Job, options: Options) -> Result<Resolved> {
-    let unusable = || Failure::new(Exit::Invalid, "the job has no reader or no writer that Consign runs");
-    let (mut left_out, mut work) = (LeftOut::default(), job.transfer.work.clone());
+    let (mut left_out, mut sieve) = (LeftOut::default(), feed::Sieve::open(job, &secrets_of(job))?);
     let source = match &job.transfer.reader {
-        Reader::Files(reader) => Source::Files(Box::new(source_files(job, reader, options, &mut left_out)?)),
+        Reader::Files(reader) => {
+            Source::Files(Box::new(source_files(job, reader, options, sieve.as_mut(), &mut left_out)?))
+        }
         Reader::Tables(reader) => Source::Tables(Box::new(queries::resolve(job, reader)?)),
         Reader::Generated(generated) => Source::Generated(generated.clone()),
         Reader::Unusable => return Err(unusable()),
     };
+    Ok(Resolved { manifest: manifest(job, source, sieve.map(feed::Sieve::finish))?, left_out })
+}
+
+fn unusable() -> Failure {
+    Failure::new(Exit::Invalid, "the job has no reader or no writer that Consign runs")
+}
+
+/// One with no inputs, for work on the destination alone.
+pub fn without_source(job: &Job) -> Result<Manifest> {
+    let source = SourceFiles::new(Link::local("/"), Vec::new());
+    let ledger = job.feed.as_ref().and_then(|feed| feed.ledger.as_ref()).map(|place| consign_manifest::LedgerUse {
+        name: place.name.clone(),
+        folder: place.folder.clone(),
+        generation: 0,
+        departures: Vec::new(),
+        leftovers: Vec::new(),
+    });
+    manifest(job, Source::Files(source.into()), Some(consign_manifest::Feed { min_records: 0, ledger }))
+}
+
+fn manifest(job: &Job, source: Source, feed: Option<consign_manifest::Feed>) -> Result<Manifest> {
+    let mut work = job.transfer.work.clone();
     let destination = match &job.transfer.writer {
         Writer::Files(writer) => Destination::Files(Box::new(writer.files.clone())),
         Writer::Table(writer) => Destination::Table(Box::new(load::resolve(job, &writer.load, &source)?)),
@@ -67,19 +94,21 @@ pub fn resolve(job: &Job, options: Options) -> Result<Resolved> {
             )?;
         }
     }
-    let manifest = Manifest {
+    // Each load of a feed is a run of its own, whatever its logical time.
+    let generation = feed.as_ref().and_then(|feed| feed.ledger.as_ref()).map(|ledger| ledger.generation);
+    Ok(Manifest {
+        feed,
         version: VERSION,
         name: job.name.clone(),
         logical_time: job.logical_time,
         zone: job.zone,
         parameters: job.parameters.clone(),
-        run_id: run_id(job),
+        run_id: generation.map_or(run_id(job), |generation| Manifest::run_id_of(&(run_id(job), generation))),
         source,
         work,
         destination,
         speed: job.transfer.speed.clone(),
-    };
-    Ok(Resolved { manifest, left_out })
+    })
 }
 
 /// Checks the job's columns against those of its queries, and has the binary ones written as Base64 if it says so.
@@ -112,25 +141,48 @@ fn fit_to_tables(records: &mut Records, tables: &SourceTables, base64: bool) -> 
     Ok(())
 }
 
-fn source_files(job: &Job, reader: &FileReader, options: Options, left_out: &mut LeftOut) -> Result<SourceFiles> {
+fn source_files(
+    job: &Job,
+    reader: &FileReader,
+    options: Options,
+    mut sieve: Option<&mut feed::Sieve>,
+    left_out: &mut LeftOut,
+) -> Result<SourceFiles> {
     choose::check_window(&reader.options)?;
     let store = Store::open(&reader.link, &secrets_of(job))?;
-    let markers = marker::wait(&store, reader, options.max_wait)?;
-    let destination = job.transfer.file_writer().map(|writer| &writer.files);
-    let chooser = choose::Chooser {
-        store: &store,
-        reader,
-        markers: &markers,
-        done_marker: destination.and_then(|files| Some(address(&files.link, files.done_marker.as_ref()?))),
-        is_copy: destination.is_some_and(|files| files.layout == Layout::Tree),
-        records: job.transfer.records(),
-        left_out,
+    let (destination, records) = (job.transfer.file_writer().map(|writer| &writer.files), job.transfer.records());
+    let has_ledger = sieve.as_ref().is_some_and(|sieve| sieve.name().is_some());
+    let allow_empty = options.allow_empty || reader.options.allow_empty || has_ledger;
+    let choose = |markers: &[marker::Found], sieve: Option<&mut feed::Sieve>, left_out: &mut LeftOut| {
+        choose::Chooser { store: &store, reader, markers, destination, sieve, records, left_out }.choose(allow_empty)
     };
-    let inputs = chooser.choose(options.allow_empty || reader.options.allow_empty)?;
+    // A poll that has nothing to load waits for no marker.
+    let is_idle = || {
+        let is_unready =
+            has_ledger && marker::wait(&store, reader, Some(Duration::ZERO)).is_err_and(|it| it.exit == Exit::NotReady);
+        is_unready
+            && feed::Sieve::open(job, &secrets_of(job))
+                .and_then(|mut own| choose(&[], own.as_mut(), &mut LeftOut::default()))
+                .is_ok_and(|it| it.is_empty())
+    };
+    let (markers, inputs) = if sieve.as_ref().is_some_and(|sieve| sieve.has_stale_marker()) || is_idle() {
+        choose(&[], sieve.as_deref_mut(), left_out).ok();
+        sieve.into_iter().for_each(feed::Sieve::load_nothing);
+        (Vec::new(), Vec::new())
+    } else {
+        let markers = marker::wait(&store, reader, options.max_wait)?;
+        choose(&markers, sieve, left_out).map(|inputs| (markers, inputs))?
+    };
     let mut link = reader.link.clone();
     pin_host_key(&mut link, &store)?;
     let member_filter = reader.options.member_filter.as_ref().map(|filter| filter.as_regex().into());
-    Ok(SourceFiles { link, markers: markers.into_iter().map(|found| found.marker).collect(), inputs, member_filter })
+    let markers = markers.into_iter().map(|found| found.marker).collect();
+    Ok(SourceFiles {
+        markers,
+        member_filter,
+        decrypt: reader.options.decrypt.clone(),
+        ..SourceFiles::new(link, inputs)
+    })
 }
 
 /// Records the key that `known_hosts` vouched for, so that the manifest runs on machines that lack that file.

@@ -23,6 +23,8 @@ pub struct Listing {
     pub files: Vec<Listed>,
     /// The files, and the folders that were not entered, that the folder filter leaves out.
     pub filtered: Vec<Listed>,
+    /// What feeds have set aside.
+    pub held: Vec<Listed>,
 }
 
 pub struct Walk<'a> {
@@ -41,6 +43,17 @@ struct Gate<'a> {
 }
 
 impl Listed {
+    /// An exact listing is in UTC even where the server's other commands are not.
+    pub fn modified(&self, pin: &consign_manifest::Pin) -> Option<chrono::DateTime<chrono::Utc>> {
+        self.entry.pin.modified.filter(|_| self.entry.exact).or(pin.modified)
+    }
+
+    /// A file that a source path names itself, or one beside that.
+    pub fn at_top(folder: &str, entry: Entry) -> Self {
+        let path = path::join(folder, &entry.name);
+        Self { relative_start: path.len() - entry.name.len(), path, entry }
+    }
+
     /// Its path from the source folder.
     pub fn relative(&self) -> &str {
         &self.path[self.relative_start..]
@@ -95,7 +108,9 @@ impl Walk<'_> {
             };
             for entry in entries {
                 if let Some(rest) = entry.name.strip_prefix(HIDDEN_PREFIX) {
-                    if !rest.starts_with('-') {
+                    if rest.starts_with("-held-") {
+                        listing.held.push(Listed { path: path::join(&folder, &entry.name), relative_start, entry });
+                    } else if !rest.starts_with('-') {
                         let place = self.store.link().locate(&path::join(&folder, &entry.name));
                         console::warn(&format!(
                             "{place} is not read: names that start with {HIDDEN_PREFIX} are reserved"

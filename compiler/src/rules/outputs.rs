@@ -21,6 +21,13 @@ rules! {
         wrong: "from: {inputDirectory: /data}\nto: {outputDirectory: /data/out}",
         right: "from: {inputDirectory: /data/in}\nto: {outputDirectory: /data/out}",
     }
+    WANDERING_LEDGER = Error "wandering-ledger" {
+        summary: "A feed's ledger would be in another place each day",
+        why: "Each day's run would find an empty ledger, and load every file again. Without `once` this is a warning, since \
+              only a file that could not be put away is then at risk.",
+        wrong: "to: {outputDirectory: '/lake/${bizdate}'}\nfeed: {once: true}",
+        right: "to: {outputDirectory: '/lake/${bizdate}'}\nfeed: {once: true, ledger: /lake}",
+    }
     OUTPUT_CLASH = Warning "output-clash" {
         summary: "Two jobs write the same output, or one's `truncate` covers the other's",
         why: "Whichever runs later removes the other's files, or fails on them. `truncate` goes by the start of the \

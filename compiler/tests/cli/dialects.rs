@@ -7,7 +7,9 @@ use crate::sandbox::{Sandbox, cdm, constants, dataworks, datax};
 const DATE: [&str; 2] = ["--bizdate", "20240301"];
 
 fn records(job: impl ToString) -> Value {
-    Sandbox::with(&["in/a"]).manifest(job, &[])["work"]["records"].take()
+    let sandbox = Sandbox::new();
+    sandbox.put("in/a", "1");
+    sandbox.manifest(job, &[])["work"]["records"].take()
 }
 
 #[test]

@@ -3,6 +3,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use consign_manifest::text::printable;
 
+use serde_json::{Value, json};
+
 use crate::style::{Tone, is_coloured, paint};
 
 const MOST_WARNINGS: usize = 10;
@@ -14,7 +16,15 @@ pub enum Level {
     Verbose,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    /// One object a line, with `time`, `level`, `message` and the event's own fields
+    Json,
+}
+
 static LEVEL: OnceLock<Level> = OnceLock::new();
+static FORMAT: OnceLock<Format> = OnceLock::new();
 
 /// Lines are printed above it.
 pub(crate) static BAR: Mutex<Option<indicatif::ProgressBar>> = Mutex::new(None);
@@ -31,25 +41,50 @@ pub fn level() -> Level {
     LEVEL.get().copied().unwrap_or(Level::Normal)
 }
 
+pub fn set_format(format: Format) {
+    FORMAT.get_or_init(|| format);
+}
+
+pub fn is_json() -> bool {
+    FORMAT.get() == Some(&Format::Json)
+}
+
+/// Logs an event as JSON, or else writes `text`.
+pub fn event(level: &str, message: &str, mut fields: Value, text: impl FnOnce() -> String) {
+    if !is_json() {
+        return write(&text());
+    }
+    let time = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Millis, true);
+    (fields["time"], fields["level"], fields["message"]) = (time.into(), level.into(), printable(message).into());
+    write(&format!("{fields}\n"));
+}
+
 /// One line for `--verbose`.
 pub fn detail(message: impl std::fmt::Display) {
     if level() == Level::Verbose {
-        always(&format!("  {}\n", printable(&message.to_string())));
+        let message = message.to_string();
+        event("debug", &message, json!({}), || format!("  {}\n", printable(&message)));
     }
 }
 
 pub fn info(message: impl AsRef<str>) {
-    inform(&format!("{}\n", printable(message.as_ref())));
+    info_with(message.as_ref(), json!({}));
+}
+
+pub fn info_with(message: &str, fields: Value) {
+    if level() != Level::Quiet {
+        event("info", message, fields, || format!("{}\n", printable(message)));
+    }
 }
 
 pub fn note(message: &str) {
     if level() != Level::Quiet {
-        labelled("note", Tone::Note, message);
+        event("info", message, json!({}), || labelled("note", Tone::Note, message));
     }
 }
 
 pub fn warn(message: &str) {
-    labelled("warning", Tone::Warning, message);
+    event("warning", message, json!({}), || labelled("warning", Tone::Warning, message));
 }
 
 /// For what may come up once for each of thousands of files: each is printed once, and only the first few.
@@ -62,15 +97,16 @@ pub fn warn_sparingly(message: String) {
     }
 }
 
-pub fn rejected(message: &str) {
-    labelled("rejected", Tone::Warning, message);
+pub fn rejected(message: &str, fields: Value) {
+    event("warning", message, fields, || labelled("rejected", Tone::Warning, message));
 }
 
 /// `advice` says what happened to the data, and what to do.
-pub fn error(message: &str, advice: Option<&str>) {
+pub fn error(message: &str, advice: Option<&str>, mut fields: Value) {
     bar().inspect(|bar| bar.finish_and_clear());
-    labelled("error", Tone::Error, message);
-    advice.inspect(|advice| always(&format!("  {}\n", printable(advice))));
+    fields["advice"] = advice.into();
+    let lines = advice.into_iter().flat_map(str::lines).map(|line| format!("  {}\n", printable(line)));
+    event("error", message, fields, || labelled("error", Tone::Error, message) + &lines.collect::<String>());
 }
 
 /// As [`always`], unless `--quiet`.
@@ -80,14 +116,21 @@ pub fn inform(text: &str) {
     }
 }
 
-/// Writes whole lines that are safe to print already. A closed standard error stops nothing.
+/// Writes whole lines that are safe to print already.
 pub fn always(text: &str) {
+    if let Some(first) = text.lines().find(|line| !line.is_empty()) {
+        event("info", first, json!({"lines": text.lines().collect::<Vec<_>>()}), || text.into());
+    }
+}
+
+/// A closed standard error stops nothing.
+fn write(text: &str) {
     let write = || drop(io::stderr().write_all(text.as_bytes()));
     bar().map_or_else(write, |bar| bar.suspend(write));
 }
 
-fn labelled(label: &str, tone: Tone, message: &str) {
-    always(&format!("{}: {}\n", paint(label, tone, is_coloured(&io::stderr())), printable(message)));
+fn labelled(label: &str, tone: Tone, message: &str) -> String {
+    format!("{}: {}\n", paint(label, tone, is_coloured(&io::stderr())), printable(message))
 }
 
 fn bar() -> Option<indicatif::ProgressBar> {

@@ -25,7 +25,7 @@ impl Bar {
     }
 
     fn shown(bar: ProgressBar) -> Option<Self> {
-        let is_watched = level() != Level::Quiet && io::stderr().is_terminal();
+        let is_watched = level() != Level::Quiet && !crate::messages::is_json() && io::stderr().is_terminal();
         is_watched.then(|| Self(BAR.lock().unwrap_or_else(PoisonError::into_inner).insert(bar).clone()))
     }
 

@@ -20,7 +20,7 @@ pub struct Database {
 /// Dropping it rolls back whatever was not committed.
 pub struct Connection {
     pub(crate) driver: Box<dyn Driver>,
-    pub(crate) engine: Engine,
+    pub engine: Engine,
     clock: Clock,
     place: String,
 }
@@ -204,7 +204,7 @@ impl Connection {
     }
 
     /// Makes one of Consign's own tables, unless it is there or another run makes it first.
-    pub(crate) fn ensure_table(&mut self, table: &TableName, columns: &str) -> Result<()> {
+    pub fn ensure_table(&mut self, table: &TableName, columns: &str) -> Result<()> {
         let name = self.engine.table(table);
         let look = format!("SELECT 1 FROM {name} WHERE 1 = 0");
         let options = if self.engine == Engine::MySql {
@@ -220,14 +220,14 @@ impl Connection {
     }
 
     /// For Consign's own statements within a transaction, with `?` for each value.
-    pub(crate) fn change(&mut self, sql: &str, values: &[&str]) -> Result<u64> {
+    pub fn change(&mut self, sql: &str, values: &[&str]) -> Result<u64> {
         let cells: Vec<_> = values.iter().map(|value| Some(value.as_bytes().into())).collect();
         self.driver
             .change(&self.numbered(sql), &cells, false)
             .map_err(|error| self.failed("keep Consign's own notes", error))
     }
 
-    pub(crate) fn ask(&mut self, sql: &str, values: &[&str]) -> Result<Vec<Vec<String>>> {
+    pub fn ask(&mut self, sql: &str, values: &[&str]) -> Result<Vec<Vec<String>>> {
         self.driver.ask(&self.numbered(sql), values).map_err(|error| self.failed("read Consign's own notes", error))
     }
 

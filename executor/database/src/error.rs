@@ -41,6 +41,10 @@ impl Error {
         Self { message: format!("cannot {}: {}", printable(&action.to_string()), self.message), ..self }
     }
 
+    pub fn is_retryable(&self) -> bool {
+        self.kind == Kind::Transient
+    }
+
     pub fn exit(&self) -> Exit {
         match self.kind {
             Kind::Invalid | Kind::NoTable => Exit::Invalid,

@@ -23,6 +23,9 @@ manifest_types! {
         pub md5_files: bool,
         /// The absolute path of an empty file that is written last.
         pub done_marker: Option<String>,
+        /// The absolute path of the OpenPGP public key that each output is encrypted to.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub encrypt: Option<String>,
     }
 
     pub enum Layout {

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, FixedOffset};
 
 use crate::value::Zone;
-use crate::{Destination, Records, Source, manifest_types};
+use crate::{Destination, Feed, LedgerUse, Records, Source, manifest_types};
 
 /// The manifest format that this build writes, and the newest that it runs.
 pub const VERSION: u32 = 1;
@@ -31,6 +31,8 @@ manifest_types! {
         pub destination: Destination,
         /// How fast it may go.
         pub speed: Speed,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub feed: Option<Feed>,
     }
 
     pub enum Work {
@@ -58,6 +60,9 @@ manifest_types! {
 }
 
 impl Manifest {
+    pub fn ledger(&self) -> Option<&LedgerUse> {
+        self.feed.as_ref()?.ledger.as_ref()
+    }
     /// Unset in a copy.
     pub fn records(&self) -> Option<&Records> {
         if let Work::Records(records) = &self.work { Some(records) } else { None }

@@ -10,6 +10,9 @@ manifest_types! {
         pub transforms: Vec<Transform>,
         pub output: Output,
         pub error_limit: ErrorLimit,
+        /// What a trailer or a control file gives the sum of.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub summed: Option<Column>,
     }
 
     pub enum InputFormat {
@@ -23,6 +26,15 @@ manifest_types! {
             int96: Option<Int96>,
         },
         Orc,
+        Excel(Excel),
+    }
+
+    pub struct Excel {
+        /// Unset: the first.
+        pub sheet: Option<String>,
+        /// Rows above the header, empty ones included.
+        pub skip_lines: u64,
+        pub header: Header,
     }
 
     pub struct Delimited {
@@ -42,12 +54,33 @@ manifest_types! {
         pub comment: Option<char>,
         /// A field with this text is null.
         pub null: Option<String>,
+        /// Lines at the end, above any trailer, that are no records. Empty ones below them do not count.
+        #[serde(default, skip_serializing_if = "crate::is_unused")]
+        pub footer_lines: u64,
+        /// A regular expression for the whole last line, with any of the groups `records`, `bytes` and `sum`.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub trailer: Option<String>,
     }
 
     pub enum Fields {
         Separated(Separated),
         /// Each group of this regular expression is a field. It must match the whole line.
         Regex(String),
+        Fixed(Fixed),
+    }
+
+    pub struct Fixed {
+        /// Places are counted in bytes of the file's encoding, and not in characters.
+        pub in_bytes: bool,
+        pub fields: Vec<FixedField>,
+    }
+
+    pub struct FixedField {
+        /// From 0.
+        pub start: usize,
+        pub width: usize,
+        /// The digits after an implied decimal point.
+        pub scale: usize,
     }
 
     pub struct Separated {
@@ -185,7 +218,13 @@ manifest_types! {
 impl InputFormat {
     /// Whether its fields have names.
     pub fn has_names(&self) -> bool {
-        !matches!(self, Self::Delimited(text) if text.header != Header::Names)
+        !matches!(self, Self::Delimited(Delimited { header, .. }) | Self::Excel(Excel { header, .. }) if *header != Header::Names)
+    }
+}
+
+impl Records {
+    pub fn new(input: Option<InputFormat>, columns: Columns, output: Output, error_limit: ErrorLimit) -> Self {
+        Self { input, columns, transforms: Vec::new(), output, error_limit, summed: None }
     }
 }
 

@@ -1,22 +1,78 @@
 use std::ops::AddAssign;
 
+use chrono::{DateTime, FixedOffset, Utc};
 use serde::{Deserialize, Serialize};
 
 /// What one run of a manifest did.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
 pub struct Report {
     pub status: Status,
     /// Why the run failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     pub records: Counts,
-    /// The inputs that were read to their end.
+    /// The inputs. After a failure, one that was not read to its end counts no records.
     pub inputs: Vec<FileReport>,
     /// The files that were published, without markers. A shard lists the files that it staged.
     pub outputs: Vec<FileReport>,
     /// The files that were removed because this run replaces them.
     pub deleted: Vec<String>,
+    /// The files at the source that were moved or deleted.
+    #[serde(default)]
+    pub put_away: Vec<PutAway>,
+    /// Why records were rejected, the commonest reason first.
+    #[serde(default)]
+    pub rejects: Vec<RejectGroup>,
+    #[serde(flatten)]
+    pub run: RunFacts,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", default)]
+pub struct RunFacts {
+    pub job: Option<String>,
+    pub logical_time: Option<DateTime<FixedOffset>>,
+    /// It is in the names of the outputs.
+    pub transfer_id: Option<String>,
+    pub started_at: Option<DateTime<Utc>>,
+    /// Null until the run has ended, as is `exit`.
+    pub finished_at: Option<DateTime<Utc>>,
+    pub exit: Option<u8>,
+    /// Whether the output is committed and visible. It may be so in a failed run.
+    pub published: bool,
+    /// Whether the job, compiled and run again as it is, may succeed.
+    pub retryable: bool,
+    /// The run stopped before it had read everything, so the counts are only those so far.
+    pub partial: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct PutAway {
+    pub path: String,
+    /// Null if it was deleted.
+    pub to: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct RejectGroup {
+    /// The name or the index of the column at fault, if one is.
+    pub column: Option<String>,
+    /// With `…` for the value.
+    pub reason: String,
+    pub count: u64,
+    pub first: RejectPlace,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct RejectPlace {
+    pub file: String,
+    pub line: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

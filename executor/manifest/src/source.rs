@@ -2,7 +2,7 @@ use std::collections::BTreeMap;
 
 use chrono::{DateTime, NaiveDateTime, Utc};
 
-use crate::{Link, SourceTables, manifest_types};
+use crate::{Link, Secret, SourceTables, manifest_types};
 
 manifest_types! {
     pub enum Source {
@@ -20,6 +20,30 @@ manifest_types! {
         /// Only the members of archives whose path or name this regular expression matches are read.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub member_filter: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub decrypt: Option<Decrypt>,
+        /// Set if the input is a rejects file, whose records are read as those of the job's own source would be.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub mended: Option<Mended>,
+    }
+
+    pub struct Mended {
+        /// Those of that source, if it is a table.
+        pub columns: Vec<crate::TypedColumn>,
+    }
+
+    /// The OpenPGP key that the inputs are encrypted to.
+    pub struct Decrypt {
+        pub private_key: Secret,
+        pub passphrase: Option<Secret>,
+    }
+
+    /// What a trailer or a control file says of a file.
+    pub struct Totals {
+        pub records: Option<u64>,
+        pub bytes: Option<u64>,
+        /// In decimal.
+        pub sum: Option<String>,
     }
 
     /// A file that says whether the source is ready.
@@ -46,6 +70,9 @@ manifest_types! {
         /// The values of the folders `name=value` above it that columns ask for.
         #[serde(default, skip_serializing_if = "crate::is_unused")]
         pub partitions: BTreeMap<String, Option<String>>,
+        /// From its control file.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub totals: Option<Totals>,
     }
 
     /// Tells one version of a file from another.
@@ -90,6 +117,33 @@ manifest_types! {
         Date { earliest: NaiveDateTime, latest: NaiveDateTime },
         /// The weights of the two values.
         Boolean { falses: u32, trues: u32 },
+    }
+}
+
+impl SourceFiles {
+    pub fn new(link: Link, inputs: Vec<Input>) -> Self {
+        Self { link, markers: Vec::new(), inputs, member_filter: None, decrypt: None, mended: None }
+    }
+}
+
+impl Totals {
+    /// From the groups `records`, `bytes` and `sum`. The error is the text that is no count.
+    pub fn of<'a>(group: impl Fn(&str) -> Option<&'a str>) -> Result<Self, &'a str> {
+        let count = |name| group(name).map(|text| text.trim().replace(',', "").parse().map_err(|_| text)).transpose();
+        Ok(Self {
+            records: count("records")?,
+            bytes: count("bytes")?,
+            sum: group("sum").map(|text| text.trim().into()),
+        })
+    }
+}
+
+impl Pin {
+    /// As far as both tell. An ETag settles it, since object stores round the time in several ways.
+    pub fn is_same(&self, other: &Self) -> bool {
+        let by_time = || self.modified.zip(other.modified).is_none_or(|(one, other)| one == other);
+        self.size == other.size
+            && self.etag.as_ref().zip(other.etag.as_ref()).map_or_else(by_time, |(one, other)| one == other)
     }
 }
 
@@ -141,6 +195,10 @@ impl Source {
             Self::Tables(tables) => tables.inputs.len(),
             Self::Generated(generated) => generated.channels,
         }
+    }
+
+    pub fn mended(&self) -> Option<&Mended> {
+        if let Self::Files(files) = self { files.mended.as_ref() } else { None }
     }
 
     /// Its inputs, if they are files.

@@ -5,7 +5,7 @@ use super::Fate;
 use super::recipe::{Binding, Pick, Place, Recipe};
 use crate::encode::{Chunk, Marks};
 use crate::notice::{Notice, Notices};
-use crate::value::{Arena, Cast, Refusal, Value};
+use crate::value::{Arena, Cast, Refusal, Sum, Value};
 
 /// The outcome of a run of consecutive records.
 #[derive(Default)]
@@ -14,6 +14,10 @@ pub struct Batch {
     pub counts: Counts,
     pub rejects: Vec<Reject>,
     pub notices: Notices,
+    /// Of the column that a trailer or a control file speaks of, in rejected records too.
+    pub sum: Sum,
+    /// In a file's first batch: its header, if that is not the first file's.
+    pub header: Option<Vec<String>>,
 }
 
 pub struct Reject {
@@ -45,6 +49,9 @@ impl<'a> BatchBuilder<'a> {
     #[inline]
     pub fn add(&mut self, fields: &[Value<'a>]) -> Result<(), Refusal> {
         let recipe = self.binding.recipe;
+        if let Some(pick) = &self.binding.summed {
+            self.add_to_sum(pick, fields);
+        }
         if self.convert(fields)? == Fate::Filtered {
             self.batch.counts.filtered += 1;
         } else {
@@ -55,6 +62,17 @@ impl<'a> BatchBuilder<'a> {
             }
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn add_to_sum(&mut self, pick: &Pick, fields: &[Value<'a>]) {
+        let (Place::Field(index), Some(cast), mut number) = (&pick.from, pick.cast, Value::Null) else { return };
+        if let Some(Value::Text(text)) = fields.get(*index)
+            && cast.apply(&Value::Text(text.trim_ascii()), self.arena, &mut number)
+            && let Value::Double(digits) = number
+        {
+            self.batch.sum.add(Sum::of(digits).unwrap_or_default());
+        }
     }
 
     /// Accounts for a record. Its line and its text are asked for only if they are needed.

@@ -4,7 +4,7 @@ mod batch;
 mod recipe;
 mod transform;
 
-pub use batch::{Batch, BatchBuilder};
+pub use batch::{Batch, BatchBuilder, Reject};
 pub use recipe::{Binding, Facts, Key, Recipe};
 
 /// What becomes of a record that is not rejected.

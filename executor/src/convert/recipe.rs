@@ -12,6 +12,7 @@ use crate::value::{Arena, Cast, Refusal, Value};
 /// Everything that happens to a record after it is decoded, compiled once for the whole job.
 pub struct Recipe<'m> {
     columns: Vec<(&'m Column, Cast)>,
+    summed: Option<(&'m Column, Cast)>,
     /// Every field comes before those, as it is.
     takes_every_field: bool,
     /// Spaces were kept around the fields, but they do not make ` 5` any less a number.
@@ -51,6 +52,7 @@ pub struct Binding<'r> {
     /// Whatever fields a record has are its first columns.
     pub(super) starts_with_fields: bool,
     pub(super) picks: Vec<Pick<'r>>,
+    pub(super) summed: Option<Pick<'r>>,
 }
 
 pub(super) struct Pick<'r> {
@@ -79,9 +81,10 @@ impl<'m> Recipe<'m> {
             .map(|(at, format)| Ok((at, DateWriter::new(format, zone).map_err(Error::bad_manifest)?)))
             .collect::<Result<_>>()?;
         let dates_as_text = matches!(records.columns, Columns::All { dates_as_text: true, .. })
-            && matches!(records.input, Some(InputFormat::Parquet { .. } | InputFormat::Orc));
+            && matches!(records.input, Some(InputFormat::Parquet { .. } | InputFormat::Orc | InputFormat::Excel(_)));
         Ok(Self {
             columns: records.columns.given().iter().map(cast).collect::<Result<_>>()?,
+            summed: records.summed.as_ref().map(cast).transpose()?,
             takes_every_field: listed.is_none(),
             trims_typed_fields: matches!(&records.input, Some(InputFormat::Delimited(text))
                 if !matches!(&text.fields, Fields::Separated(fields) if fields.trim)),
@@ -134,7 +137,7 @@ impl<'m> Recipe<'m> {
         };
         let leading = 0..field_count.filter(|_| self.takes_every_field).unwrap_or(0);
         let mut picks: Vec<_> = leading.map(|index| field(Key::Index(index), None)).collect::<Result<_>>()?;
-        for (column, cast) in &self.columns {
+        for (column, cast) in self.columns.iter().chain(&self.summed) {
             picks.push(match &column.from {
                 Origin::Index(index) => field(Key::Index(*index), Some(cast)),
                 Origin::Name(name) => field(Key::Name(name), Some(cast)),
@@ -146,7 +149,8 @@ impl<'m> Recipe<'m> {
                 }
             }?);
         }
-        Ok(Binding { recipe: self, starts_with_fields: self.takes_every_field && field_count.is_none(), picks })
+        let summed = self.summed.as_ref().and_then(|_| picks.pop());
+        Ok(Binding { recipe: self, summed, starts_with_fields: self.takes_every_field && field_count.is_none(), picks })
     }
 
     /// What is done to the columns once they are typed.

@@ -3,10 +3,16 @@
 #[cfg(feature = "columnar")]
 mod columnar;
 pub mod delimited;
+#[cfg(feature = "excel")]
+mod excel;
+#[cfg(any(feature = "columnar", feature = "excel"))]
+mod guard;
 pub mod json;
 
+pub mod listed;
 pub mod rows;
 mod strays;
+pub mod totals;
 
 use consign_manifest::{FieldList, Input, InputFormat, OutputFormat, OutputHeader, Records};
 
@@ -40,6 +46,8 @@ impl<'a> Context<'a> {
 pub enum Decoder<'m> {
     Delimited(Box<delimited::DelimitedReader<'m>>),
     Json(json::JsonReader<'m>),
+    #[cfg(feature = "excel")]
+    Excel(excel::ExcelReader<'m>),
     #[cfg(feature = "columnar")]
     Columnar(columnar::ColumnarReader<'m>),
 }
@@ -58,6 +66,10 @@ impl<'m> Decoder<'m> {
         match format {
             InputFormat::Delimited(format) => Ok(Self::Delimited(delimited::DelimitedReader::new(format)?.into())),
             InputFormat::Json(format) => Ok(Self::Json(json::JsonReader::new(format)?)),
+            #[cfg(feature = "excel")]
+            InputFormat::Excel(format) => Ok(Self::Excel(excel::ExcelReader(format))),
+            #[cfg(not(feature = "excel"))]
+            InputFormat::Excel(_) => Err(Error::lacks("excel")),
             #[cfg(feature = "columnar")]
             format => Ok(Self::Columnar(columnar::ColumnarReader {
                 format,
@@ -88,6 +100,12 @@ impl<'m> Decoder<'m> {
             Self::Json(reader) => {
                 source.peek(input, &mut |file| learn(named(reader.field_names(file.label, file.bytes)?)))
             }
+            #[cfg(feature = "excel")]
+            Self::Excel(reader) if reader.0.header != consign_manifest::Header::Names => Ok(()),
+            #[cfg(feature = "excel")]
+            Self::Excel(reader) => source.read_indexed(input, crate::read::Purpose::Peek, &mut |label, _, file| {
+                learn(named(reader.field_names(label, file)?))
+            }),
             #[cfg(feature = "columnar")]
             Self::Columnar(reader) if !reader.named_output => Ok(()),
             #[cfg(feature = "columnar")]
@@ -121,6 +139,12 @@ impl<'m> Decoder<'m> {
             }
             Self::Json(reader) => {
                 source.read(input, &mut |file| reader.decode(context.of(file.label, file.path), file.bytes, emit))
+            }
+            #[cfg(feature = "excel")]
+            Self::Excel(reader) => {
+                source.read_indexed(input, crate::read::Purpose::Read, &mut |label, member, file| {
+                    reader.decode(context.of(label, member), file, emit)
+                })
             }
             #[cfg(feature = "columnar")]
             Self::Columnar(reader) => {

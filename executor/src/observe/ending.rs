@@ -2,22 +2,33 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
-use std::time::Instant;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use chrono::{DateTime, Utc};
 
 use consign_console as console;
 use consign_manifest::text::{counted, grouped, size};
-use consign_manifest::{Exit, Report, Status};
+use consign_manifest::{Exit, FileReport, Manifest, Report, RunFacts, Status};
+use serde_json::json;
 
 use super::{Phase, Tally};
 use crate::error::{Error, Result};
+use crate::options::Options;
 use crate::parallel::lock;
 use crate::scratch::Scratch;
 
 /// As a shell reports a program that SIGPIPE ended.
 const OUTPUT_CLOSED: u8 = 141;
 
-const RERUN: &str = " Run the same manifest again to go on from here.";
+const SHOWN_REASONS: usize = 10;
+
+/// The command that runs this again.
+pub enum Retry {
+    Compiles(String),
+    /// The same manifest.
+    Executes(String),
+    Unknown,
+}
 
 /// A run that succeeded.
 pub struct Done {
@@ -40,14 +51,52 @@ impl Done {
 pub struct Ending {
     pub(super) tally: Arc<Tally>,
     report_path: Option<PathBuf>,
-    started: Instant,
+    rejects_path: Option<PathBuf>,
+    metrics_path: Option<PathBuf>,
+    retry: Retry,
+    started: DateTime<Utc>,
+    /// What the manifest says of the run, and its inputs.
+    known: OnceLock<(RunFacts, Vec<FileReport>)>,
     /// The run and a signal may both try to end the process.
     ended: Mutex<bool>,
 }
 
 impl Ending {
-    pub fn new(tally: Arc<Tally>, report_path: Option<PathBuf>) -> Self {
-        Self { tally, report_path, started: Instant::now(), ended: Mutex::new(false) }
+    pub fn new(tally: Arc<Tally>, options: &Options, retry: Retry) -> Self {
+        let [report_path, rejects_path, metrics_path] =
+            [&options.report, &options.rejects, &options.metrics].map(Clone::clone);
+        Self {
+            tally,
+            report_path,
+            rejects_path,
+            metrics_path,
+            retry,
+            started: Utc::now(),
+            known: OnceLock::new(),
+            ended: false.into(),
+        }
+    }
+
+    pub fn introduce(&self, manifest: &Manifest) {
+        let (job, transfer_id) = (Some(manifest.name.clone()), Some(manifest.transfer_id().to_string()));
+        let facts = RunFacts { job, transfer_id, logical_time: Some(manifest.logical_time), ..RunFacts::default() };
+        let size = |piece: usize| manifest.source.files().get(piece).map_or(0, |input| input.pin.size);
+        let input = |piece| FileReport { path: manifest.source.label(piece), bytes: size(piece), records: 0 };
+        self.known.get_or_init(|| (facts, (0..manifest.source.pieces()).map(input).collect()));
+    }
+
+    /// Adds what only the ending knows.
+    fn completed(&self, mut report: Report, exit: Option<u8>) -> Report {
+        let (facts, inputs) = self.known.get().cloned().unwrap_or_default();
+        let RunFacts { published, retryable, partial, .. } = report.run;
+        let (started_at, finished_at) = (Some(self.started), exit.map(|_| Utc::now()));
+        report.run = RunFacts { started_at, finished_at, exit, published, retryable, partial, ..facts };
+        if exit != Some(0) {
+            let mut read: std::collections::HashMap<_, _> =
+                report.inputs.drain(..).map(|it| (it.path.clone(), it)).collect();
+            report.inputs = inputs.into_iter().map(|input| read.remove(&input.path).unwrap_or(input)).collect();
+        }
+        report
     }
 
     /// Finds out early whether the report can be written, and keeps a crash from leaving an earlier success there.
@@ -56,7 +105,10 @@ impl Ending {
         if self.report_path.as_ref().is_some_and(|path| is_stream(path) || path.starts_with("/dev")) {
             return Ok(());
         }
-        self.write_report(&Report { error: Some("the run has not ended".into()), ..Report::default() })
+        let run = RunFacts { retryable: true, partial: true, ..RunFacts::default() };
+        self.write_report(
+            &self.completed(Report { error: Some("the run has not ended".into()), run, ..Report::default() }, None),
+        )
     }
 
     /// Returns the exit code.
@@ -64,18 +116,21 @@ impl Ending {
         let mut ended = lock(&self.ended);
         *ended = true;
         match outcome {
-            Ok(Done { outcome, mut report }) => {
-                report.status = Status::Succeeded;
-                console::info(format!("{} · {:.2} s", summary(outcome, &report), self.started.elapsed().as_secs_f64()));
+            Ok(Done { outcome, report }) => {
+                let report = self.completed(Report { status: Status::Succeeded, ..report }, Some(0));
+                show_reasons(&report);
+                let seconds = (Utc::now() - self.started).as_seconds_f64();
+                console::info_with(&format!("{} · {seconds:.2} s", summary(outcome, &report)), fields(&report));
                 self.write_report(&report).map(|()| 0).unwrap_or_else(|error| {
-                    console::error(&error.to_string(), Some("The transfer itself succeeded."));
+                    console::error(&error.to_string(), Some("The transfer itself succeeded."), json!({}));
                     error.exit() as u8
                 })
             }
             Err(error) => {
                 let closed = matches!(error, Error::OutputClosed);
-                self.fail(error.to_string(), (!closed).then(|| advice(&error)));
-                if closed { OUTPUT_CLOSED } else { error.exit() as u8 }
+                let exit = if closed { OUTPUT_CLOSED } else { error.exit() as u8 };
+                self.fail(error.to_string(), exit, error.is_retryable(), !closed);
+                exit
             }
         }
     }
@@ -83,20 +138,50 @@ impl Ending {
     pub(super) fn interrupt(&self, signal: &str, code: i32) {
         let ended = lock(&self.ended);
         if !*ended {
-            self.fail(format!("stopped by {signal}"), Some(RERUN));
+            self.fail(format!("stopped by {signal}"), code as u8, true, true);
             consign_storage::abort_uploads();
             Scratch::remove_all();
             std::process::exit(code);
         }
     }
 
-    /// With no `advice`, nothing is printed.
-    fn fail(&self, message: String, advice: Option<&str>) {
-        if let Some(advice) = advice {
+    fn next_step(&self, message: &str, exit: u8) -> String {
+        let needs_compiling = [Exit::NotReady, Exit::Conflict].map(|exit| exit as u8).contains(&exit);
+        match &self.retry {
+            Retry::Compiles(command) => format!(" To retry:\n{command}"),
+            _ if needs_compiling && (message.contains("Compile the job") || message.contains("Run every shard")) => {
+                String::new()
+            }
+            _ if needs_compiling => " Compile the job again.".into(),
+            Retry::Executes(command) => format!(" Run the same manifest again to go on from here:\n{command}"),
+            Retry::Unknown => " Run the same manifest again to go on from here.".into(),
+        }
+    }
+
+    fn fail(&self, message: String, exit: u8, may_pass: bool, is_printed: bool) {
+        let (phase, mut report) = (
+            self.tally.phase(),
+            Report { status: Status::Failed, error: Some(message.clone()), ..self.tally.report() },
+        );
+        report.run.retryable =
+            may_pass && !matches!(phase, Phase::Filling | Phase::Committing { is_safe: false } | Phase::Committed);
+        let report = self.completed(report, Some(exit));
+        if !self.tally.has_begun() && phase != Phase::Publishing {
+            self.rejects_path.iter().for_each(|path| consign_storage::empty_old_rejects(path));
+        }
+        if is_printed {
+            show_reasons(&report);
+            let goes_on = report.run.retryable || exit == Exit::Storage as u8 || phase == Phase::Publishing;
+            let advice = if goes_on { self.next_step(&message, exit) } else { String::new() };
+            let counts = if report.run.partial && report.records.read > 0 {
+                "The run stopped early, so its counts are partial. "
+            } else {
+                ""
+            };
             let consequence = match self.tally.phase() {
                 Phase::Staging => format!("Nothing was published.{advice}"),
                 Phase::Printing => "The records printed so far are not the whole output.".into(),
-                Phase::Publishing => format!("Publishing had begun, so old and new files may both be there.{RERUN}"),
+                Phase::Publishing => format!("Publishing had begun, so old and new files may both be there.{advice}"),
                 Phase::Loading => format!("The table is as it was.{advice}"),
                 Phase::Prepared => {
                     format!(
@@ -112,17 +197,25 @@ impl Ending {
                 Phase::Committing { is_safe: false } => {
                     "The load may or may not be committed. Look at the table before you run it again.".into()
                 }
+                Phase::PuttingAway => {
+                    "The data is published. The next run puts the files away, and does not load them again.".into()
+                }
                 Phase::Committed => "The rows are committed. Run the job's remaining `postSql` by hand.".into(),
             };
-            console::error(&message, Some(&consequence));
+            console::error(&message, Some(&format!("{counts}{consequence}")), fields(&report));
         }
-        let unwritten = self.write_report(&Report { error: Some(message.clone()), ..self.tally.report() }).err();
+        let unwritten = self.write_report(&report).err();
         if let Some(error) = unwritten.map(|error| error.to_string()).filter(|error| *error != message) {
             console::warn(&error);
         }
     }
 
     fn write_report(&self, report: &Report) -> Result<()> {
+        if let Some(path) = self.metrics_path.as_ref().filter(|_| report.run.exit.is_some())
+            && let Err(error) = consign_storage::replace_file(path, report.metrics().as_bytes())
+        {
+            console::warn(&format!("cannot write the metrics to {}: {error}", path.display()));
+        }
         let Some(path) = &self.report_path else { return Ok(()) };
         let json = serde_json::to_string_pretty(report).expect("a report is plain data") + "\n";
         let failed =
@@ -131,13 +224,20 @@ impl Ending {
     }
 }
 
-/// The executor's own errors say what to do, but a store's cannot know.
-fn advice(error: &Error) -> &'static str {
-    match error {
-        Error::Storage(error) if error.exit() == Exit::NotReady => " Compile the job again.",
-        Error::Storage(error) if error.exit() == Exit::Storage => RERUN,
-        error if error.is_transient() => " Run the job again when the database answers.",
-        _ => "",
+fn fields(report: &Report) -> serde_json::Value {
+    let mut fields = json!(report.run);
+    fields["records"] = json!(report.records);
+    fields
+}
+
+/// A single reject has been shown already.
+fn show_reasons(report: &Report) {
+    for group in report.rejects.iter().take(SHOWN_REASONS).filter(|_| report.records.rejected > 1) {
+        let consign_manifest::RejectPlace { file, line } = &group.first;
+        console::info_with(
+            &format!("{} × {} (first in {file}, line {line})", grouped(group.count), group.reason),
+            json!(group),
+        );
     }
 }
 
@@ -156,6 +256,9 @@ fn summary(outcome: String, report: &Report) -> String {
     }
     if !report.deleted.is_empty() {
         parts.push(format!("{} removed", counted(report.deleted.len() as u64, "old file")));
+    }
+    if !report.put_away.is_empty() {
+        parts.push(format!("{} put away", counted(report.put_away.len() as u64, "file")));
     }
     parts.join(" · ")
 }

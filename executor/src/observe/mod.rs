@@ -4,12 +4,14 @@ mod ending;
 pub mod limit;
 mod meter;
 mod progress;
+mod reasons;
 mod rejects;
 pub mod signals;
 mod tally;
 
-pub use ending::{Done, Ending};
+pub use ending::{Done, Ending, Retry};
 pub use meter::{Meter, Throttle};
 pub use progress::with_progress;
-pub use rejects::{RejectLog, RejectNote, SHOWN_REJECTS};
+pub use reasons::{Reasons, RejectNote};
+pub use rejects::{RejectLine, RejectLog, SHOWN_REJECTS};
 pub use tally::{Phase, Tally};

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Write};
@@ -5,23 +6,33 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use consign_console as console;
-use consign_manifest::Exit;
+use consign_manifest::{DataType, Exit, FieldList};
 use serde::{Deserialize, Serialize};
+
+use super::reasons::RejectNote;
 
 use crate::error::{Error, Result};
 use crate::parallel::lock;
 
 pub const SHOWN_REJECTS: usize = 5;
 
-/// Where a record was rejected, and why.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct RejectNote {
-    pub file: String,
-    pub line: u64,
-    /// The name or the index of the column at fault, if one is.
-    #[serde(default)]
-    pub column: Option<String>,
-    pub reason: String,
+/// One line of the rejects file. It says enough for its record to be read again.
+#[derive(Serialize, Deserialize)]
+pub struct RejectLine<'a> {
+    #[serde(flatten)]
+    pub note: Cow<'a, RejectNote>,
+    pub record: Cow<'a, str>,
+    /// The record has `\xNN` for each byte that was not text.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undecodable: bool,
+    /// The names of the run's fields, and their types, if the source gives them.
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub fields: Cow<'a, [String]>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub types: Cow<'a, [DataType]>,
+    /// Its own file's header, if that is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub header: Option<Cow<'a, [String]>>,
 }
 
 /// Shows the first few rejects, and writes all of them to the `--rejects` file.
@@ -30,13 +41,18 @@ pub struct RejectLog(Mutex<State>);
 struct State {
     file: Option<(PathBuf, File)>,
     shown: usize,
+    fields: FieldList,
+    /// By file, those that differ from `fields`.
+    headers: HashMap<String, Vec<String>>,
+    /// A shard's lines, by part, for the run that commits it.
+    kept: Option<HashMap<usize, File>>,
     /// How many rejects of each part are logged. A part that starts over finds the same ones again.
     logged: HashMap<usize, u64>,
 }
 
 impl RejectLog {
     /// An earlier run's file is left as it is until `begin`: a run that only publishes has nothing to replace it with.
-    pub fn open(path: Option<&Path>) -> Result<Self> {
+    pub fn open(path: Option<&Path>, keeps_parts: bool) -> Result<Self> {
         let file = match path {
             Some(path) => Some((
                 path.into(),
@@ -44,7 +60,34 @@ impl RejectLog {
             )),
             None => None,
         };
-        Ok(Self(Mutex::new(State { file, shown: 0, logged: HashMap::new() })))
+        Ok(Self(Mutex::new(State {
+            file,
+            shown: 0,
+            fields: FieldList::default(),
+            headers: HashMap::new(),
+            kept: keeps_parts.then(HashMap::new),
+            logged: HashMap::new(),
+        })))
+    }
+
+    pub fn name_fields(&self, fields: &FieldList) {
+        lock(&self.0).fields = fields.clone();
+    }
+
+    pub fn name_header(&self, file: &str, header: Vec<String>) {
+        lock(&self.0).headers.insert(file.into(), header);
+    }
+
+    /// The lines of a shard's part, if it has any.
+    pub fn lines_of(&self, part: usize) -> io::Result<Option<File>> {
+        let file = lock(&self.0).kept.as_ref().and_then(|kept| kept.get(&part)).map(File::try_clone).transpose()?;
+        file.map(|mut file| io::Seek::rewind(&mut file).map(|()| file)).transpose()
+    }
+
+    /// Adds the lines that a shard has kept.
+    pub fn append(&self, lines: &mut dyn io::Read) -> Result<()> {
+        let Some((path, file)) = &mut lock(&self.0).file else { return Ok(()) };
+        io::copy(lines, file).map(drop).map_err(|error| unwritable(path, &error))
     }
 
     /// Empties the file, before the first record is read.
@@ -65,25 +108,39 @@ impl RejectLog {
 
     /// Logs the rejects that follow the first `before` of a part, each with the record's text.
     pub fn log(&self, part: usize, before: u64, rejects: &[(RejectNote, Vec<u8>)]) -> Result<()> {
-        #[derive(Serialize)]
-        struct Line<'a> {
-            #[serde(flatten)]
-            note: &'a RejectNote,
-            record: &'a str,
-        }
         let state = &mut *lock(&self.0);
         let logged = state.logged.entry(part).or_default();
         let fresh = rejects.get(logged.saturating_sub(before) as usize..).unwrap_or_default();
         *logged += fresh.len() as u64;
         state.show(fresh.iter().map(|(note, _)| note));
-        let Some((path, file)) = &mut state.file else { return Ok(()) };
+        if fresh.is_empty() || state.file.is_none() && state.kept.is_none() {
+            return Ok(());
+        }
         let mut lines = Vec::new();
         for (note, record) in fresh {
-            serde_json::to_writer(&mut lines, &Line { note, record: &String::from_utf8_lossy(record) })
-                .expect("a reject is plain data");
+            let record = crate::charset::with_bytes_spelled(record);
+            let line = RejectLine {
+                undecodable: matches!(record, Cow::Owned(_)),
+                record,
+                note: Cow::Borrowed(note),
+                fields: Cow::Borrowed(&state.fields.names),
+                types: Cow::Borrowed(&state.fields.types),
+                header: state.headers.get(&note.file).map(|header| Cow::Borrowed(&header[..])),
+            };
+            serde_json::to_writer(&mut lines, &line).expect("a reject is plain data");
             lines.push(b'\n');
         }
-        file.write_all(&lines).map_err(|error| unwritable(path, &error))
+        if let Some(kept) = &mut state.kept {
+            let mut file = kept.remove(&part).map_or_else(tempfile::tempfile, Ok).map_err(Error::temporary_file)?;
+            io::Seek::seek(&mut file, io::SeekFrom::End(0))
+                .and_then(|_| file.write_all(&lines))
+                .map_err(Error::temporary_file)?;
+            kept.insert(part, file);
+        }
+        state
+            .file
+            .iter_mut()
+            .try_for_each(|(path, file)| file.write_all(&lines).map_err(|error| unwritable(path, &error)))
     }
 
     /// Shows the rejects of a part that another process staged.
@@ -95,7 +152,7 @@ impl RejectLog {
 impl State {
     fn show<'a>(&mut self, notes: impl Iterator<Item = &'a RejectNote>) {
         for note in notes.take(SHOWN_REJECTS - self.shown) {
-            console::rejected(&format!("{}, line {}: {}", note.file, note.line, note.reason));
+            console::rejected(&format!("{}, line {}: {}", note.file, note.line, note.reason), serde_json::json!(note));
             self.shown += 1;
         }
     }

@@ -1,8 +1,9 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use consign_manifest::{Counts, FileReport, Report};
+use consign_manifest::{Counts, FileReport, Report, RunFacts};
 
+use super::reasons::{Reasons, RejectNote};
 use crate::parallel::lock;
 
 /// The state of the run as of now, from which a report can be written at any moment.
@@ -14,12 +15,17 @@ struct State {
     parts: BTreeMap<usize, Part>,
     totals: Counts,
     phase: Phase,
+    /// Whether every input has been read.
+    is_complete: bool,
+    /// The report of the commit, once there has been one.
+    published: Option<Report>,
 }
 
 #[derive(Default)]
 struct Part {
     counts: Counts,
     inputs: Vec<FileReport>,
+    reasons: Reasons,
 }
 
 /// What a failure would mean for the destination.
@@ -41,6 +47,8 @@ pub enum Phase {
         is_safe: bool,
     },
     Committed,
+    /// The data is committed, and the source's files are being moved or deleted.
+    PuttingAway,
 }
 
 impl Phase {
@@ -73,6 +81,39 @@ impl Tally {
         *totals
     }
 
+    /// Replaces a part's reasons.
+    pub fn explain(&self, part: usize, reasons: &Reasons) {
+        lock(&self.0).parts.entry(part).or_default().reasons = reasons.clone();
+    }
+
+    /// Adds to them.
+    pub fn explain_more<'a>(&self, part: usize, notes: impl Iterator<Item = &'a RejectNote>) {
+        let state = &mut *lock(&self.0);
+        let reasons = &mut state.parts.entry(part).or_default().reasons;
+        notes.for_each(|note| reasons.add(note));
+    }
+
+    pub fn reasons(&self) -> Reasons {
+        let mut all = Reasons::default();
+        lock(&self.0).parts.values().for_each(|part| all.absorb(&part.reasons));
+        all.groups.sort_by_key(|group| std::cmp::Reverse(group.count));
+        all
+    }
+
+    /// Whether any record has been read, or any part taken up.
+    pub fn has_begun(&self) -> bool {
+        !lock(&self.0).parts.is_empty()
+    }
+
+    pub fn complete(&self) {
+        lock(&self.0).is_complete = true;
+    }
+
+    /// From now on, this is the report of a failure too.
+    pub fn publish(&self, report: &Report) {
+        lock(&self.0).published = Some(report.clone());
+    }
+
     pub fn start_over(&self) {
         let state = &mut *lock(&self.0);
         *state = State { phase: state.phase, ..State::default() };
@@ -90,10 +131,11 @@ impl Tally {
         lock(&self.0).phase = phase;
     }
 
-    /// What has been read so far, with no outputs.
+    /// What has been read so far, with no outputs unless they are published.
     pub fn report(&self) -> Report {
-        let state = lock(&self.0);
+        let (rejects, state) = (self.reasons().groups, lock(&self.0));
         let inputs = state.parts.values().flat_map(|part| part.inputs.clone()).collect();
-        Report { records: state.totals, inputs, ..Report::default() }
+        let run = RunFacts { partial: !state.is_complete, ..RunFacts::default() };
+        state.published.clone().unwrap_or(Report { records: state.totals, inputs, rejects, run, ..Report::default() })
     }
 }

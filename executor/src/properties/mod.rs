@@ -71,6 +71,8 @@ fn dialect(first: u8, second: u8) -> Delimited {
     let bit = |number: u8| second >> number & 1 == 1;
     let choice = |shift: u8| usize::from(first >> shift & 3);
     Delimited {
+        footer_lines: 0,
+        trailer: None,
         encoding: if bit(0) { "GBK" } else { "UTF-8" }.into(),
         fields: Fields::Separated(Separated {
             separator: [",", "||", "\t", ";;,"][choice(0)].into(),
@@ -111,7 +113,7 @@ fn json_lines() -> Output {
 
 fn job(input: InputFormat, output: Output) -> Records {
     let (columns, error_limit) = (Columns::all(false), ErrorLimit { records: None, share: None });
-    Records { input: Some(input), columns, transforms: Vec::new(), output, error_limit }
+    Records::new(Some(input), columns, output, error_limit)
 }
 
 fn convert(records: &Records, text: &[u8], mut workers: Workers, piece_bytes: usize) -> Outcome {

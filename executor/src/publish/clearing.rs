@@ -14,7 +14,7 @@ const MAX_REMOVALS: u32 = 5;
 
 /// Removes a transfer's staging folder. Another run that is still adding to it will do so in its turn.
 pub fn clear(publisher: &Publisher, transfer: &str) -> Result<()> {
-    let (store, folder) = (&publisher.store, publisher.path(&names::staging(transfer)));
+    let (store, folder) = (&publisher.store, publisher.hidden(&names::staging(transfer)));
     let Some(mut entries) = store.list(&folder)? else { return Ok(()) };
     // The signs go first, so that a run that misses anything else can tell why.
     entries.sort_by_key(|entry| !entry.name.ends_with(SIGN));
@@ -38,7 +38,7 @@ pub fn clear(publisher: &Publisher, transfer: &str) -> Result<()> {
 /// Removes the staging of other transfers that nobody has touched for a week.
 pub fn clear_abandoned(publisher: &Publisher) -> Result<()> {
     let store = publisher.store.once();
-    let entries = store.list(&publisher.destination.folder)?.unwrap_or_default();
+    let entries = store.list(&publisher.home)?.unwrap_or_default();
     let is_old = |path: &str, entry: &Entry| {
         Result::Ok(store.pin(path, entry)?.modified.is_some_and(|time| Utc::now() - time > ABANDONED_AFTER))
     };
@@ -47,7 +47,7 @@ pub fn clear_abandoned(publisher: &Publisher) -> Result<()> {
         if entries.iter().any(|other| names::classify(&other.name) == Some(Hidden::Journal(transfer))) {
             continue;
         }
-        let folder = publisher.path(&entry.name);
+        let folder = publisher.hidden(&entry.name);
         let files = store.list(&folder)?.unwrap_or_default();
         let mut abandoned = !files.is_empty() || is_old(&folder, entry).unwrap_or(false);
         for file in &files {

@@ -12,6 +12,9 @@ pub struct Existing(BTreeMap<String, Entry>);
 impl Existing {
     pub(super) fn look(publisher: &Publisher, targets: &[&str]) -> Result<Self> {
         let mut existing = Self(BTreeMap::new());
+        if !publisher.minds_other_files() {
+            return Ok(existing);
+        }
         let folders: BTreeSet<_> = targets.iter().flat_map(|target| folders_above(target)).collect();
         for entry in publisher.store.list(&publisher.destination.folder)?.unwrap_or_default() {
             existing.0.insert(entry.name.clone(), entry);
@@ -27,12 +30,22 @@ impl Existing {
         Ok(existing)
     }
 
+    /// The folder where runs take turns.
+    pub(super) fn at_home(publisher: &Publisher) -> Result<Self> {
+        let entries = publisher.store.list(&publisher.home)?.unwrap_or_default();
+        Ok(Self(entries.into_iter().map(|entry| (entry.name.clone(), entry)).collect()))
+    }
+
     pub(super) fn is_folder(&self, path: &str) -> bool {
         self.0.get(path).is_some_and(|entry| entry.kind == EntryKind::Folder)
     }
 
     pub(super) fn is_file(&self, path: &str) -> bool {
         self.0.get(path).is_some_and(|entry| entry.kind != EntryKind::Folder)
+    }
+
+    pub(super) fn pin(&self, path: &str) -> Option<&consign_manifest::Pin> {
+        self.0.get(path).map(|entry| &entry.pin)
     }
 
     pub(super) fn size(&self, path: &str) -> Option<u64> {

@@ -1,6 +1,6 @@
 //! The steps that publish a transfer, written down. Each can be repeated, so whoever finds them can finish them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use consign_console as console;
@@ -8,6 +8,7 @@ use consign_manifest::{Exit, Report};
 use consign_storage::{Kind, path};
 use serde::{Deserialize, Serialize};
 
+use super::ledger::LedgerStep;
 use super::{Publisher, StagedFile, clearing, is_safe_target, names};
 use crate::error::{Error, Result};
 use crate::parallel::for_each;
@@ -19,8 +20,13 @@ pub struct Journal {
     pub moves: Vec<StagedFile>,
     /// Names in the destination folder.
     pub deletes: Vec<String>,
+    /// Those of them whose store can tell one version from another.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub versions: BTreeMap<String, consign_manifest::Pin>,
     pub marker: Option<String>,
     pub report: Report,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ledger: Option<LedgerStep>,
 }
 
 impl Journal {
@@ -30,12 +36,23 @@ impl Journal {
             names::is_transfer_id(&journal.transfer)
                 && journal.moves.iter().all(StagedFile::is_safe)
                 && journal.deletes.iter().all(|name| is_safe_target(name))
+                && journal.ledger.as_ref().is_none_or(LedgerStep::is_safe)
         })
+    }
+
+    pub fn has_steps_of(&self, other: &Self) -> bool {
+        (&self.moves, &self.deletes, &self.versions, &self.marker)
+            == (&other.moves, &other.deletes, &other.versions, &other.marker)
+    }
+
+    /// The absolute path of a name in its destination folder.
+    fn path(&self, publisher: &Publisher, name: &str) -> String {
+        path::join(self.ledger.as_ref().map_or(&publisher.destination.folder, |step| &step.folder), name)
     }
 
     /// False if other runs have finished it meanwhile and its files are gone: what it would delete may be newer.
     pub fn carry_out(&self, publisher: &Publisher) -> Result<bool> {
-        let journal = publisher.path(&names::journal(&self.transfer));
+        let journal = publisher.hidden(&names::journal(&self.transfer));
         let steps = || {
             let overtaken = AtomicBool::new(false);
             self.bring_new_files(publisher, |file| {
@@ -44,6 +61,9 @@ impl Journal {
             })?;
             if overtaken.into_inner() || publisher.store.stat(&journal)?.is_none() && !self.is_in_place(publisher)? {
                 return Ok(false);
+            }
+            if let Some(step) = &self.ledger {
+                step.carry_out(publisher, &publisher.hidden(&names::staging(&self.transfer)))?;
             }
             self.retire_old_files(publisher)?;
             clearing::clear(publisher, &self.transfer)?;
@@ -80,7 +100,10 @@ impl Journal {
     /// The done marker comes last.
     pub fn retire_old_files(&self, publisher: &Publisher) -> Result<()> {
         let store = &publisher.store;
-        for_each(&self.deletes, publisher.lanes, |name| Ok(store.remove(&publisher.path(name))?))?;
+        for_each(&self.deletes, publisher.lanes, |name| {
+            let path = self.path(publisher, name);
+            Ok(self.versions.get(name).map_or_else(|| store.remove(&path), |pin| store.remove_version(&path, pin))?)
+        })?;
         if let Some(marker) = &self.marker {
             self.sync(publisher)?;
             store.put(marker, b"")?;
@@ -91,23 +114,30 @@ impl Journal {
 
     fn folders(&self, publisher: &Publisher) -> BTreeSet<String> {
         let folders = self.moves.iter().flat_map(|file| super::existing::folders_above(&file.target));
-        folders.map(|folder| publisher.path(folder)).collect()
+        folders.map(|folder| self.path(publisher, folder)).collect()
     }
 
     fn sync(&self, publisher: &Publisher) -> Result<()> {
         let (store, folders) = (&publisher.store, self.folders(publisher));
-        Ok(folders.iter().chain([&publisher.destination.folder]).try_for_each(|folder| store.sync_folder(folder))?)
+        Ok(folders
+            .iter()
+            .chain([self.ledger.as_ref().map_or(&publisher.destination.folder, |step| &step.folder)])
+            .try_for_each(|folder| store.sync_folder(folder))?)
     }
 
     fn is_in_place(&self, publisher: &Publisher) -> Result<bool> {
-        self.moves.iter().try_fold(true, |all, file| Ok(all && is_published(publisher, file)?))
+        self.moves.iter().try_fold(true, |all, file| Ok(all && self.is_published(publisher, file)?))
+    }
+
+    fn is_published(&self, publisher: &Publisher, file: &StagedFile) -> Result<bool> {
+        Ok(publisher.store.stat(&self.path(publisher, &file.target))?.is_some_and(|entry| entry.pin.size == file.bytes))
     }
 
     /// False if the file is gone along with this journal.
     fn move_in(&self, publisher: &Publisher, file: &StagedFile, journal: &str) -> Result<bool> {
         let store = &publisher.store;
-        let staged = path::join(&publisher.path(&names::staging(&self.transfer)), &file.name);
-        let target = publisher.path(&file.target);
+        let staged = path::join(&publisher.hidden(&names::staging(&self.transfer)), &file.name);
+        let target = self.path(publisher, &file.target);
         console::detail(format!("publishing {target}"));
         let mut moved = store.rename(&staged, &target);
         if moved.as_ref().is_err_and(|error| error.kind() == Kind::Exists) {
@@ -126,7 +156,7 @@ impl Journal {
             Err(error) if error.kind() == Kind::NotFound => {}
             moved => return Ok(moved.map(|()| true)?),
         }
-        if is_published(publisher, file)? {
+        if self.is_published(publisher, file)? {
             return Ok(true);
         }
         // A later run of the same manifest writes its own journal under the same name.
@@ -144,13 +174,9 @@ impl Journal {
     }
 }
 
-fn is_published(publisher: &Publisher, file: &StagedFile) -> Result<bool> {
-    Ok(publisher.store.stat(&publisher.path(&file.target))?.is_some_and(|entry| entry.pin.size == file.bytes))
-}
-
 /// A claim or a journal, unless it has just gone.
 pub fn fetch(publisher: &Publisher, name: &str) -> Result<Option<Vec<u8>>> {
-    match publisher.store.get(&publisher.path(name)) {
+    match publisher.store.get(&publisher.hidden(name)) {
         Err(error) if matches!(error.kind(), Kind::NotFound | Kind::Changed) => Ok(None),
         json => Ok(Some(json?)),
     }

@@ -3,13 +3,17 @@
 //! `staging` holds the finished parts under hidden names. `plan` works out what the write mode allows. `turn` lets one
 //! run at a time write its `journal`, whose steps can each be repeated.
 
+mod cleaning;
 mod clearing;
 mod existing;
 mod in_place;
 mod journal;
+mod ledger;
 mod names;
 mod plan;
 mod receipt;
+#[cfg(feature = "openpgp")]
+mod seal;
 mod staging;
 mod turn;
 mod upload;
@@ -17,10 +21,11 @@ mod upload;
 use std::collections::BTreeSet;
 
 use consign_console as console;
-use consign_manifest::{DestinationFiles, FileReport, Layout, Manifest, Report, Status, TransferId};
+use consign_manifest::{DestinationFiles, FileReport, Layout, Manifest, Report, Status, TransferId, WriteMode};
 use consign_storage::{Secrets, Store, path};
 pub use existing::Existing;
 use journal::Journal;
+use ledger::LedgerStep;
 pub use names::is_safe_target;
 pub use receipt::{Receipt, StagedFile};
 pub use staging::Staging;
@@ -42,10 +47,13 @@ pub enum Rerun {
 /// The destination folder of one transfer.
 pub struct Publisher<'a> {
     pub destination: &'a DestinationFiles,
+    manifest: &'a Manifest,
+    /// Where runs stage and take turns: the destination folder, or that of the ledger.
+    home: String,
     pub store: Store,
     pub transfer: TransferId,
     rerun: Rerun,
-    has_input: bool,
+
     /// The write mode holds only in the folders that get an output.
     pub is_partitioned: bool,
     /// How many files are moved or removed at once.
@@ -57,7 +65,7 @@ pub struct Publisher<'a> {
 
 impl<'a> Publisher<'a> {
     pub fn open(
-        manifest: &Manifest,
+        manifest: &'a Manifest,
         destination: &'a DestinationFiles,
         transfer: TransferId,
         rerun: Rerun,
@@ -65,14 +73,17 @@ impl<'a> Publisher<'a> {
         tally: &'a Tally,
     ) -> Result<Self> {
         let store = Store::open(&destination.link, &Secrets::default())?;
-        let has_input = manifest.source.pieces() > 0;
+        let home =
+            manifest.ledger().and_then(|plan| Some(consign_ledger::folder::home(plan.folder.as_ref()?, &plan.name)));
+        let home = home.unwrap_or_else(|| destination.folder.clone());
         let is_partitioned = manifest.records().is_some_and(|records| !records.output.partitions.is_empty());
         let publisher = Self {
             destination,
+            manifest,
+            home,
             store,
             transfer,
             rerun,
-            has_input,
             is_partitioned,
             lanes,
             tally,
@@ -86,6 +97,27 @@ impl<'a> Publisher<'a> {
         path::join(&self.destination.folder, relative)
     }
 
+    /// The absolute path of one of Consign's own names.
+    fn hidden(&self, name: &str) -> String {
+        path::join(&self.home, name)
+    }
+
+    /// A feed that adds parts has its ledger to go by, and may have added millions.
+    fn minds_other_files(&self) -> bool {
+        self.manifest.ledger().is_none()
+            || !matches!((&self.destination.layout, self.destination.mode), (Layout::Parts { .. }, WriteMode::Append))
+    }
+
+    /// For parts that will never be published.
+    pub fn clear_own_staging(&self) -> Result<()> {
+        let transfer = self.transfer.to_string();
+        if self.store.stat(&self.hidden(&names::journal(&transfer)))?.is_some() {
+            Ok(())
+        } else {
+            clearing::clear(self, &transfer)
+        }
+    }
+
     /// Refuses a conflict before any work is done. It is looked for again when the output is complete.
     pub fn check(&self, targets: &[&str]) -> Result<Existing> {
         let existing = Existing::look(self, targets)?;
@@ -95,7 +127,13 @@ impl<'a> Publisher<'a> {
     }
 
     /// `None` if the staged files are gone, because another run of the same manifest has published and cleared them.
-    pub fn publish(&self, staging: &Staging, files: &[StagedFile], report: &Report) -> Result<Option<Report>> {
+    pub fn publish(
+        &self,
+        staging: &Staging,
+        files: &[StagedFile],
+        report: &Report,
+        has_rejects: &dyn Fn(&str) -> bool,
+    ) -> Result<Option<Report>> {
         plan::check_distinct(files)?;
         let targets: Vec<_> = files.iter().map(|file| file.target.as_str()).collect();
         let decide = |existing: &Existing| self.decide(files, &targets, existing, report);
@@ -105,7 +143,9 @@ impl<'a> Publisher<'a> {
             Some(in_place::publish(self, staging, journal)?)
         } else {
             self.try_marker()?;
-            turn::take(self, staging, &targets, decide)?
+            self.store.create_folders(&self.home)?;
+            let _lock = self.lock()?;
+            turn::take(self, staging, &targets, decide, || LedgerStep::draft(self, staging, has_rejects))?
         };
         if published.is_some() {
             clearing::clear_abandoned(self)
@@ -129,7 +169,7 @@ impl<'a> Publisher<'a> {
         let mut deletes = plan::superseded(self, targets, existing)?;
         let mut marker = self.destination.done_marker.clone();
         // With no input, yesterday's output is kept, and must not pass for today's.
-        if !self.has_input && !std::mem::take(&mut deletes).is_empty() {
+        if self.manifest.source.pieces() == 0 && !std::mem::take(&mut deletes).is_empty() {
             marker = None;
             console::warn_sparingly(
                 "there is no input, so the earlier output stays and no done marker is written".into(),
@@ -155,13 +195,16 @@ impl<'a> Publisher<'a> {
             deleted: deletes.iter().map(|name| self.path(name)).collect(),
             ..report.clone()
         };
+        let pins = deletes.iter().filter_map(|name| Some((name.clone(), existing.pin(name)?.clone())));
         Ok(Journal {
+            versions: pins.filter(|(_, pin)| pin.etag.is_some()).collect(),
             transfer: self.transfer.to_string(),
             scope: plan::scope(self).into(),
             moves,
             deletes,
             marker,
             report,
+            ledger: None,
         })
     }
 
@@ -173,6 +216,12 @@ impl<'a> Publisher<'a> {
 
     /// Finishes what an earlier run left half published. If that run was of this manifest, returns its report.
     pub fn finish_unfinished(&self) -> Result<Option<Report>> {
+        let _lock = self.lock()?;
         turn::wait_for_others(self)
+    }
+
+    /// On a local disk, this keeps a run that stalls from being overtaken.
+    fn lock(&self) -> Result<Option<std::fs::File>> {
+        Ok(self.store.lock_folder(&self.home, std::time::Duration::from_secs(60))?)
     }
 }

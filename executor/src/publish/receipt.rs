@@ -3,7 +3,7 @@ use consign_manifest::{Counts, FileReport};
 use serde::{Deserialize, Serialize};
 
 use crate::notice::Notices;
-use crate::observe::RejectNote;
+use crate::observe::{Reasons, RejectNote};
 
 /// Says that a part is complete, and what went into it.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -16,6 +16,11 @@ pub struct Receipt {
     pub unescaped: u64,
     /// Without the records themselves, which do not belong on the destination.
     pub first_rejects: Vec<RejectNote>,
+    #[serde(default)]
+    pub reasons: Reasons,
+    /// The name in staging of a shard's lines for the rejects file.
+    #[serde(default)]
+    pub reject_lines: Option<String>,
     #[serde(default)]
     pub notices: Notices,
     /// Of several receipts for one part, the latest counts.

@@ -14,6 +14,7 @@ use crate::scratch::Scratch;
 
 pub(super) const SIGN: &str = ".running";
 const RECEIPTS: &str = ".receipts";
+const REJECTS: &str = ".rejects";
 
 pub struct Staging {
     pub(super) store: Store,
@@ -23,6 +24,8 @@ pub struct Staging {
     next_number: AtomicUsize,
     entered: Mutex<bool>,
     pub(super) md5_files: bool,
+    #[cfg(feature = "openpgp")]
+    pub(super) recipient: Option<std::sync::Arc<super::seal::Recipient>>,
     unsaved: Mutex<Unsaved>,
     /// Holds the folder of a destination that forbids renaming.
     scratch: Option<Scratch>,
@@ -37,10 +40,14 @@ struct Unsaved {
 impl Staging {
     /// Touches nothing at the destination yet.
     pub fn new(publisher: &Publisher) -> Result<Self> {
+        #[cfg(not(feature = "openpgp"))]
+        if publisher.destination.encrypt.is_some() {
+            return Err(crate::error::Error::lacks("openpgp"));
+        }
         let scratch = publisher.destination.in_place.then(Scratch::new).transpose()?;
         let (store, folder) = match &scratch {
             Some(scratch) => (scratch.store.clone(), "/staging".into()),
-            None => (publisher.store.clone(), publisher.path(&names::staging(&publisher.transfer.to_string()))),
+            None => (publisher.store.clone(), publisher.hidden(&names::staging(&publisher.transfer.to_string()))),
         };
         Ok(Self {
             store,
@@ -49,6 +56,14 @@ impl Staging {
             next_number: AtomicUsize::new(0),
             entered: Mutex::new(false),
             md5_files: publisher.destination.md5_files,
+            #[cfg(feature = "openpgp")]
+            recipient: publisher
+                .destination
+                .encrypt
+                .as_deref()
+                .map(super::seal::Recipient::read)
+                .transpose()?
+                .map(Into::into),
             unsaved: Mutex::new(Unsaved { receipts: Vec::new(), saved: 0, since: Instant::now() }),
             scratch,
         })
@@ -87,7 +102,7 @@ impl Staging {
             let receipts = self.receipts(&store)?;
             let finished: HashSet<_> = receipts.values().flat_map(|it| &it.files).map(|it| &it.name).collect();
             for name in self.sizes(&store)?.keys().filter(|name| name.starts_with(&self.token)) {
-                if !finished.contains(name) && !name.ends_with(RECEIPTS) {
+                if !finished.contains(name) && !name.ends_with(RECEIPTS) && !name.ends_with(REJECTS) {
                     store.remove(&self.path(name))?;
                 }
             }
@@ -112,6 +127,18 @@ impl Staging {
         (unsaved.saved, unsaved.since) = (unsaved.saved + batch.len(), Instant::now());
         drop(unsaved);
         self.save(batch, &self.store)
+    }
+
+    /// Returns the name under which they wait.
+    pub fn keep_reject_lines(&self, mut lines: impl std::io::Read) -> Result<String> {
+        let name = self.fresh_name(REJECTS);
+        let mut upload = self.store.write(&self.path(&name))?;
+        crate::read::copy(&name, &mut lines, &mut upload, |_| Ok(()))?;
+        Ok(upload.finish().map(|()| name)?)
+    }
+
+    pub fn reject_lines(&self, name: &str) -> Result<impl std::io::Read> {
+        Ok(self.store.read(&self.path(path::file_name(name)), None)?)
     }
 
     /// Saves the last receipts, for the run that will commit.

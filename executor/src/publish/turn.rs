@@ -12,6 +12,7 @@ use consign_manifest::{Exit, Report};
 use consign_storage::Kind;
 
 use super::journal::{Journal, fetch};
+use super::ledger::LedgerStep;
 use super::names::{self, Hidden};
 use super::{Existing, Publisher, Staging, plan};
 use crate::error::{Error, Result};
@@ -19,6 +20,8 @@ use crate::observe::Phase;
 
 /// How long another transfer's owner has to finish its own journal.
 const PATIENCE: TimeDelta = TimeDelta::minutes(1);
+/// The same where it only adds files, and finishing it twice does no harm.
+const FEED_PATIENCE: TimeDelta = TimeDelta::seconds(2);
 const MAX_CLAIMS: u64 = 50;
 
 /// Writes and carries out the journal that `decide` gives. `None` if its staged files are gone.
@@ -27,34 +30,42 @@ pub fn take(
     staging: &Staging,
     targets: &[&str],
     decide: impl Fn(&Existing) -> Result<Journal>,
+    draft_ledger: impl Fn() -> Result<Option<LedgerStep>>,
 ) -> Result<Option<Report>> {
     let (store, transfer) = (&publisher.store, publisher.transfer.to_string());
     let own_claim = names::claim(&transfer, &staging.token);
-    let claim = publisher.path(&own_claim);
+    let claim = publisher.hidden(&own_claim);
+    // The hidden names are looked at first, so that what a rival has published by then is among the outputs.
+    let look = || {
+        let elsewhere = publisher.manifest.ledger().map(|_| Existing::at_home(publisher)).transpose()?;
+        Existing::look(publisher, targets).map(|outputs| (elsewhere, outputs))
+    };
     store.create_folders(&publisher.destination.folder)?;
     for attempt in 1..=MAX_CLAIMS {
         if let Some(report) = wait_for_others(publisher)? {
             return Ok(Some(report));
         }
-        let existing = Existing::look(publisher, targets)?;
-        if journal_in_the_way(publisher, &existing)? {
+        let (home, existing) = look()?;
+        if journal_in_the_way(publisher, home.as_ref().unwrap_or(&existing))? {
             continue;
         }
-        let journal = decide(&existing)?;
+        let journal = Journal { ledger: draft_ledger()?, ..decide(&existing)? };
         store.put(&claim, &serde_json::to_vec(&journal).expect("a journal is plain data"))?;
-        let existing = Existing::look(publisher, targets)?;
-        let rivals = evict_claims(publisher, &existing, &own_claim)? || journal_in_the_way(publisher, &existing)?;
-        if !rivals && decide(&existing).is_ok_and(|now| now == journal) {
+        let (home, existing) = look()?;
+        let home = home.as_ref().unwrap_or(&existing);
+        let rivals = evict_claims(publisher, home, &own_claim)? || journal_in_the_way(publisher, home)?;
+        let is_current = journal.ledger.as_ref().is_none_or(|step| step.is_current(home.top_files()));
+        if !rivals && is_current && decide(&existing).is_ok_and(|now| now.has_steps_of(&journal)) {
             if !staging.holds(&journal.moves)? {
                 store.remove(&claim)?;
                 return Ok(None);
             }
             publisher.tally.enter(Phase::Publishing);
-            match store.rename(&claim, &publisher.path(&names::journal(&transfer))) {
+            match store.rename(&claim, &publisher.hidden(&names::journal(&transfer))) {
                 Err(error) if error.kind() == Kind::NotFound => publisher.tally.enter(Phase::Staging),
                 renamed => {
                     renamed.map_err(|error| withdraw(publisher, &claim, error))?;
-                    store.sync_folder(&publisher.destination.folder)?;
+                    store.sync_folder(&publisher.home)?;
                     return finish_own(publisher, journal);
                 }
             }
@@ -73,7 +84,7 @@ pub fn take(
 pub fn wait_for_others(publisher: &Publisher) -> Result<Option<Report>> {
     let mut waiting: Option<(String, Instant)> = None;
     loop {
-        let existing = Existing::look(publisher, &[])?;
+        let existing = Existing::at_home(publisher)?;
         let Some(journal) = next_journal(publisher, &existing)? else { return Ok(None) };
         // Where a rename is a copy, a run that was killed in the middle of one has left its claim as well.
         evict_claims(publisher, &existing, "")?;
@@ -86,14 +97,15 @@ pub fn wait_for_others(publisher: &Publisher) -> Result<Option<Report>> {
             }
         }
         if waiting.as_ref().is_none_or(|(transfer, _)| *transfer != journal.transfer) {
-            console::info(format!("transfer {} is publishing here; it has a minute to finish", journal.transfer));
+            console::info(format!("transfer {} is publishing here; waiting for it to finish", journal.transfer));
             waiting = Some((journal.transfer.clone(), Instant::now()));
         }
         // The server's clock may be off either way, so the time spent waiting counts too.
-        let recorded = publisher.store.stat(&publisher.path(&names::journal(&journal.transfer)))?;
-        let overdue = recorded.and_then(|entry| entry.pin.modified).is_some_and(|time| Utc::now() - time > PATIENCE);
+        let recorded = publisher.store.stat(&publisher.hidden(&names::journal(&journal.transfer)))?;
+        let patience = if publisher.minds_other_files() { PATIENCE } else { FEED_PATIENCE };
+        let overdue = recorded.and_then(|entry| entry.pin.modified).is_some_and(|time| Utc::now() - time > patience);
         if overdue
-            || waiting.as_ref().is_some_and(|(_, since)| since.elapsed().as_secs_f64() > PATIENCE.as_seconds_f64())
+            || waiting.as_ref().is_some_and(|(_, since)| since.elapsed().as_secs_f64() > patience.as_seconds_f64())
         {
             console::warn_sparingly(format!("finishing transfer {}, which was left half published", journal.transfer));
             journal.carry_out(publisher)?;
@@ -128,7 +140,7 @@ fn next_journal(publisher: &Publisher, existing: &Existing) -> Result<Option<Jou
         let Some(Hidden::Journal(transfer)) = names::classify(name) else { continue };
         let Some(json) = fetch(publisher, name)? else { continue };
         let journal = Journal::parse(&json).filter(|journal| journal.transfer == transfer).ok_or_else(|| {
-            let place = publisher.destination.link.locate(&publisher.path(name));
+            let place = publisher.destination.link.locate(&publisher.hidden(name));
             Error::Failed(Exit::Storage, format!("{place} is damaged. Remove it, and run its transfer again"))
         })?;
         if overlaps(publisher, &journal) {
@@ -143,7 +155,7 @@ fn evict_claims(publisher: &Publisher, existing: &Existing, own: &str) -> Result
     let mut found = false;
     for name in existing.top_files().filter(|&name| name != own && names::classify(name) == Some(Hidden::Claim)) {
         if fetch(publisher, name)?.and_then(|json| Journal::parse(&json)).is_none_or(|it| overlaps(publisher, &it)) {
-            publisher.store.remove(&publisher.path(name))?;
+            publisher.store.remove(&publisher.hidden(name))?;
             found = true;
         }
     }
@@ -162,5 +174,5 @@ fn withdraw(publisher: &Publisher, claim: &str, error: consign_storage::Error) -
 
 fn overlaps(publisher: &Publisher, journal: &Journal) -> bool {
     let own = plan::scope(publisher);
-    own.starts_with(&journal.scope) || journal.scope.starts_with(own)
+    journal.ledger.is_some() || own.starts_with(&journal.scope) || journal.scope.starts_with(own)
 }

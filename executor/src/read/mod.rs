@@ -1,5 +1,6 @@
 //! From an input of the manifest to plain bytes: fetched, checked and unpacked.
 
+#[cfg(feature = "archives")]
 mod archive;
 mod checksum;
 mod gzip;
@@ -7,10 +8,13 @@ mod gzip;
 pub mod lzo;
 mod padding;
 mod replay;
+#[cfg(feature = "seeking")]
 mod seekable;
 #[cfg(feature = "snappy")]
 mod snappy;
 pub mod text;
+#[cfg(feature = "openpgp")]
+mod unseal;
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
@@ -19,8 +23,9 @@ use std::sync::{Arc, Mutex};
 use checksum::Md5Reader;
 use consign_manifest::{Exit, Input, Marker, Packing, SourceFiles};
 use consign_storage::{Kind, Secrets, Store};
-use regex::bytes::Regex;
+
 use replay::Replay;
+#[cfg(feature = "seeking")]
 pub use seekable::Seekable;
 
 use crate::error::{Error, Result};
@@ -32,11 +37,16 @@ pub use seekable::Cursor;
 
 /// The store that holds the inputs.
 pub struct SourceStore {
-    store: Store,
+    pub store: Store,
     meter: Arc<Meter>,
+    #[cfg(feature = "archives")]
     choice: archive::Choice,
+    #[cfg(feature = "openpgp")]
+    keys: Option<unseal::Keys>,
+    is_sealed: bool,
     /// The inputs that have been peeked at, so that they need not be opened again.
     streams: Mutex<HashMap<String, Replay>>,
+    #[cfg(feature = "seeking")]
     seekables: Mutex<HashMap<String, Seekable>>,
 }
 
@@ -46,7 +56,7 @@ pub enum Purpose {
     Read,
 }
 
-#[cfg(feature = "columnar")]
+#[cfg(any(feature = "columnar", feature = "excel"))]
 type IndexedVisit<'a> = dyn FnMut(&str, Option<&str>, &Seekable) -> Result<()> + 'a;
 pub type Visit<'a> = &'a mut dyn FnMut(Member) -> Result<()>;
 
@@ -60,10 +70,31 @@ pub struct Member<'a> {
 }
 
 impl SourceStore {
+    #[cfg_attr(not(feature = "archives"), expect(unused_variables))]
     pub fn open(files: &SourceFiles, is_copy: bool, meter: Arc<Meter>) -> Result<Self> {
-        let filter = files.member_filter.as_deref().map(Regex::new).transpose().map_err(Error::bad_manifest)?;
-        let (store, choice) = (Store::open(&files.link, &Secrets::default())?, archive::Choice { filter, is_copy });
-        Ok(Self { store, meter, choice, streams: Mutex::default(), seekables: Mutex::default() })
+        if files.decrypt.is_some() && !cfg!(feature = "openpgp") {
+            return Err(Error::lacks("openpgp"));
+        }
+        Ok(Self {
+            store: Store::open(&files.link, &Secrets::default())?,
+            meter,
+            #[cfg(feature = "archives")]
+            choice: archive::Choice {
+                filter: files
+                    .member_filter
+                    .as_deref()
+                    .map(regex::bytes::Regex::new)
+                    .transpose()
+                    .map_err(Error::bad_manifest)?,
+                is_copy,
+            },
+            #[cfg(feature = "openpgp")]
+            keys: files.decrypt.as_ref().map(unseal::Keys::read).transpose()?,
+            is_sealed: files.decrypt.is_some(),
+            streams: Mutex::default(),
+            #[cfg(feature = "seeking")]
+            seekables: Mutex::default(),
+        })
     }
 
     pub fn check_markers(&self, markers: &[Marker]) -> Result<()> {
@@ -93,7 +124,8 @@ impl SourceStore {
 
     fn unpack(&self, input: &Input, purpose: Purpose, visit: Visit) -> Result<()> {
         let label = &input.path;
-        if input.packing == Some(Packing::Zip) {
+        #[cfg(feature = "archives")]
+        if input.packing == Some(Packing::Zip) && !self.is_sealed {
             return self.read_seekable(input, purpose, |file| archive::zip(label, file, &self.choice, visit));
         }
         let peeked = lock(&self.streams).remove(label).filter(|_| purpose == Purpose::Read);
@@ -101,28 +133,13 @@ impl SourceStore {
         let mut download = peeked.map_or_else(fresh, Ok)?;
         let meter = if purpose == Purpose::Read { &self.meter } else { &Meter::default() };
         let mut packed = Md5Reader::new(Metered { bytes: &mut download, meter }, input.md5.as_deref());
-        let mut whole = |bytes: &mut dyn Read| visit(Member { label, path: None, bytes });
-        let outcome = match input.packing {
-            None | Some(Packing::Zip) => whole(&mut packed),
-            Some(Packing::Gzip) => whole(&mut gzip::Decoder::new(&mut packed)),
-            Some(Packing::Bzip2) => whole(&mut bzip2::read::MultiBzDecoder::new(&mut packed)),
-            #[cfg(feature = "zstd")]
-            Some(Packing::Zstd) => {
-                whole(&mut zstd::Decoder::new(&mut packed).map_err(|error| Error::reading(label, &error))?)
-            }
-            #[cfg(feature = "snappy")]
-            Some(Packing::Snappy) => {
-                whole(&mut snappy::open(&mut packed).map_err(|error| Error::reading(label, &error))?)
-            }
-            #[cfg(feature = "lzo")]
-            Some(Packing::Lzo) => whole(&mut lzo::Decoder::lzop(&mut packed)),
-            #[cfg(feature = "lzo")]
-            Some(Packing::LzoDeflate) => whole(&mut lzo::Decoder::hadoop(&mut packed)),
-            Some(Packing::TarGz) => archive::tar(label, gzip::Decoder::new(&mut packed), &self.choice, visit),
-            #[allow(unreachable_patterns, reason = "it depends on the features")]
-            Some(other) => Err(Error::lacks(&other.name().to_lowercase())),
-        };
+        let outcome = self.unseal(label, &mut packed).and_then(|mut plain| {
+            self.expand(input, &mut plain, visit)?;
+            // Only its end shows that a message is whole.
+            if self.is_sealed { copy(label, &mut plain, &mut io::sink(), |_| Ok(())).map(drop) } else { Ok(()) }
+        });
         let outcome = outcome.and_then(|()| packed.verify(label));
+        let outcome = download.failure.take().map_or(outcome, |failure| Err(failure.into()));
         if purpose == Purpose::Peek {
             download.rewind().map_err(Error::temporary_file)?;
             lock(&self.streams).insert(label.clone(), download);
@@ -130,26 +147,57 @@ impl SourceStore {
         outcome
     }
 
-    /// Like `read`, for the formats that keep their index at the end. Packed ones go through a temporary file.
-    /// `visit` takes the label and the member's path too.
-    #[cfg(feature = "columnar")]
+    #[cfg_attr(not(feature = "openpgp"), expect(unused_variables))]
+    fn unseal<'a>(&self, label: &str, bytes: impl Read + Send + 'a) -> Result<Box<dyn Read + 'a>> {
+        #[cfg(feature = "openpgp")]
+        if let Some(keys) = &self.keys {
+            return keys.open(label, bytes);
+        }
+        Ok(Box::new(bytes))
+    }
+
+    fn expand(&self, input: &Input, packed: &mut dyn Read, visit: Visit) -> Result<()> {
+        let label = &input.path;
+        let mut whole = |bytes: &mut dyn Read| visit(Member { label, path: None, bytes });
+        match input.packing {
+            None => whole(packed),
+            Some(Packing::Gzip) => whole(&mut gzip::Decoder::new(packed)),
+            Some(Packing::Bzip2) => whole(&mut bzip2::read::MultiBzDecoder::new(packed)),
+            #[cfg(feature = "zstd")]
+            Some(Packing::Zstd) => {
+                whole(&mut zstd::Decoder::new(packed).map_err(|error| Error::reading(label, &error))?)
+            }
+            #[cfg(feature = "snappy")]
+            Some(Packing::Snappy) => whole(&mut snappy::open(packed).map_err(|error| Error::reading(label, &error))?),
+            #[cfg(feature = "lzo")]
+            Some(Packing::Lzo) => whole(&mut lzo::Decoder::lzop(packed)),
+            #[cfg(feature = "lzo")]
+            Some(Packing::LzoDeflate) => whole(&mut lzo::Decoder::hadoop(packed)),
+            #[cfg(feature = "archives")]
+            Some(Packing::TarGz) => archive::tar(label, gzip::Decoder::new(packed), &self.choice, visit),
+            #[cfg(feature = "archives")]
+            Some(Packing::Zip) => spooled(label, packed, |file| archive::zip(label, file, &self.choice, visit)),
+            #[allow(unreachable_patterns, reason = "it depends on the features")]
+            Some(other) => {
+                Err(Error::lacks(&if other.is_archive() { "archives".into() } else { other.name().to_lowercase() }))
+            }
+        }
+    }
+
+    /// Like `read`, for the formats that keep their index at the end. Packed or encrypted ones go through a temporary
+    /// file. `visit` takes the label and the member's path too.
+    #[cfg(any(feature = "columnar", feature = "excel"))]
     pub fn read_indexed(&self, input: &Input, purpose: Purpose, visit: &mut IndexedVisit) -> Result<()> {
         let outcome = match input.packing {
-            None => self.read_seekable(input, purpose, |file| visit(&input.path, None, file)),
-            Some(_) => self.unpack(input, purpose, &mut |member| {
-                let scratch = crate::scratch::Scratch::new()?;
-                let mut upload = scratch.store.write("/member")?;
-                let size = copy(member.label, member.bytes, &mut upload, |_| Ok(()))?;
-                upload.finish()?;
-                let file = scratch
-                    .store
-                    .random_access("/member", &consign_manifest::Pin { size, modified: None, etag: None })?;
-                visit(member.label, member.path, &Seekable::new(file, Arc::default()))
+            None if !self.is_sealed => self.read_seekable(input, purpose, |file| visit(&input.path, None, file)),
+            _ => self.unpack(input, purpose, &mut |Member { label, path, bytes }| {
+                spooled(label, bytes, |file| visit(label, path, file))
             }),
         };
         outcome.map_err(|error| self.explain(input, error))
     }
 
+    #[cfg(feature = "seeking")]
     fn read_seekable(
         &self,
         input: &Input,
@@ -179,6 +227,16 @@ impl SourceStore {
             _ => error,
         }
     }
+}
+
+#[cfg(feature = "seeking")]
+fn spooled(label: &str, bytes: &mut dyn Read, visit: impl FnOnce(&Seekable) -> Result<()>) -> Result<()> {
+    let scratch = crate::scratch::Scratch::new()?;
+    let mut upload = scratch.store.write("/member")?;
+    let size = copy(label, bytes, &mut upload, |_| Ok(()))?;
+    upload.finish()?;
+    let file = scratch.store.random_access("/member", &consign_manifest::Pin { size, modified: None, etag: None })?;
+    visit(&Seekable::new(file, Arc::default()))
 }
 
 /// Copies to the end, telling a failed read from a failed write. `on_block` may stop it.

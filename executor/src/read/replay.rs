@@ -10,11 +10,13 @@ pub struct Replay {
     download: Download,
     seen: SpooledTempFile,
     is_recording: bool,
+    /// Some libraries turn errors into text, which would make a dropped link look like a damaged file.
+    pub failure: Option<consign_storage::Error>,
 }
 
 impl Replay {
     pub fn new(download: Download, is_recording: bool) -> Self {
-        Self { download, seen: SpooledTempFile::new(HELD_IN_MEMORY), is_recording }
+        Self { download, seen: SpooledTempFile::new(HELD_IN_MEMORY), is_recording, failure: None }
     }
 
     pub fn rewind(&mut self) -> io::Result<()> {
@@ -28,7 +30,10 @@ impl Read for Replay {
         if let count @ 1.. = self.seen.read(buffer)? {
             return Ok(count);
         }
-        let count = self.download.read(buffer)?;
+        let count = self
+            .download
+            .read(buffer)
+            .inspect_err(|error| self.failure = consign_storage::Error::from_io(error).cloned())?;
         if self.is_recording {
             self.seen.write_all(&buffer[..count])?;
         }

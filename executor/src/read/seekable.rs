@@ -61,6 +61,7 @@ impl Seekable {
 
 /// Reads a block at a time. Unlike a `BufReader` it keeps the block across a seek, of which a zip makes several for
 /// each member.
+#[derive(Clone)]
 pub struct Cursor {
     file: Seekable,
     position: u64,

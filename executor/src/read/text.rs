@@ -6,11 +6,8 @@ use consign_console as console;
 use encoding_rs::{Decoder, DecoderResult, Encoding};
 
 use super::padding::Unpadded;
-use crate::charset::Charset;
+use crate::charset::{Charset, undecodable};
 use crate::error::{Error, Result};
-
-/// Stands in for bytes that the encoding lacks. It is not UTF-8, so the record that holds it is rejected.
-const UNDECODABLE: u8 = 0xff;
 
 /// A byte order mark overrules the declared encoding. A file that is plainly not text is refused. Padding at its end is
 /// dropped, unless its bytes are among the `separators`.
@@ -69,6 +66,7 @@ fn transcode<'a>(label: &str, mut bytes: impl Read + 'a, declared: Charset) -> R
         bytes: BufReader::with_capacity(64 << 10, bytes),
         step,
         text: Cursor::default(),
+        before: Vec::new(),
         ended: false,
     }))
 }
@@ -102,6 +100,8 @@ struct Transcoder<R> {
     bytes: BufReader<R>,
     step: Step,
     text: Cursor<Vec<u8>>,
+    /// The last bytes that were decoded, in which a broken character may have begun.
+    before: Vec<u8>,
     ended: bool,
 }
 
@@ -118,7 +118,9 @@ impl<R: Read> Read for Transcoder<R> {
             let length = bytes.len();
             self.ended = length == 0;
             self.text.set_position(0);
-            self.step.decode(bytes, self.text.get_mut());
+            self.step.decode(bytes, &self.before, self.text.get_mut());
+            self.before.extend_from_slice(&bytes[length.saturating_sub(8)..]);
+            self.before.drain(..self.before.len().saturating_sub(8));
             self.bytes.consume(length);
         }
         self.text.read(buffer)
@@ -127,11 +129,16 @@ impl<R: Read> Read for Transcoder<R> {
 
 impl Step {
     /// Replaces `text`. No bytes mean the end of the input.
-    fn decode(&mut self, mut bytes: &[u8], text: &mut Vec<u8>) {
+    fn decode(&mut self, all: &[u8], before: &[u8], text: &mut Vec<u8>) {
+        let mut bytes = all;
         let decoder = match self {
             Self::Web(decoder) => decoder,
             Self::Latin1 => return *text = encoding_rs::mem::decode_latin1(bytes).into_owned().into_bytes(),
-            Self::Ascii => return *text = bytes.iter().map(|&b| if b.is_ascii() { b } else { UNDECODABLE }).collect(),
+            Self::Ascii if bytes.is_ascii() => return *text = bytes.into(),
+            Self::Ascii => {
+                return *text =
+                    bytes.iter().flat_map(|&b| if b.is_ascii() { vec![b] } else { undecodable(b) }).collect();
+            }
         };
         let (last, mut length) = (bytes.is_empty(), 0);
         loop {
@@ -142,7 +149,14 @@ impl Step {
             match result {
                 DecoderResult::InputEmpty => return text.truncate(length),
                 DecoderResult::OutputFull => {}
-                DecoderResult::Malformed(..) => (text[length], length) = (UNDECODABLE, length + 1),
+                DecoderResult::Malformed(bad, after) => {
+                    let backwards = all[..all.len() - bytes.len()].iter().rev().chain(before.iter().rev());
+                    let bad: Vec<_> = backwards.skip(after.into()).take(bad.into()).collect();
+                    let spelled: Vec<_> = bad.into_iter().rev().flat_map(|&byte| undecodable(byte)).collect();
+                    text.resize(text.len().max(length + spelled.len()), 0);
+                    text[length..length + spelled.len()].copy_from_slice(&spelled);
+                    length += spelled.len();
+                }
             }
         }
     }

@@ -5,11 +5,13 @@ use std::sync::Mutex;
 use std::sync::atomic::Ordering;
 
 use consign_console as console;
+use consign_manifest::Exit;
+use consign_manifest::text::counted;
 use consign_manifest::{Destination, Manifest, Retry, Source, Work};
 use consign_storage::Budget;
 
 use super::Run;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::notice::Notices;
 use crate::observe::{Done, limit, with_progress};
 use crate::parallel::{for_each, lock};
@@ -27,6 +29,7 @@ impl Run<'_> {
             match self.attempt(sink, &write) {
                 Ok(Some(done)) => return Ok(done),
                 Ok(None) => {}
+                Err(Error::AlreadyLoaded) => drop(sink.abandon(&Error::AlreadyLoaded)),
                 Err(error) if sink.abandon(&error) => {}
                 // A query cannot be resumed, and neither can a transaction.
                 Err(error)
@@ -55,6 +58,7 @@ impl Run<'_> {
         };
         for receipt in &receipts {
             self.setting.tally.update(receipt.part, receipt.counts, &receipt.inputs);
+            self.setting.tally.explain(receipt.part, &receipt.reasons);
             self.setting.rejects.recall(&receipt.first_rejects);
         }
         self.check_markers()?;
@@ -99,6 +103,7 @@ impl Run<'_> {
     /// Whether what was written may be committed.
     fn judge(&self, receipts: &[Receipt], sink: &(impl RecordSink + ?Sized)) -> Result<()> {
         let Setting { manifest, options, tally, .. } = &self.setting;
+        tally.complete();
         let mut notices = Notices::default();
         receipts.iter().for_each(|receipt| notices.absorb(receipt.notices.clone()));
         notices.warnings().for_each(|warning| console::warn(&warning));
@@ -110,6 +115,14 @@ impl Run<'_> {
             return check(limit::check_so_far);
         }
         check(limit::check_total)?;
+        let (read, least) = (tally.totals().read, manifest.feed.as_ref().map_or(0, |feed| feed.min_records));
+        if read < least && manifest.source.pieces() > 0 {
+            let problem = format!(
+                "{} read, but `minRecords` is {least}. Ask whether the delivery is whole",
+                counted(read, "record")
+            );
+            return Err(Error::Failed(Exit::BadData, problem));
+        }
         if !matches!(manifest.destination, Destination::StandardOutput | Destination::Discard) {
             self.check_markers()?;
         }

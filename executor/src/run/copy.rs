@@ -30,12 +30,19 @@ pub fn copy_part(run: &Run, sink: &StagedFiles, part: &Part) -> Result<Receipt> 
     let base = input.target.as_deref().unwrap_or_default();
     let (mut files, mut whole) = (Vec::new(), None);
     source.read(input, &mut |member| {
-        let target = member.path.map_or(Ok(base.into()), |path| member_target(member.label, base, path))?;
+        let is_sealed =
+            matches!(&run.setting.manifest.destination, Destination::Files(files) if files.encrypt.is_some());
+        let named =
+            |path| member_target(member.label, base, path).map(|name| name + if is_sealed { ".pgp" } else { "" });
+        let target = member.path.map_or(Ok(base.into()), named)?;
         if member.path.is_some() && is_input(run, &target) {
             return Err(Error::bad_data(
                 member.label,
                 "this member would replace one of the job's inputs. Unpack elsewhere",
             ));
+        }
+        if run.setting.options.dry_run {
+            return read::copy(member.label, member.bytes, &mut io::sink(), |_| run.go_on()).map(drop);
         }
         let mut upload = sink.upload(target)?;
         read::copy(member.label, member.bytes, &mut upload, |_| run.go_on())?;

@@ -3,6 +3,7 @@
 mod attempt;
 mod copy;
 mod pipeline;
+mod put_away;
 mod validate;
 
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -14,6 +15,7 @@ use self::pipeline::Pipeline;
 use crate::error::{Error, Result};
 use crate::observe::{Done, Meter, RejectLog, Tally, Throttle};
 use crate::options::Options;
+use crate::publish::{Publisher, Rerun};
 use crate::read::SourceStore;
 use crate::sink::{self, Setting, StagedFiles};
 
@@ -27,16 +29,21 @@ struct Run<'a> {
 }
 
 pub fn run(manifest: &Manifest, options: &Options, tally: &Tally) -> Result<Done> {
+    if let Some(acts) = options.clean {
+        return clean(manifest, acts, tally);
+    }
     validate::check(manifest, options)?;
     let rate = manifest.speed.bytes_per_second.filter(|_| options.preview.is_none());
-    let rejects = RejectLog::open(options.rejects.as_deref())?;
+    // What is encrypted at a destination must not lie there in the clear.
+    let is_sealed = matches!(&manifest.destination, Destination::Files(files) if files.encrypt.is_some());
+    let rejects = RejectLog::open(options.rejects.as_deref(), options.shard.is_some() && !is_sealed)?;
     let run = &Run {
         setting: Setting { manifest, transfer: manifest.transfer_id(), options, tally, rejects },
         meter: Arc::new(Meter { throttle: Throttle::new(rate, options.shard_count()), ..Meter::default() }),
         store: OnceLock::new(),
         stopping: AtomicBool::new(false),
     };
-    match (&manifest.work, &manifest.destination) {
+    let mut done = match (&manifest.work, &manifest.destination) {
         (Work::Records(records), _) => run.until_done(&mut *sink::open(&run.setting)?, |sink, parts| {
             let pipeline = Pipeline::new(run, records, sink, parts.len().min(sink.lanes()))?;
             run.stage(sink, parts, |part| pipeline.write(part, sink))
@@ -47,7 +54,29 @@ pub fn run(manifest: &Manifest, options: &Options, tally: &Tally) -> Result<Done
                 run.stage(sink, parts, |part| copy::copy_part(run, sink, part))
             }),
         (Work::Copy, _) => Err(Error::bad_manifest("a copy needs a folder to write to")),
+    }?;
+    let commits = options.shard.is_none() && !options.is_trial();
+    done.report.run.published =
+        commits && matches!(manifest.destination, Destination::Files(_) | Destination::Table(_));
+    if let Some(plan) = manifest.ledger().filter(|_| commits) {
+        put_away::finish(run, plan, &mut done.report)?;
     }
+    Ok(done)
+}
+
+fn clean(manifest: &Manifest, acts: bool, tally: &Tally) -> Result<Done> {
+    let Destination::Files(files) = &manifest.destination else {
+        return Err(Error::bad_manifest("only a folder is cleaned"));
+    };
+    let rows = Publisher::open(manifest, files, manifest.transfer_id(), Rerun::Conflicts, 4, tally)?.clean(acts)?;
+    std::io::Write::write_all(&mut std::io::stdout(), consign_console::table(&rows).as_bytes())
+        .map_err(Error::writing)?;
+    let outcome = match (rows.is_empty(), acts) {
+        (true, _) => "nothing is left over",
+        (false, true) => "cleaned",
+        (false, false) => "nothing was changed. Add --yes for that, once no run of this job is under way",
+    };
+    Ok(Done::new(outcome, Default::default()))
 }
 
 impl Run<'_> {

@@ -33,6 +33,7 @@ impl<'a> Pipeline<'a> {
         let source = source::open(manifest, records, run.store()?, &run.meter)?;
 
         let (previewing, fields) = (options.preview.is_some(), source.fields()?);
+        run.setting.rejects.name_fields(&fields);
         let encoder = sink.encoder(records, &fields)?;
         Ok(Self {
             run,
@@ -90,6 +91,7 @@ impl Flow<'_> {
         receipt.unescaped += batch.chunk.unescaped;
         receipt.notices.absorb(batch.notices.placed(file, first_line));
         let totals = tally.update(receipt.part, receipt.counts, &receipt.inputs);
+        batch.header.take().into_iter().for_each(|header| log.name_header(file, header));
         if !batch.rejects.is_empty() {
             let note = |line, Reason { column, text }| RejectNote {
                 file: file.into(),
@@ -100,8 +102,10 @@ impl Flow<'_> {
             let rejects: Vec<_> = batch.rejects.drain(..).map(|it| (note(it.line, *it.refusal.0), it.record)).collect();
             let room = SHOWN_REJECTS - receipt.first_rejects.len();
             receipt.first_rejects.extend(rejects.iter().take(room).map(|(note, _)| note.clone()));
+            rejects.iter().for_each(|(note, _)| receipt.reasons.add(note));
+            tally.explain(receipt.part, &receipt.reasons);
             log.log(receipt.part, before.rejected, &rejects)?;
-            if options.preview.is_none() {
+            if !options.is_trial() {
                 limit::check_so_far(&records.error_limit, totals)?;
             }
         }

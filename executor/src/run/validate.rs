@@ -26,7 +26,10 @@ pub fn check(manifest: &Manifest, options: &Options) -> Result<()> {
         }
         (Work::Copy, _) => require(false, "only files can be copied")?,
         (Work::Records(records), source) => {
-            require(records.input.is_some() == matches!(source, Source::Files(_)), "only files have an input format")?;
+            require(
+                source.mended().is_some() || records.input.is_some() == matches!(source, Source::Files(_)),
+                "only files have an input format",
+            )?;
             let is_table = matches!(manifest.destination, Destination::Table(_));
             require(is_table == (records.output.format == OutputFormat::Rows), "only a table takes the format `rows`")?;
             let is_cut = records.output.max_file_bytes.is_some();
@@ -49,6 +52,11 @@ pub fn check(manifest: &Manifest, options: &Options) -> Result<()> {
             tables == 1 || (tables > 1 && [0, tables].contains(&pieces)),
             "there must be one table, or one for each input",
         )?;
+    }
+    if let Some(plan) = manifest.ledger() {
+        let has_place = destination
+            .map_or(matches!(manifest.destination, Destination::Table(_)), |it| plan.folder.is_some() && !it.in_place);
+        require(has_place && matches!(manifest.source, Source::Files(_)), "a ledger needs files, and a place")?;
     }
     let unshardable = match destination {
         None if matches!(manifest.destination, Destination::Table(_)) => "a load into a table",

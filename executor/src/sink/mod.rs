@@ -27,6 +27,16 @@ pub struct Setting<'a> {
 }
 
 impl Setting<'_> {
+    /// Says of the path of an input whether one of its records was rejected.
+    pub fn has_rejects(&self) -> impl Fn(&str) -> bool + Sync + use<> {
+        let (labels, inputs) = (self.tally.reasons().files, self.manifest.source.files());
+        // The labels of an archive's members start with its path.
+        let holds_one =
+            |path: &String| labels.range::<String, _>(path..).next().is_some_and(|label| label.starts_with(path));
+        let archives = inputs.iter().filter(|input| input.packing.is_some_and(|packing| packing.is_archive()));
+        let archives: Vec<_> = archives.map(|input| input.path.clone()).filter(holds_one).collect();
+        move |path| labels.contains(path) || archives.iter().any(|archive| archive == path)
+    }
     /// Forgets what has been read, since it will be read again.
     pub fn start_over(&self) -> Result<()> {
         self.tally.start_over();
@@ -68,6 +78,7 @@ pub trait RecordSink: Sync {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "a run has one")]
 pub enum Begun {
     /// An earlier run had left nothing to read.
     Done(Done),

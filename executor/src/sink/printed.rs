@@ -37,13 +37,15 @@ impl RecordSink for Printed<'_> {
     }
 
     fn writer<'a>(&'a self, _: &Part, encoder: &'a Encoder) -> Result<Box<dyn PartWriter + 'a>> {
-        let out: Box<dyn Write + Send> =
-            if self.setting.manifest.destination == Destination::Discard && !self.is_preview {
-                Box::new(io::sink())
-            } else {
-                self.setting.tally.enter(Phase::Printing);
-                Box::new(io::stdout())
-            };
+        let out: Box<dyn Write + Send> = if (self.setting.manifest.destination == Destination::Discard
+            || self.setting.options.dry_run)
+            && !self.is_preview
+        {
+            Box::new(io::sink())
+        } else {
+            self.setting.tally.enter(Phase::Printing);
+            Box::new(io::stdout())
+        };
         Ok(Box::new(Lines::start(out, encoder, encoder.compression.filter(|_| !self.is_preview), 0)?))
     }
 

@@ -5,6 +5,7 @@ use consign_manifest::{FieldList, FileReport, Input, Records};
 
 use super::RecordSource;
 use crate::convert::Recipe;
+use crate::decode::totals::Counted;
 use crate::decode::{Decoder, Emit};
 use crate::error::{Error, Result};
 use crate::parallel::Workers;
@@ -30,7 +31,12 @@ impl RecordSource for Files<'_> {
 
     fn read(&self, input: usize, recipe: &Recipe, workers: &Workers, emit: Emit) -> Result<Option<FileReport>> {
         let input = &self.inputs[input];
-        self.decoder.decode(self.store, input, recipe, workers, emit)?;
+        let mut counted = Counted::default();
+        self.decoder.decode(self.store, input, recipe, workers, &mut |label, line, batch| {
+            counted.add(&batch);
+            emit(label, line, batch)
+        })?;
+        input.totals.iter().try_for_each(|totals| counted.check(&input.path, "control file", totals))?;
         Ok(Some(FileReport { path: input.path.clone(), bytes: input.pin.size, records: 0 }))
     }
 }

@@ -2,6 +2,7 @@
 
 mod files;
 mod generated;
+mod mended;
 mod readers;
 mod tables;
 
@@ -33,6 +34,11 @@ pub fn open<'a>(
     meter: &Arc<Meter>,
 ) -> Result<Box<dyn RecordSource + 'a>> {
     Ok(match &manifest.source {
+        Source::Files(source)
+            if let (Some(mended), [input], Some(store)) = (&source.mended, &source.inputs[..], store) =>
+        {
+            Box::new(mended::Mended { store, input, columns: &mended.columns, records, zone: manifest.zone })
+        }
         Source::Files(source) => {
             Box::new(files::Files::new(store.expect("files have a store"), &source.inputs, records, manifest.zone)?)
         }

@@ -6,6 +6,7 @@ mod hint;
 pub mod json;
 pub mod packed;
 mod refusal;
+mod sum;
 
 use std::borrow::Cow;
 
@@ -14,6 +15,7 @@ use bumpalo::Bump;
 pub use cast::{Cast, plain_long};
 pub use hint::other_separator;
 pub use refusal::{Reason, Refusal};
+pub use sum::Sum;
 
 /// A record's list of fields takes many times the memory of their text.
 pub const MAX_FIELDS: usize = 100_000;
@@ -89,8 +91,17 @@ impl<'a> Value<'a> {
 
 /// Stands for a record that has no text of its own.
 pub fn describe(fields: &[Value], out: &mut Vec<u8>) {
-    let texts: Vec<_> = fields.iter().map(|field| field.text()).collect();
-    serde_json::to_writer(out, &texts).expect("writing to memory cannot fail");
+    out.push(b'[');
+    for (position, field) in fields.iter().enumerate() {
+        out.extend((position > 0).then_some(b','));
+        let is_json = |text| serde_json::from_slice::<serde::de::IgnoredAny>(text).is_ok();
+        match *field {
+            Value::Long(text) | Value::Double(text) | Value::Json(text) if is_json(text) => out.extend_from_slice(text),
+            Value::Boolean(value) => out.extend_from_slice(boolean_text(value).as_bytes()),
+            _ => serde_json::to_writer(&mut *out, &field.text()).expect("writing to memory cannot fail"),
+        }
+    }
+    out.push(b']');
 }
 
 fn boolean_text(value: bool) -> &'static str {

@@ -13,6 +13,8 @@ pub struct Error {
     message: String,
     /// A restart that the pool asked for. Nothing broke, so it uses up no retry.
     pub(crate) blameless: bool,
+    /// The server has said no, as to a login.
+    pub(crate) is_refusal: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,11 +43,16 @@ pub trait AsStorageError {
 
 impl Error {
     pub(crate) fn new(kind: Kind, message: impl AsRef<str>) -> Self {
-        Self { kind, message: printable(message.as_ref()).into_owned(), blameless: false }
+        Self { kind, message: printable(message.as_ref()).into_owned(), blameless: false, is_refusal: false }
     }
 
     pub fn kind(&self) -> Kind {
         self.kind
+    }
+
+    /// Whether the same work may succeed later, with nothing mended.
+    pub fn is_retryable(&self) -> bool {
+        !self.is_refusal && matches!(self.kind, Kind::NotFound | Kind::Changed | Kind::Restart | Kind::Failed)
     }
 
     pub fn exit(&self) -> Exit {

@@ -28,7 +28,7 @@ pub use capabilities::Capabilities;
 pub use dialogue::show_dialogue;
 pub use entry::{Entry, EntryKind, Oddity};
 pub use error::{AsStorageError, Error, Kind, Result};
-pub use overwrite::refuse_overwrite;
+pub use overwrite::{empty_old_rejects, refuse_overwrite, replace_file};
 pub use retry::Budget;
 pub use secrets::Secrets;
 pub use steps::ProbeStep;

@@ -32,6 +32,14 @@ impl Secrets {
         }
     }
 
+    /// For a secret that need not be text.
+    pub fn reveal_bytes(&self, secret: &Secret) -> Result<Vec<u8>> {
+        match secret {
+            Secret::File(path) => fs::read(path).map_err(|error| unusable(secret, &format!("cannot be read: {error}"))),
+            Secret::Env(_) => self.reveal(secret).map(Vec::from),
+        }
+    }
+
     pub fn reveal_optional(&self, secret: Option<&Secret>) -> Result<Option<String>> {
         secret.map(|secret| self.reveal(secret)).transpose()
     }

@@ -108,6 +108,34 @@ impl Store {
         })
     }
 
+    /// Removes a file unless it has been replaced since it was listed with this pin. Only an object store can tell.
+    pub fn remove_version(&self, path: &str, pin: &Pin) -> Result<()> {
+        self.errand("remove", path, |session| {
+            let outcome = session.remove_version(path, pin);
+            unless_gone(session, path, outcome)
+        })
+    }
+
+    /// Waits until no other process has this folder locked. There is no lock on any store but a local disk that has them.
+    pub fn lock_folder(&self, folder: &str, patience: std::time::Duration) -> Result<Option<std::fs::File>> {
+        let opened = (!self.capabilities().is_remote).then(|| std::fs::File::open(self.link().locate(folder)).ok());
+        let (Some(file), started) = (opened.flatten(), std::time::Instant::now()) else { return Ok(None) };
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(file)),
+                Err(std::fs::TryLockError::Error(_)) => return Ok(None),
+                Err(_) if started.elapsed() < patience => std::thread::sleep(std::time::Duration::from_millis(10)),
+                Err(_) => {
+                    return Err(self.error(
+                        "lock",
+                        folder,
+                        Fault::new(Class::GaveUp, "another run is publishing there, or has stalled"),
+                    ));
+                }
+            }
+        }
+    }
+
     /// Makes `folder` and any missing folder above it. Others may be making them at the same time.
     pub fn create_folders(&self, folder: &str) -> Result<()> {
         self.errand("create the folder", folder, |session| create_folders(session, folder).map_err(Fault::not_missing))
@@ -180,7 +208,9 @@ impl Store {
             Class::Exists => Kind::Exists,
             Class::Refused | Class::GaveUp => Kind::Failed,
         };
-        Error::new(kind, format!("cannot {action} {place}: {fault}"))
+        let mut error = Error::new(kind, format!("cannot {action} {place}: {fault}"));
+        error.is_refusal = fault.class == Class::Refused;
+        error
     }
 }
 

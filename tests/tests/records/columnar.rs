@@ -109,7 +109,7 @@ fn a_damaged_file_is_bad_data_and_never_a_panic() {
     let mut random = fastrand::Rng::with_seed(20);
     for (format, whole) in [("PARQUET", parquet(numbered(40))), ("ORC", orc(numbered(40)))] {
         refused(&whole[..whole.len() - 3], &job(format, json!({})));
-        refused("", &job(format, json!({})));
+        given("").run(&job(format, json!({})), &[]).exits(3).says("as empty");
         for _ in 0..40 {
             let mut file = whole.clone();
             file[random.usize(..whole.len())] = random.u8(..);

@@ -170,7 +170,13 @@ fn a_changed_file_is_noticed(place: &Place) {
         if let Some(disk) = &place.site.disk {
             disk.set_modified(&format!("{}/file", place.name), 1_456_772_182);
         }
-        let found = if place.site.disk.is_some() { "at 2016-02-29T18:56:22Z now" } else { "ETag" };
+        let found = if place.site.disk.is_some() {
+            "at 2016-02-29T18:56:22Z now"
+        } else if pin.etag.is_some() {
+            "ETag"
+        } else {
+            "modified at"
+        };
         assert_fails(download(place.store, &path, &pin), Kind::Changed, found);
         assert_fails(place.store.random_access(&path, &pin), Kind::Changed, found);
         place.store.remove(&path).unwrap();

@@ -1,7 +1,7 @@
 //! One entry of `from.columns`.
 
 use consign_manifest::value::{Digits, ValueType};
-use consign_manifest::{Column, Origin};
+use consign_manifest::{Column, FixedField, Origin};
 
 use crate::dialect::column_type::{ColumnType, value_type};
 use crate::dialect::lowering::Lowering;
@@ -22,6 +22,15 @@ sections! {
         value: Key<Verbatim>,
         /// A fact about the input, in place of a field.
         source: Key<Fact>,
+        /// In a fixed-width file, the field's length.
+        #[schemars(extend("minimum" = 1, "maximum" = 67_108_864))]
+        width: Key<u64>,
+        /// Where that field starts, from 1. Unset: where the one before ends.
+        #[schemars(extend("minimum" = 1, "maximum" = 67_108_864))]
+        start: Key<u64>,
+        /// How many of that field's digits stand after an implied decimal point.
+        #[schemars(extend("maximum" = 38))]
+        scale: Key<u64>,
         /// The name of a folder `name=value` above the file, whose value stands in place of a field.
         partition: Key<String>,
         /// What the value must be. A record with any other is rejected. `any` keeps the input's own type, and is
@@ -70,7 +79,35 @@ impl ColumnKeys {
         (self.name.is_set() || self.index.is_set()) && self.r#type.span == span
     }
 
-    pub fn lower(&self, span: Span, offer: Offer, lowering: &mut Lowering) -> Column {
+    /// In a fixed-width file, a column with a `width` adds its field to `fixed`.
+    pub fn lower(
+        &self,
+        span: Span,
+        offer: Offer,
+        fixed: Option<&mut Vec<FixedField>>,
+        lowering: &mut Lowering,
+    ) -> Column {
+        let Some(fields) = fixed.filter(|_| self.width.is_set() || self.index.is_set() || self.name.is_set()) else {
+            let idle = [("width", self.width.place()), ("start", self.start.place()), ("scale", self.scale.place())];
+            keys::no_effect(&idle, "except for a field of a FIXED_FILE", lowering.findings);
+            return self.lower_source(span, offer, lowering);
+        };
+        if !self.width.is_set() {
+            keys::missing("width", "a field of a fixed-width file", span, lowering.findings);
+        }
+        let after_last = fields.last().map_or(0, |field| field.start + field.width);
+        let start = self.start.get().map_or(after_last, |&start| start as usize - 1);
+        let (index, r#as) = (self.width.with(fields.len() as u64), self.r#as.or(&self.name).clone());
+        fields.push(FixedField { start, width: self.width.value() as usize, scale: self.scale.value() as usize });
+        let r#type = if self.scale.value() > 0 && self.r#type.is(ColumnType::Long) {
+            self.r#type.with(ColumnType::Double)
+        } else {
+            self.r#type.clone()
+        };
+        Self { index, r#as, r#type, name: Key::default(), ..self.clone() }.lower_source(span, offer, lowering)
+    }
+
+    fn lower_source(&self, span: Span, offer: Offer, lowering: &mut Lowering) -> Column {
         let sources = [
             ("index", self.index.is_set()),
             ("name", self.name.is_set()),

@@ -24,8 +24,8 @@ const IDLE_KEYS: [&str; 7] = [
     "loaderConfig",
 ];
 /// Keys that change or move data in ways that Consign does not.
-const UNSUPPORTED_KEYS: [&str; 6] =
-    ["fromFileOpType", "sampleValueColumn", "encryption", "decryption", "recordMD5Directory", "columnList"];
+const UNSUPPORTED_KEYS: [&str; 5] =
+    ["sampleValueColumn", "encryption", "decryption", "recordMD5Directory", "columnList"];
 /// Keys that matter only beside one of those.
 const DEPENDENT_KEYS: [&str; 2] = ["dek", "iv"];
 
@@ -42,7 +42,7 @@ pub fn unpack(root: &Node, context: &Context, findings: &mut Findings) -> Vec<No
         (count @ 2.., _) if context.purpose == Purpose::Compile => {
             format!("this export has {count} jobs to choose from")
         }
-        _ => return chosen.into_iter().filter_map(|job| reshape(job, findings)).collect(),
+        _ => return chosen.into_iter().filter_map(|job| reshape(job, root, findings)).collect(),
     };
     let finding = findings.add(&keys::INVALID_VALUE, list.span, fault);
     if !list.items().is_empty() {
@@ -52,7 +52,7 @@ pub fn unpack(root: &Node, context: &Context, findings: &mut Findings) -> Vec<No
     Vec::new()
 }
 
-fn reshape(job: &Node, findings: &mut Findings) -> Option<Node> {
+fn reshape(job: &Node, root: &Node, findings: &mut Findings) -> Option<Node> {
     if !job.is_map() {
         findings.add(&keys::INVALID_VALUE, job.span, "an entry of `jobs` must be an object");
         return None;
@@ -78,6 +78,7 @@ fn reshape(job: &Node, findings: &mut Findings) -> Option<Node> {
     }
     let mut members = vec![("settings", Node::new(job.span, Value::Map(settings)))];
     members.extend(job.get("name").map(|name| ("name", name.clone())));
+    members.extend(job.get("feed").or(root.get("feed")).map(|feed| ("feed", feed.clone())));
     members.extend(["from", "to"].map(|name| (name, side(job, name, findings))));
     Some(Node::map(job.span, members))
 }

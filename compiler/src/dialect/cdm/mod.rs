@@ -7,6 +7,7 @@ mod partition;
 mod selection;
 mod tables;
 mod to;
+mod totals;
 
 use consign_manifest::{Columns, ErrorLimit, Output, OutputFormat, Records, Speed, Work};
 pub use export::unpack as unpack_export;
@@ -16,6 +17,7 @@ use self::parsing::ParsingKeys;
 use self::selection::SelectionKeys;
 use self::tables::{LoadKeys, QueryKeys};
 use self::to::ToKeys;
+use super::feed::FeedKeys;
 use super::lowering::{Lowering, Place, bytes_per_second};
 use super::tables::write_dates_in_full;
 use crate::job::{Reader, Transfer};
@@ -39,6 +41,8 @@ sections! {
         /// The speed and the error limit.
         #[schemars(extend("default" = {}))]
         settings: Key<Settings>,
+        /// Loads each file once, when it is whole, and then puts it away.
+        feed: Key<FeedKeys>,
         /// The JSON Schema for editors.
         #[serde(rename = "$schema")]
         _schema: Key<Anything>,
@@ -51,6 +55,8 @@ sections! {
         selection: SelectionKeys,
         #[serde(flatten)]
         parsing: ParsingKeys,
+        #[serde(flatten)]
+        totals: totals::TotalsKeys,
         #[serde(flatten)]
         query: QueryKeys,
     }
@@ -79,6 +85,7 @@ sections! {
 
 pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
     let job: JobKeys = lowering.read(root);
+    lowering.feed = job.feed.clone();
     values::zone(&job.time_zone, lowering.findings);
     if let Some(name) = job.name.get() {
         lowering.name = name.clone();
@@ -104,6 +111,7 @@ pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
         Some(_) => {
             let place = place(&from.link, lowering);
             let (paths, options) = from.selection.lower(&place, job.from.span, lowering);
+            let options = crate::job::Selection { control_file: from.totals.control_file(lowering), ..options };
             lowering.file_reader(place, &paths, options)
         }
     };
@@ -124,7 +132,7 @@ pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
         ToKeys::lower(&files, &to.link, &job.name, &from.parsing, lowering)
     };
     let has_date_format = to.files.date_format.is_set();
-    let work = match (content, output) {
+    let mut work = match (content, output) {
         (Some((input, listed)), Some(mut output)) => {
             if reads_table && !has_date_format {
                 write_dates_in_full(&mut output);
@@ -132,7 +140,7 @@ pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
             let dates_as_text = !has_date_format && !reads_table && !output.format.is_typed();
             let columns = listed.map_or(Columns::all(dates_as_text), Columns::Listed);
             let error_limit = ErrorLimit { records: Some(settings.max_error_records.value()), share: None };
-            let mut records = Records { input, columns, transforms: Vec::new(), output, error_limit };
+            let mut records = Records::new(input, columns, output, error_limit);
             if !writes_table {
                 to.files.arrange(&mut records, lowering);
             }
@@ -140,6 +148,7 @@ pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
         }
         _ => Work::Copy,
     };
+    from.totals.apply(if let Work::Records(records) = &mut work { Some(records) } else { None }, lowering);
     let (concurrency, bytes_per_second) = (settings.num_extractors.value() as usize, bytes_per_second(&settings.mbps));
     let channels = settings.num_extractors.place().map(|span| (span, concurrency));
     rules::tables::nothing_to_split(&reader, channels, "partitionColumn", lowering.findings);

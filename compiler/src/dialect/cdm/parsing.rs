@@ -1,6 +1,8 @@
 //! The keys of `from` that turn a file into records.
 
-use consign_manifest::{Column, Delimited, Escape, Fields, Header, InputFormat, Json, Separated};
+use consign_manifest::{
+    Column, Delimited, Escape, Excel, Fields, Fixed, FixedField, Header, InputFormat, Json, Separated,
+};
 
 use super::column::{ColumnKeys, Offer};
 use super::separator;
@@ -58,6 +60,11 @@ sections! {
         json_type: Key<JsonType>,
         /// The dotted path to the records inside an object, such as `data.list`.
         json_reference_node: Key<String>,
+        /// What `width` and `start` count in a fixed-width file: `characters`, or `bytes` of its encoding.
+        #[schemars(extend("default" = "characters"))]
+        width_in: Key<Unit>,
+        /// The name of a workbook's sheet. Unset: the first.
+        sheet: Key<String>,
         /// The columns to read. Unset: every field.
         columns: Key<Vec<Key<ColumnKeys>>>,
     }
@@ -66,7 +73,8 @@ sections! {
 choices! {
     #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
     #[schemars(extend("x-aliases" = {
-        "CSV": "CSV_FILE", "JSON": "JSON_FILE", "BINARY": "BINARY_FILE", "PARQUET": "PARQUET_FILE", "ORC": "ORC_FILE"
+        "CSV": "CSV_FILE", "JSON": "JSON_FILE", "BINARY": "BINARY_FILE", "PARQUET": "PARQUET_FILE", "ORC": "ORC_FILE",
+        "FIXED": "FIXED_FILE", "EXCEL": "EXCEL_FILE"
     }))]
     pub enum Format {
         #[serde(rename = "CSV_FILE")]
@@ -79,6 +87,16 @@ choices! {
         Parquet,
         #[serde(rename = "ORC_FILE")]
         Orc,
+        #[serde(rename = "FIXED_FILE")]
+        Fixed,
+        #[serde(rename = "EXCEL_FILE")]
+        Excel,
+    }
+
+    #[serde(rename_all = "lowercase")]
+    enum Unit {
+        Characters,
+        Bytes,
     }
 
     #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
@@ -110,21 +128,49 @@ impl ParsingKeys {
             }
             Some(Format::Parquet) => InputFormat::Parquet { select: None, int96: None },
             Some(Format::Orc) => InputFormat::Orc,
+            Some(Format::Fixed) => return Some(self.fixed(encoding, lowering)),
+            Some(Format::Excel) => {
+                let header = if self.first_row_as_header.is(true) { Header::Names } else { Header::None };
+                InputFormat::Excel(Excel {
+                    sheet: self.sheet.get().cloned(),
+                    skip_lines: self.skip_lines.value(),
+                    header,
+                })
+            }
         };
-        let has_names = !(self.input_format.is(Format::Csv) && self.first_row_as_header.is(false));
+        let has_names = input.has_names() || self.input_format.is_open() || self.first_row_as_header.is_open();
         let keeps_types = is_typed && !matches!(input, InputFormat::Delimited(_));
-        Some((input, self.listed(Offer { has_names, width, keeps_types }, lowering)))
+        Some((input, self.listed(Offer { has_names, width, keeps_types }, None, lowering)))
+    }
+
+    fn fixed(&self, encoding: String, lowering: &mut Lowering) -> (InputFormat, Option<Vec<Column>>) {
+        let (mut fields, offer) = (Vec::new(), Offer { has_names: false, width: None, keeps_types: false });
+        let columns = self.listed(offer, Some(&mut fields), lowering);
+        if fields.is_empty() && !self.columns.is_open() {
+            keys::missing("columns", "a fixed-width file", self.input_format.span, lowering.findings)
+                .help("give each a `width`");
+        }
+        let header = if self.first_row_as_header.is(true) { Header::Skip } else { Header::None };
+        let fields = Fields::Fixed(Fixed { in_bytes: self.width_in.is(Unit::Bytes), fields });
+        (InputFormat::Delimited(Delimited { fields, header, ..self.delimited(encoding, lowering) }), columns)
     }
 
     /// Any listed columns of a table.
     pub fn table_columns(&self, lowering: &mut Lowering) -> Option<Vec<Column>> {
-        self.listed(Offer { has_names: true, width: None, keeps_types: true }, lowering)
+        self.listed(Offer { has_names: true, width: None, keeps_types: true }, None, lowering)
     }
 
-    fn listed(&self, offer: Offer, lowering: &mut Lowering) -> Option<Vec<Column>> {
-        self.columns
-            .get()
-            .map(|list| list.iter().filter_map(|key| Some(key.get()?.lower(key.span, offer, lowering))).collect())
+    fn listed(
+        &self,
+        offer: Offer,
+        mut fixed: Option<&mut Vec<FixedField>>,
+        lowering: &mut Lowering,
+    ) -> Option<Vec<Column>> {
+        self.columns.get().map(|list| {
+            list.iter()
+                .filter_map(|key| Some(key.get()?.lower(key.span, offer, fixed.as_deref_mut(), lowering)))
+                .collect()
+        })
     }
 
     /// The names that the listed columns have in the output.
@@ -172,6 +218,8 @@ impl ParsingKeys {
             skip_empty_lines: self.skip_empty_lines.is(true),
             skip_blank_rows: self.skip_blank_rows.is(true),
             comment: None,
+            footer_lines: 0,
+            trailer: None,
             null: self.null_value.get().map(|null| null.0.clone()),
         }
     }
@@ -187,15 +235,17 @@ impl ParsingKeys {
         let mut idle = Vec::new();
         if format != Format::Csv {
             idle.extend(splitting);
-            idle.extend([
-                ("lineSeparator", self.line_separator.place()),
-                ("regexSeparator", self.regex_separator.place()),
-                ("regex", self.regex.place()),
-                ("firstRowAsHeader", self.first_row_as_header.place()),
-                ("skipLines", self.skip_lines.place()),
-                ("skipBlankRows", self.skip_blank_rows.place()),
-                ("nullValue", self.null_value.place()),
-            ]);
+            idle.extend([("regexSeparator", self.regex_separator.place()), ("regex", self.regex.place())]);
+            if format != Format::Fixed {
+                idle.extend([("lineSeparator", self.line_separator.place()), ("nullValue", self.null_value.place())]);
+            }
+            if !matches!(format, Format::Fixed | Format::Excel) {
+                idle.extend([
+                    ("firstRowAsHeader", self.first_row_as_header.place()),
+                    ("skipLines", self.skip_lines.place()),
+                ]);
+                idle.push(("skipBlankRows", self.skip_blank_rows.place()));
+            }
         } else if self.regex_separator.is(true) {
             keys::no_effect(&splitting, "with `regexSeparator`", lowering.findings);
         } else if self.regex_separator.is(false) {
@@ -207,6 +257,8 @@ impl ParsingKeys {
                 ("jsonReferenceNode", self.json_reference_node.place()),
             ]);
         }
+        idle.push(("widthIn", self.width_in.place().filter(|_| format != Format::Fixed)));
+        idle.push(("sheet", self.sheet.place().filter(|_| format != Format::Excel)));
         if format == Format::Binary {
             idle.extend([("columns", self.columns.place()), ("encodeType", self.encode_type.place())]);
         }

@@ -1,10 +1,12 @@
 //! The keys of `from` that choose files.
 
-use consign_manifest::Packing;
+use consign_manifest::{Decrypt, Packing};
+
+use crate::dialect::datasources::common::{Reader, SecretKeys};
 
 use crate::dialect::lowering::{Lowering, Place};
 use crate::finding::Span;
-use crate::job::{MarkerWait, Selection};
+use crate::job::{AfterLoad, MarkerWait, Selection};
 use crate::rules::{dates, keys, patterns};
 use crate::schema::{Key, Separator, choices, sections};
 
@@ -52,6 +54,19 @@ sections! {
         ignore_missing: Key<bool>,
         /// Checks each file against the MD5 sum in the file of its name plus this, such as `.md5`.
         md5_file_suffix: Key<String>,
+        /// What becomes of a file once it is loaded. `RENAME` adds `.COMPLETED`. `feed.afterLoad` has more choices.
+        #[schemars(extend("default" = "DO_NOTHING"))]
+        from_file_op_type: Key<FileOperation>,
+        /// The OpenPGP key that the files are encrypted to.
+        decrypt: Key<DecryptKeys>,
+    }
+
+    #[schemars(title = "`decrypt`", extend("required" = ["privateKey"]))]
+    struct DecryptKeys {
+        /// Where the secret key is, as `gpg --export-secret-keys` writes it. A relative file starts at the working directory.
+        private_key: Key<SecretKeys>,
+        /// Where its passphrase is.
+        passphrase: Key<SecretKeys>,
     }
 }
 
@@ -71,6 +86,14 @@ choices! {
     enum MarkerType {
         MarkDone,
         MarkDoing,
+    }
+
+    #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+    #[schemars(extend("x-aliases" = {"NONE": "DO_NOTHING"}))]
+    enum FileOperation {
+        DoNothing,
+        Delete,
+        Rename,
     }
 
     #[serde(rename_all = "UPPERCASE")]
@@ -100,6 +123,19 @@ impl SelectionKeys {
             }),
             allow_empty: self.ignore_missing.is(true),
             ..Selection::default()
+        };
+        options.decrypt = self.decrypt.get().and_then(|keys| {
+            let mut reader =
+                Reader { span: self.decrypt.span, folder: &lowering.local_disk().base, findings: lowering.findings };
+            Some(Decrypt {
+                private_key: reader.secret(&keys.private_key)?,
+                passphrase: reader.secret(&keys.passphrase),
+            })
+        });
+        lowering.after_load = match self.from_file_op_type.get() {
+            Some(FileOperation::Delete) => self.from_file_op_type.with(AfterLoad::Delete),
+            Some(FileOperation::Rename) => self.from_file_op_type.with(AfterLoad::Suffix(".COMPLETED".into())),
+            _ => Key::default(),
         };
         self.filter_names(&mut options, lowering);
         self.filter_times(&mut options, lowering);

@@ -78,6 +78,14 @@ sections! {
         record_md5_result: Key<bool>,
         /// An empty file that is written in the folder when all the output is in place.
         marker_file: Key<String>,
+        /// Encrypts each output with OpenPGP. Its name then ends in `.pgp`.
+        encrypt: Key<EncryptKeys>,
+    }
+
+    #[schemars(title = "`encrypt`", extend("required" = ["publicKey"]))]
+    struct EncryptKeys {
+        /// The file of the recipient's key, as `gpg --export` writes it. A relative one starts at the working directory.
+        public_key: Key<String>,
     }
 }
 
@@ -151,6 +159,13 @@ impl ToKeys {
         let place = place(link, lowering);
         let mut writer = lowering.file_writer(place, target);
         if let Writer::Files(writer) = &mut writer {
+            writer.files.encrypt =
+                to.encrypt.get().map(|keys| values::local_file(&lowering.local_disk().base, &keys.public_key.value()));
+            if let (Some(_), Layout::Parts { suffix: end, .. } | Layout::Single { name: end }) =
+                (&writer.files.encrypt, &mut writer.files.layout)
+            {
+                *end = format!("{}.pgp", end.strip_suffix(".pgp").unwrap_or(end));
+            }
             writer.files.in_place = to.write_to_temp_file.is(false);
             writer.files.md5_files = to.record_md5_result.is(true);
         }

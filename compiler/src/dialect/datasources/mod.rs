@@ -1,6 +1,6 @@
 //! The data source file: named connections, with references to their secrets.
 
-mod common;
+pub(super) mod common;
 mod databases;
 mod kinds;
 
@@ -47,9 +47,10 @@ impl DataSources {
         root.get("datasources").is_some_and(Node::is_map)
     }
 
-    /// The file that a job's data sources are in: the one that was asked for, else the one beside the job.
+    /// The file that a job's data sources are in: the one that was asked for, else the nearest one beside the
+    /// job or above it.
     pub fn locate(asked_for: Option<&Path>, job: &Path) -> Option<PathBuf> {
-        asked_for.map(Path::to_owned).or_else(|| Some(job.with_file_name(FILE_NAME)).filter(|path| path.is_file()))
+        asked_for.map(Path::to_owned).or_else(|| nearest_file(job, FILE_NAME))
     }
 
     pub fn load(document: &Document, findings: &mut Findings) -> Self {
@@ -136,6 +137,24 @@ impl DataSources {
             None => format!("the file defines `{}`", names().take(20).collect::<Vec<_>>().join("`, `")),
         })
     }
+}
+
+/// The file of this name beside `start`, or in the nearest folder above it. The search ends at a repository's top, and
+/// passes over folders such as `/tmp`, in which anyone could have put it.
+pub fn nearest_file(start: &Path, name: &str) -> Option<PathBuf> {
+    use std::os::unix::fs::PermissionsExt;
+    let (mut folder, whole) = (start.parent()?.to_owned(), start.parent()?.join(".").canonicalize().ok()?);
+    for (levels, real) in whole.ancestors().enumerate() {
+        let is_shared = levels > 0 && real.metadata().is_ok_and(|found| found.permissions().mode() & 0o1002 == 0o1002);
+        if real.join(name).is_file() && !is_shared {
+            let is_same = folder.join(".").canonicalize().is_ok_and(|it| it == real);
+            return Some(if is_same { &folder } else { real }.join(name));
+        } else if real.join(".git").exists() {
+            break;
+        }
+        folder = if folder.file_name().is_some() { folder.parent()?.into() } else { folder.join("..") };
+    }
+    None
 }
 
 pub fn schema() -> Json {

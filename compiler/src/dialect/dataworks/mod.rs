@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 pub use version_one::lower as lower_version_one;
 
 use self::setting::Setting;
+use super::feed::FeedKeys;
 use super::lowering::Lowering;
 use super::plugins::{self, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, database, hdfs, stream};
 use crate::job::Transfer;
@@ -50,10 +51,12 @@ sections! {
         /// DataX transformers, applied to each record in order.
         transformer: Key<Vec<Key<Transformer>>>,
         #[serde(flatten)]
-        _envelope: Envelope,
+        envelope: Envelope,
     }
 
     struct Envelope {
+        /// Loads each file once, when it is whole, and then puts it away.
+        feed: Key<FeedKeys>,
         /// The JSON Schema for editors.
         #[serde(rename = "$schema")]
         _schema: Key<Anything>,
@@ -108,6 +111,7 @@ choices! {
 
 pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
     let job: JobKeys = lowering.read(root);
+    lowering.feed = job.envelope.feed.clone();
     let mut sides: [Option<(Step, Key<String>)>; 2] = [None, None];
     let mut all_understood = job.steps.get().is_some();
     for (position, key) in job.steps.items().iter().enumerate() {

@@ -16,7 +16,7 @@ sections! {
         /// In version 1.0, the whole job.
         configuration: Key<Configuration>,
         #[serde(flatten)]
-        _envelope: Envelope,
+        envelope: Envelope,
     }
 
     #[schemars(extend("required" = ["reader", "writer"]))]
@@ -44,7 +44,9 @@ sections! {
 }
 
 pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
-    let job = lowering.read::<JobKeys>(root).configuration.value();
+    let file: JobKeys = lowering.read(root);
+    lowering.feed = file.envelope.feed;
+    let job = file.configuration.value();
     let reader = Step::at(root, "/configuration/reader", &job.reader.value().plugin);
     let writer = Step::at(root, "/configuration/writer", &job.writer.value().plugin);
     job.setting.value().lower(reader, writer, &job.transformer, lowering)

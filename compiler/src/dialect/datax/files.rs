@@ -1,6 +1,6 @@
 //! The plugins for local files, and for FTP and SFTP with their connection inline.
 
-use consign_manifest::{Endpoint, FtpEndpoint, Link, Secret, SftpEndpoint};
+use consign_manifest::{Columns, Endpoint, Excel, FtpEndpoint, Header, InputFormat, Link, Secret, SftpEndpoint};
 
 use crate::dialect::lowering::{Lowering, Place};
 use crate::dialect::plugins::reading::ReadKeys;
@@ -28,6 +28,18 @@ sections! {
         server: Server,
         #[serde(flatten)]
         files: Inputs,
+    }
+
+    #[schemars(title = "`excelreader`", extend("required" = ["path"]))]
+    pub struct ExcelReaderKeys {
+        /// The workbooks or folders to read. Of each, the first sheet is read.
+        path: Key<Vec<Key<String>>>,
+        /// Drops the first row below those of `skipRows`.
+        #[schemars(extend("default" = false))]
+        header: Key<bool>,
+        /// How many rows stand above the header or the data.
+        #[schemars(extend("default" = 0))]
+        skip_rows: Key<u64>,
     }
 
     struct Inputs {
@@ -114,6 +126,14 @@ choices! {
 pub fn read_local(node: &mut Node, lowering: &mut Lowering) -> Reading {
     let keys: LocalReaderKeys = lowering.read(node);
     keys.files.lower(lowering.local_disk(), Selection { star_crossed_folders: true, ..Selection::default() }, lowering)
+}
+
+pub fn read_excel(node: &mut Node, lowering: &mut Lowering) -> Reading {
+    let keys: ExcelReaderKeys = lowering.read(node);
+    let header = if keys.header.is(true) { Header::Skip } else { Header::None };
+    let input = Some(InputFormat::Excel(Excel { sheet: None, skip_lines: keys.skip_rows.value(), header }));
+    let reader = lowering.file_reader(lowering.local_disk(), keys.path.items(), Selection::default());
+    Reading { reader, content: Content::Records { input, columns: Columns::all(true) } }
 }
 
 pub fn read_ftp(node: &mut Node, lowering: &mut Lowering) -> Reading {

@@ -8,6 +8,7 @@ mod ta_json;
 use serde_json::{Value as Json, json};
 
 use self::speed::{Core, SpeedKeys};
+use super::feed::FeedKeys;
 use super::lowering::Lowering;
 use super::plugins::{
     Common, ErrorLimitKeys, Pipeline, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, database, definitions,
@@ -18,10 +19,11 @@ use crate::rules::keys;
 use crate::schema::{Anything, Key, editor, sections};
 use crate::syntax::Node;
 
-const READERS: [ReaderPlugin; 7] = [
+const READERS: [ReaderPlugin; 8] = [
     Plugin { name: "txtfilereader", schema: editor::of::<files::LocalReaderKeys>, lower: files::read_local },
     Plugin { name: "ftpreader", schema: editor::of::<files::FtpReaderKeys>, lower: files::read_ftp },
     Plugin { name: "streamreader", schema: editor::of::<stream::ReaderKeys>, lower: stream::read },
+    Plugin { name: "excelreader", schema: editor::of::<files::ExcelReaderKeys>, lower: files::read_excel },
     Plugin { name: "hdfsreader", schema: editor::of::<hdfs::ReaderKeys>, lower: hdfs::read },
     Plugin { name: "ossreader", schema: editor::of::<oss::ReaderKeys>, lower: oss::read },
     database::mysql_reader("mysqlreader"),
@@ -53,6 +55,8 @@ sections! {
         setting: Key<Anything>,
         /// Not used: there is no JVM.
         _entry: Key<Anything>,
+        /// Loads each file once, when it is whole, and then puts it away.
+        feed: Key<FeedKeys>,
         /// The JSON Schema for editors.
         #[serde(rename = "$schema")]
         _schema: Key<Anything>,
@@ -106,6 +110,7 @@ sections! {
 
 pub fn lower(root: &mut Node, lowering: &mut Lowering) -> Transfer {
     let file: FileKeys = lowering.read(root);
+    lowering.feed = file.feed.clone();
     let job = file.job.into_inner().unwrap_or_default();
     let setting = job.setting.value();
     keys::no_effect(&[("setting", file.setting.place())], "outside `job`", lowering.findings);

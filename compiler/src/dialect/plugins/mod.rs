@@ -232,13 +232,13 @@ impl Pipeline<'_> {
                     write_dates_in_full(&mut output);
                 }
                 let columns = Columns::all(false);
-                Work::Records(Box::new(Records { input: None, columns, transforms, output, error_limit }))
+                Work::Records(Box::new(Records { transforms, ..Records::new(None, columns, output, error_limit) }))
             }
             (Content::Records { input, mut columns }, Some(output)) => {
                 if let Columns::All { dates_as_text, .. } = &mut columns {
                     *dates_as_text = !has_date_format && !output.format.is_typed();
                 }
-                Work::Records(Box::new(Records { input, columns, transforms, output, error_limit }))
+                Work::Records(Box::new(Records { transforms, ..Records::new(input, columns, output, error_limit) }))
             }
             _ => Work::Copy,
         };

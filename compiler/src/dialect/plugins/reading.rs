@@ -216,6 +216,8 @@ impl ReadKeys {
             header: if self.skip_header.is(true) { Header::Skip } else { Header::None },
             skip_empty_lines: csv.skip_empty_records.is(true),
             skip_blank_rows: false,
+            footer_lines: 0,
+            trailer: None,
             comment,
             null: self.null_format.get().map(|null| null.0.clone()),
         }

@@ -59,7 +59,9 @@ pub fn lower(list: &Key<Vec<Key<Entry>>>, content: &Content, lowering: &mut Lowe
     for entry in list.items().iter().filter(|entry| entry.get().is_some()) {
         match entry.get() {
             Some(Entry::Column(keys)) if keys.name.is_set() && keys.r#type.is_set() => described.push(&**keys),
-            _ => drop(keys::missing("name` and `type", "this column", entry.span, lowering.findings)),
+            _ => {
+                keys::missing("name` and `type", "this column", entry.span, lowering.findings);
+            }
         }
     }
     columns::distinct_names(described.iter().map(|keys| &keys.name), lowering.findings);

@@ -1,5 +1,6 @@
 //! A manifest in a few lines: what is read, what is done with it, what is written and what is destroyed.
 
+mod feed;
 mod rows;
 pub mod tables;
 
@@ -68,6 +69,9 @@ impl Plan<'_> {
         if let Err(failure) = &self.replaced {
             rows.add("", &format!("(the destination was not looked at: {})", failure.message));
         }
+        if let Some(ledger) = manifest.ledger() {
+            feed::add(manifest, ledger, self.in_full, &mut rows);
+        }
         if let Some(rate) = manifest.speed.bytes_per_second {
             rows.add("limit", &format!("{} a second", size(rate)));
         }
@@ -95,12 +99,9 @@ impl Plan<'_> {
 
     fn unpacking(&self) -> String {
         let Source::Files(source) = &self.manifest.source else { return String::new() };
-        source
-            .inputs
-            .iter()
-            .find_map(|input| input.packing)
-            .map(|packing| format!("{} → ", packing.name()))
-            .unwrap_or_default()
+        let steps = [source.mended.as_ref().map(|_| "mended rejects"), source.decrypt.as_ref().map(|_| "OpenPGP")];
+        let packing = source.inputs.iter().find_map(|input| input.packing).map(|packing| packing.name());
+        steps.into_iter().chain([packing]).flatten().map(|step| format!("{step} → ")).collect()
     }
 
     fn destination(&self, files: &DestinationFiles, rows: &mut Rows) {
@@ -141,6 +142,9 @@ impl Plan<'_> {
             (WriteMode::SkipSameSize, _) => rows.add("replace", &format!("any file {covered} and another size")),
             (WriteMode::Append, Layout::Parts { .. }) => rows.add("replace", "nothing: the files are added"),
             _ => rows.add("replace", &format!("nothing: a file there {covered} fails the run")),
+        }
+        if let Some(key) = &files.encrypt {
+            rows.add("encrypt", &format!("to the key in {key}"));
         }
         if let Some(marker) = &files.done_marker {
             rows.add("mark", &files.link.locate(marker));
@@ -183,6 +187,10 @@ fn common_place(sorted: &[Input]) -> Option<&str> {
 
 fn conversion(records: &Records) -> String {
     let input = match &records.input {
+        Some(InputFormat::Delimited(text)) if matches!(text.fields, consign_manifest::Fields::Fixed(_)) => {
+            format!("{} fixed-width text", text.encoding)
+        }
+        Some(InputFormat::Excel(_)) => "Excel".into(),
         Some(InputFormat::Delimited(text)) => format!("{} delimited text", text.encoding),
         Some(InputFormat::Json(json)) => format!("{} JSON", json.encoding),
         Some(InputFormat::Parquet { .. }) => "Parquet".into(),

@@ -8,10 +8,6 @@ mod orc_time;
 mod parquet;
 mod types;
 
-use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Once;
-
 use arrow_array::RecordBatch;
 use arrow_schema::Fields;
 use calendar::Calendar;
@@ -20,6 +16,7 @@ use consign_manifest::text::grouped;
 use consign_manifest::value::Zone;
 use consign_manifest::{FieldList, InputFormat};
 
+use super::guard::{Damage, guarded};
 use super::{Context, Emit, names};
 use crate::convert::{Batch, BatchBuilder, Binding, Key};
 use crate::encode::Packer;
@@ -30,8 +27,6 @@ use crate::value::{Arena, Refusal, Value, describe};
 /// Cells are turned into values a column at a time, for this many rows.
 const BLOCK_ROWS: usize = 64;
 
-/// Whatever a format library has to say.
-type Damage = Box<dyn std::error::Error + Send + Sync>;
 type Batches = Box<dyn Iterator<Item = std::result::Result<RecordBatch, Damage>>>;
 
 /// A file whose footer has been read.
@@ -194,24 +189,4 @@ impl ColumnarReader<'_> {
         }
         Ok(batch.finish())
     }
-}
-
-/// Both libraries panic on some damaged files. That is bad data like any other, and is reported as such.
-fn guarded<T>(label: &str, read: impl FnOnce() -> std::result::Result<T, Damage>) -> Result<T> {
-    thread_local!(static GUARDED: Cell<bool> = const { Cell::new(false) });
-    static HOOK: Once = Once::new();
-    HOOK.call_once(|| {
-        let report = panic::take_hook();
-        panic::set_hook(Box::new(move |panic| {
-            if !GUARDED.get() {
-                report(panic);
-            }
-        }));
-    });
-    GUARDED.set(true);
-    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
-    GUARDED.set(false);
-    outcome
-        .unwrap_or_else(|_| Err("its structure makes no sense".into()))
-        .map_err(|damage| Error::damaged(label, damage))
 }

@@ -59,7 +59,7 @@ impl<'a> Body<'a> {
     pub fn warn_of_misfit(&self, reader: &DelimitedReader) {
         let (arena, mut fields) = (Bump::new(), Vec::new());
         let record = Splitter::new(&reader.syntax, &self.first.text, self.first.last, &arena).next(&mut fields);
-        if record.is_err() || reader.regex.is_some() {
+        if record.is_err() || reader.syntax.separator.is_empty() {
             return;
         }
         let label = self.label;
@@ -119,7 +119,7 @@ impl<'a> Body<'a> {
                 Err(Halt::TooWide(at)) => return Err(fail(at, TOO_WIDE)),
             }
         };
-        let usable = reader.finish_fields(text, &record, false, &mut fields, &mut None);
+        let usable = reader.finish_fields(text, &record, false, &arena, &mut fields, &mut None);
         let null = reader.format.null.as_deref().unwrap_or_default();
         let names: Vec<String> = fields.iter().map(|field| field.text().unwrap_or(null.into()).into()).collect();
         if reader.format.header == Header::Names {

@@ -1,5 +1,7 @@
 //! CSV and other delimited text, with one file split across all cores.
 
+mod fixed;
+mod foot;
 mod head;
 mod pieces;
 mod splitter;
@@ -11,12 +13,14 @@ use std::io::Read;
 use consign_console as console;
 use consign_manifest::text::counted;
 use consign_manifest::{Delimited, Escape, Fields, Header};
+use foot::{Counting, Foot};
 use head::Body;
 use pieces::{Piece, Pieces};
 use regex::bytes::{CaptureLocations, Regex};
 use splitter::{Halt, Record, Splitter};
 use syntax::Syntax;
 
+use super::totals::Counted;
 use super::{Context, Emit, MAX_RECORD_BYTES, bad_line, names, strays};
 use crate::charset::Charset;
 use crate::convert::{Batch, BatchBuilder, Binding, Key};
@@ -38,6 +42,7 @@ pub struct DelimitedReader<'m> {
     syntax: Syntax,
     charset: Charset,
     regex: Option<Regex>,
+    trailer: Option<Regex>,
 }
 
 /// What came of a piece, on the assumption that it starts at a record.
@@ -55,11 +60,10 @@ struct Split {
 
 impl<'m> DelimitedReader<'m> {
     pub fn new(format: &'m Delimited) -> Result<Self> {
-        let regex = match &format.fields {
-            Fields::Regex(pattern) => Some(Regex::new(&format!("^(?:{pattern})$")).map_err(Error::bad_manifest)?),
-            Fields::Separated(_) => None,
-        };
-        Ok(Self { format, syntax: Syntax::new(format)?, charset: Charset::named(&format.encoding)?, regex })
+        let whole_line = |pattern: &String| Regex::new(&format!("^(?:{pattern})$")).map_err(Error::bad_manifest);
+        let regex = if let Fields::Regex(pattern) = &format.fields { Some(whole_line(pattern)?) } else { None };
+        let trailer = format.trailer.as_ref().map(whole_line).transpose()?;
+        Ok(Self { format, syntax: Syntax::new(format)?, charset: Charset::named(&format.encoding)?, regex, trailer })
     }
 
     pub fn has_names(&self) -> bool {
@@ -67,12 +71,30 @@ impl<'m> DelimitedReader<'m> {
     }
 
     pub fn field_names(&self, label: &str, bytes: &mut dyn Read) -> Result<Option<Vec<String>>> {
-        Ok(self.open(label, bytes, 16 << 10)?.header)
+        Ok(self.open(label, bytes, &Foot::default(), 16 << 10)?.header)
     }
 
     pub fn decode(&self, context: Context, bytes: &mut dyn Read, emit: Emit) -> Result<()> {
+        let (foot, mut counted) = (Foot::default(), Counted::default());
+        self.decode_body(context, bytes, &foot, &mut |label, line, batch| {
+            counted.add(&batch);
+            emit(label, line, batch)
+        })?;
+        let check = |trailer| foot.check_trailer(context.label, trailer, &self.syntax.line_end, self.charset, &counted);
+        self.trailer.as_ref().map_or(Ok(()), check)
+    }
+
+    /// One record by itself, in UTF-8.
+    pub fn decode_one(&self, context: Context, header: &[String], record: &str) -> Result<Batch> {
+        let (header, mut piece) = (self.has_names().then_some(header), Piece { last: true, ..Piece::default() });
+        piece.text.extend_from_slice(record.as_bytes());
+        let done = self.split(piece, &bind(context, header)?, header, usize::MAX);
+        done.damage.map_or(Ok(done.batch), |damage| Err(Error::bad_data(context.label, damage)))
+    }
+
+    fn decode_body(&self, context: Context, bytes: &mut dyn Read, foot: &Foot, emit: Emit) -> Result<()> {
         let label = context.label;
-        let body = self.open(label, bytes, context.workers.piece_bytes)?;
+        let body = self.open(label, bytes, foot, context.workers.piece_bytes)?;
         body.warn_of_misfit(self);
         let Body { mut pieces, first, mut line, header, .. } = body;
         if self.has_names() && header.is_none() {
@@ -85,7 +107,7 @@ impl<'m> DelimitedReader<'m> {
 
         // The start of a record that did not end in its piece, and its length when it was last tried.
         let (mut unfinished, mut tried) = (Piece::default(), 0);
-        let mut warned = false;
+        let (mut warned, mut own_header) = (false, header.clone().filter(|own| *own != context.recipe.field_names));
         context.workers.in_order(
             |submit| {
                 let mut piece = first;
@@ -110,7 +132,7 @@ impl<'m> DelimitedReader<'m> {
                     let kept = "a row with no values, as spreadsheets leave them. Such rows are kept as records, unless a CDM job sets `skipBlankRows`";
                     console::warn_sparingly(format!("{label}, line {}: {kept}", line + row));
                 }
-                emit(label, line, done.batch)?;
+                emit(label, line, Batch { header: own_header.take(), ..done.batch })?;
                 line += done.lines;
                 unfinished.text.extend_from_slice(&done.piece.text[done.length..]);
                 tried = unfinished.text.len();
@@ -122,12 +144,18 @@ impl<'m> DelimitedReader<'m> {
         )
     }
 
-    fn open<'a>(&'a self, label: &'a str, bytes: &'a mut dyn Read, piece_bytes: usize) -> Result<Body<'a>> {
-        Body::open(
-            self,
-            label,
-            Pieces::new(text::open(label, bytes, self.charset, &self.syntax.marks)?, &self.syntax, piece_bytes),
-        )
+    fn open<'a>(
+        &'a self,
+        label: &'a str,
+        bytes: &'a mut dyn Read,
+        foot: &'a Foot,
+        piece_bytes: usize,
+    ) -> Result<Body<'a>> {
+        let mut text = text::open(label, Counting(bytes, foot), self.charset, &self.syntax.marks)?;
+        if let lines @ 1.. = self.format.footer_lines.saturating_add(self.trailer.is_some().into()) {
+            text = Box::new(foot::Body::new(text, lines, &self.syntax.line_end, foot));
+        }
+        Body::open(self, label, Pieces::new(text, &self.syntax, piece_bytes))
     }
 
     /// `usual_width` is that of a header that was skipped.
@@ -153,7 +181,8 @@ impl<'m> DelimitedReader<'m> {
                 continue;
             }
             let line = &text[record.start..record.end];
-            let outcome = match (self.finish_fields(text, &record, all_utf_8, &mut fields, &mut groups), header) {
+            let outcome = match (self.finish_fields(text, &record, all_utf_8, &arena, &mut fields, &mut groups), header)
+            {
                 (Err(flaw), _) => Err(flaw.into()),
                 (_, Some(header)) if header.len() != fields.len() => Err(other_width(header, &fields).into()),
                 _ => batch.add(&fields),
@@ -193,6 +222,7 @@ impl<'m> DelimitedReader<'m> {
         text: &'a [u8],
         record: &Record,
         known_utf_8: bool,
+        arena: &'a bumpalo::Bump,
         fields: &mut Vec<Value<'a>>,
         groups: &mut Option<CaptureLocations>,
     ) -> std::result::Result<(), String> {
@@ -203,7 +233,9 @@ impl<'m> DelimitedReader<'m> {
         if let Some(flaw) = record.flaw {
             return Err(flaw.into());
         }
-        if let Some(regex) = &self.regex {
+        if let Fields::Fixed(format) = &self.format.fields {
+            fixed::split(format, (&self.syntax, self.charset), line, arena, fields)?;
+        } else if let Some(regex) = &self.regex {
             let groups = groups.get_or_insert_with(|| regex.capture_locations());
             regex.captures_read(groups, line).ok_or("the line does not match `regex`")?;
             let group = |index| groups.get(index).map(|(start, end)| &line[start..end]);
@@ -215,7 +247,7 @@ impl<'m> DelimitedReader<'m> {
 }
 
 /// With a header, a column means what it means in the first file.
-fn bind<'a>(context: Context<'a>, header: Option<&[String]>) -> Result<Binding<'a>> {
+pub(super) fn bind<'a>(context: Context<'a>, header: Option<&[String]>) -> Result<Binding<'a>> {
     let Context { recipe, label, facts, .. } = context;
     let known = names::Names::new(&recipe.field_names);
     let misfit = |problem: String| {

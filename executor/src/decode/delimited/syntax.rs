@@ -105,6 +105,15 @@ impl LineEnd {
         }
     }
 
+    /// The length of a text that ends in a line end, without that.
+    pub fn strip_last(&self, text: &[u8]) -> Option<usize> {
+        let rest = match self {
+            Self::Exactly(end) => text.strip_suffix(&end[..]),
+            _ => [&b"\r\n"[..], b"\n", b"\r"].into_iter().find_map(|end| text.strip_suffix(end)),
+        };
+        rest.map(<[u8]>::len)
+    }
+
     pub fn count(&self, text: &[u8]) -> u64 {
         let line_feeds = || memchr_iter(b'\n', text).count();
         let count = match self {

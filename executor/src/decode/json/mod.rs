@@ -87,6 +87,18 @@ impl<'m> JsonReader<'m> {
         )
     }
 
+    /// One record by itself, in UTF-8.
+    pub fn decode_one(&self, context: Context, record: &str) -> Result<Batch> {
+        let (binding, selection) = selection::bind(context)?;
+        if selection.reads_the_document() && !self.format.reference.is_empty() {
+            return Err(Error::invalid("a column reads the document around the records, which a reject does not keep"));
+        }
+        let mut piece = Piece { records: vec![(0, record.len())], ..Piece::default() };
+        piece.text.extend_from_slice(record.as_bytes());
+        let batch = self.convert(context.label, &piece, &binding, &selection)?;
+        Ok(Batch { notices: Default::default(), ..batch })
+    }
+
     fn framer<'a>(&'a self, label: &'a str, bytes: &'a mut dyn Read, with_envelopes: bool) -> Result<Framer<'a>> {
         Ok(Framer::new(label, text::open(label, bytes, self.charset, &[])?, self.format, with_envelopes))
     }

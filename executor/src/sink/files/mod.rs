@@ -1,5 +1,6 @@
 //! Files on a store: the parts that are missing are staged, and then all are published.
 
+mod dry;
 mod file;
 #[cfg(feature = "columnar")]
 mod groups;
@@ -46,6 +47,7 @@ impl<'a> StagedFiles<'a> {
         let lanes = manifest.speed.concurrency.clamp(1, MAX_LANES);
         let rerun = match manifest.source {
             Source::Tables(_) => Rerun::Renews,
+            _ if manifest.source.mended().is_some() => Rerun::Renews,
             _ if options.replace => Rerun::Replaces,
             _ => Rerun::Conflicts,
         };
@@ -137,25 +139,41 @@ impl RecordSink for StagedFiles<'_> {
             self.staging = Staging::new(&self.publisher)?;
         }
         let (setting, destination) = (self.setting, self.publisher.destination);
-        if let Some(report) = self.publisher.finish_unfinished()? {
+        if !setting.options.dry_run
+            && let Some(report) = self.publisher.finish_unfinished()?
+        {
             return Ok(Begun::Done(Done::new("published", report)));
         }
-        if !setting.options.commit {
-            setting.rejects.begin()?;
-        } else if setting.options.rejects.is_some() {
-            console::warn_sparingly(
-                "a commit reads no records, so it lists no rejects; give --rejects to each shard".into(),
-            );
+        if setting.manifest.ledger().is_some() && setting.manifest.source.pieces() == 0 {
+            return setting.rejects.begin().map(|()| Begun::Done(Done::new("nothing to load", Report::default())));
         }
+        match self.publisher.read_ledger() {
+            Err(Error::AlreadyLoaded) => {
+                (!setting.options.dry_run).then(|| self.publisher.clear_own_staging()).transpose()?;
+                return Ok(Begun::Done(Done::new("loaded already", Report::default())));
+            }
+            outcome => drop(outcome?),
+        }
+        setting.rejects.begin()?;
         let all = parts::of(setting, &destination.layout);
         // The folders of partitions are known only from the records.
         let targets = all.iter().filter_map(|part| part.target.as_deref()).filter(|_| !self.publisher.is_partitioned);
         let sums: Vec<_> = targets.clone().filter(|_| destination.md5_files).map(|it| format!("{it}.md5")).collect();
         let existing = self.publisher.check(&targets.chain(sums.iter().map(String::as_str)).collect::<Vec<_>>())?;
         let mut missing = self.own_parts(all, &existing);
-        let finished = self.reuse(&mut missing)?;
+        let finished = if setting.options.dry_run { Vec::new() } else { self.reuse(&mut missing)? };
         if setting.options.commit && !missing.is_empty() {
             return Err(self.not_staged(&missing));
+        }
+        for receipt in
+            finished.iter().filter(|receipt| setting.options.rejects.is_some() && receipt.counts.rejected > 0)
+        {
+            match &receipt.reject_lines {
+                Some(name) => setting.rejects.append(&mut self.staging.reject_lines(name)?)?,
+                None => console::warn_sparingly(
+                    "some rejects were not kept, so they are not listed; give --rejects to each shard".into(),
+                ),
+            }
         }
         self.share = Share::whole(setting.options.thread_count()).among(missing.len().min(self.lanes()));
         Ok(Begun::Parts { missing, finished })
@@ -170,6 +188,12 @@ impl RecordSink for StagedFiles<'_> {
     }
 
     fn writer<'a>(&'a self, part: &Part, encoder: &'a Encoder) -> Result<Box<dyn PartWriter + 'a>> {
+        if self.setting.options.dry_run {
+            return Ok(Box::new(dry::Nowhere::new(
+                part.target.clone().unwrap_or_default(),
+                self.publisher.is_partitioned,
+            )));
+        }
         let output = &self.setting.manifest.records().expect("only records have an encoder").output;
         let suffix = if let Layout::Parts { suffix, .. } = &self.publisher.destination.layout { suffix } else { "" };
         let maker = Maker { staging: &self.staging, encoder, output, suffix, share: self.share };
@@ -182,8 +206,14 @@ impl RecordSink for StagedFiles<'_> {
     }
 
     fn stage(&self, make: &mut dyn FnMut() -> Result<Receipt>) -> Result<Receipt> {
+        if self.setting.options.dry_run {
+            return make();
+        }
         self.staging.enter()?;
-        let receipt = self.staging.retrying(make)?;
+        let mut receipt = self.staging.retrying(make)?;
+        let lines = || self.setting.rejects.lines_of(receipt.part).map_err(Error::temporary_file);
+        receipt.reject_lines =
+            self.staging.retrying(|| lines()?.map(|lines| self.staging.keep_reject_lines(lines)).transpose())?;
         receipt.inputs.iter().for_each(|input| console::detail(format_args!("staged {}", input.path)));
         self.staging.keep(receipt.clone()).map(|()| receipt)
     }
@@ -194,18 +224,36 @@ impl RecordSink for StagedFiles<'_> {
         if folders.collect::<HashSet<_>>().len() > MAX_PARTITIONS {
             return Err(partitions::too_many());
         }
-        if self.setting.options.shard.is_some() {
+        if self.setting.options.dry_run {
+            self.publisher.check(&files.iter().map(|file| file.target.as_str()).collect::<Vec<_>>())?;
+            return Ok(Some(Done::new("a dry run, so nothing was written", report)));
+        } else if self.setting.options.shard.is_some() {
             self.staging.flush()?;
             return Ok(Some(Done::new("staged", Report { outputs: self.publisher.outputs(&files), ..report })));
         }
         let verb = if files.is_empty() { "nothing to publish" } else { "published" };
-        let published = self.publisher.publish(&self.staging, &files, &report)?;
+        let published = self.publisher.publish(&self.staging, &files, &report, &self.setting.has_rejects())?;
         self.was_cleared.store(published.is_none(), Ordering::Relaxed);
         Ok(published.map(|report| Done::new(verb, report)))
     }
 
     fn abandon(&self, error: &Error) -> bool {
+        if self.setting.options.dry_run {
+            return false;
+        }
+        // An input may be gone because another run has loaded it, which the next beginning finds.
+        let is_overtaken =
+            || matches!(self.publisher.read_ledger(), Err(Error::AlreadyLoaded | Error::Failed(Exit::Conflict, _)));
+        if error.exit() == Exit::NotReady && is_overtaken() {
+            self.publisher.clear_own_staging().ok();
+            return true;
+        }
         if self.setting.tally.phase() == Phase::Publishing || !self.staging.is_entered() {
+            return false;
+        }
+        if self.setting.manifest.ledger().is_some() && error.exit() == Exit::Conflict {
+            // No run can ever commit these parts.
+            self.publisher.clear_own_staging().ok();
             return false;
         }
         let was_cleared = matches!(error, Error::Storage(_)) && self.staging.was_cleared();

@@ -38,6 +38,7 @@ struct State<'a> {
     is_prepared: bool,
     /// A deferred constraint has failed, which names no row.
     checks_each_row: bool,
+    has_looked_again: bool,
     /// That of a commit whose reply was lost.
     unconfirmed: Option<Report>,
 }
@@ -103,7 +104,9 @@ impl<'a> Table<'a> {
             transaction.prepare(&self.load.statements.before_transaction, &columns)?;
             state.is_prepared = true;
         }
-        transaction.begin(self.log.as_ref(), false)?;
+        if transaction.begin(self.log.as_ref(), false)? {
+            return Err(Error::AlreadyLoaded);
+        }
         let target = transaction.open_tables(&columns, state.checks_each_row)?;
         if fitted.as_ref().is_some_and(|fitted| fitted.columns != target.columns) {
             return Err(Error::Failed(
@@ -127,7 +130,9 @@ impl<'a> Table<'a> {
     }
 
     fn finish(&self, mut transaction: Transaction, report: Report) -> Result<Done> {
+        let report = Report { run: consign_manifest::RunFacts { published: true, ..report.run }, ..report };
         self.setting.tally.enter(Phase::Committed);
+        self.setting.tally.publish(&report);
         self.load.statements.after_commit.iter().try_for_each(|statement| transaction.connection.execute(statement))?;
         let tables: Vec<_> = report.outputs.iter().map(|output| output.path.as_str()).collect();
         Ok(Done { outcome: format!("loaded {}", tables.join(", ")), report })
@@ -176,6 +181,10 @@ impl RecordSink for Table<'_> {
                 .finish(Transaction::connect(self.setting, self.load, &self.database)?, report)
                 .map(Begun::Done);
         }
+        if has_committed {
+            self.setting.tally.start_over();
+            return Ok(Begun::Done(Done::new("loaded already", Report::default())));
+        }
         tally.enter(if state.is_prepared { Phase::Prepared } else { Phase::Loading });
         self.setting.start_over()?;
         state.transaction = Some(transaction);
@@ -209,12 +218,18 @@ impl RecordSink for Table<'_> {
 
     fn complete(&self) -> Result<()> {
         let state = &mut *lock(&self.state);
-        state.waiting.take().map_or(Ok(()), |waiting| self.load_waiting(state, waiting))
+        let waiting = state.waiting.take().filter(|_| !self.setting.options.dry_run);
+        waiting.map_or(Ok(()), |waiting| self.load_waiting(state, waiting))
     }
 
     fn commit(&self, _: Vec<Receipt>, report: Report) -> Result<Option<Done>> {
         let state = &mut *lock(&self.state);
-        let mut transaction = state.transaction.take().expect("the load has begun");
+        let Some(mut transaction) = state.transaction.take() else {
+            console::warn(
+                "this load cannot be rolled back, so the dry run sent no rows, and the database may yet refuse some",
+            );
+            return Ok(Some(Done::new("a dry run, so nothing was written", report)));
+        };
         let report = Report { outputs: transaction.close_tables()?, ..report };
         match transaction.connection.check_constraints() {
             Err(error) if error.kind == Kind::Refused && !std::mem::replace(&mut state.checks_each_row, true) => {
@@ -223,7 +238,14 @@ impl RecordSink for Table<'_> {
             }
             checked => checked?,
         }
-        let (tally, is_noted) = (self.setting.tally, transaction.log.is_some());
+        if self.setting.options.dry_run {
+            return Ok(Some(Done::new(
+                "a dry run, so the load was rolled back",
+                Report { outputs: Vec::new(), ..report },
+            )));
+        }
+        let (tally, is_noted) =
+            (self.setting.tally, transaction.log.is_some() || self.setting.manifest.ledger().is_some());
         let before = tally.phase();
         let is_safe =
             self.load.log.as_ref().is_none_or(|id| is_noted && *id != LoadId::Fresh && !self.setting.options.force);
@@ -242,10 +264,13 @@ impl RecordSink for Table<'_> {
         }
     }
 
-    fn abandon(&self, _: &Error) -> bool {
+    fn abandon(&self, error: &Error) -> bool {
         let state = &mut *lock(&self.state);
         (state.transaction, state.waiting) = (None, None);
-        false
+        // An input may be gone because another run has loaded it, which the next beginning finds.
+        error.exit() == Exit::NotReady
+            && self.setting.manifest.ledger().is_some()
+            && !std::mem::replace(&mut state.has_looked_again, true)
     }
 }
 

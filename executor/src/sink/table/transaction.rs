@@ -2,6 +2,8 @@
 
 use consign_console as console;
 use consign_database::{Claim, Connection, Database, Inserter, Kind, LoadLog, Target, create_table};
+use consign_ledger::table::LedgerTable;
+use consign_ledger::{Admission, Ledger};
 use consign_manifest::{DestinationTable, Exit, FileReport, LOAD_LOG, Outgoing, TableName, Work};
 
 use super::block::Block;
@@ -22,23 +24,47 @@ pub struct Transaction<'a> {
     /// With each table's entry in the report.
     inserters: Vec<(Inserter, FileReport)>,
     refused: u64,
+    /// A feed's, locked since it was read.
+    ledger: Option<(LedgerTable, Ledger)>,
 }
 
 impl<'a> Transaction<'a> {
     pub fn connect(setting: &'a Setting, load: &'a DestinationTable, database: &Database) -> Result<Self> {
-        Ok(Self { setting, load, connection: database.writer()?, log: None, inserters: Vec::new(), refused: 0 })
+        Ok(Self {
+            setting,
+            load,
+            connection: database.writer()?,
+            log: None,
+            inserters: Vec::new(),
+            refused: 0,
+            ledger: None,
+        })
     }
 
     /// Starts the transaction. Returns whether this execution turns out to have committed already. `is_in_doubt`: it
     /// may have, so the log must answer.
     pub fn begin(&mut self, log: Option<&LoadLog>, is_in_doubt: bool) -> Result<bool> {
-        let prepared = log.map(|log| log.prepare(&mut self.connection).map(|()| log));
+        let is_dry = self.setting.options.dry_run;
+        if let Some(plan) = self.setting.manifest.ledger() {
+            let table = LedgerTable::new(&self.load.tables[0], &plan.name);
+            let ledger = if is_dry { table.read(&mut self.connection)? } else { table.begin(&mut self.connection)? };
+            is_dry.then(|| self.connection.begin()).transpose()?;
+            let (_, ledger) = self.ledger.insert((table, ledger));
+            return match ledger.admit(plan, &self.setting.transfer.to_string(), self.setting.manifest.source.files()) {
+                Admission::New => Ok(false),
+                Admission::Loaded => Ok(true),
+                Admission::Overtaken(what) => Err(Error::overtaken(&what)),
+            };
+        }
+        let prepared = log.map(|log| if is_dry { Ok(log) } else { log.prepare(&mut self.connection).map(|()| log) });
         self.connection.begin()?;
         let force = self.setting.options.force;
         match prepared.map(|log| log.and_then(|log| log.claim(&mut self.connection, force))) {
             None => {}
             Some(Ok(Claim::Taken)) => self.log = log.cloned(),
             Some(Ok(Claim::Own)) => return Ok(true),
+            Some(Ok(Claim::Other(_))) if self.setting.manifest.source.mended().is_some() => return Ok(true),
+            Some(Err(error)) if is_dry && error.kind == Kind::NoTable => {}
             Some(Ok(Claim::Other(time))) => {
                 let table = &self.load.tables[0];
                 let message = format!(
@@ -115,17 +141,28 @@ impl<'a> Transaction<'a> {
     /// Takes back records that were counted as written.
     pub fn reject(&mut self, rejects: &[(RejectNote, Vec<u8>)]) -> Result<()> {
         let totals = self.setting.tally.amend(rejects.len() as u64, 0);
+        self.setting.tally.explain_more(REFUSALS, rejects.iter().map(|(note, _)| note));
         self.setting.rejects.log(REFUSALS, self.refused, rejects)?;
         self.refused += rejects.len() as u64;
         match &self.setting.manifest.work {
-            Work::Records(records) => limit::check_so_far(&records.error_limit, totals),
-            Work::Copy => Ok(()),
+            Work::Records(records) if !self.setting.options.dry_run => {
+                limit::check_so_far(&records.error_limit, totals)
+            }
+            _ => Ok(()),
         }
     }
 
     /// Everything between the rows and the commit. Returns each table's entry in the report.
     pub fn close_tables(&mut self) -> Result<Vec<FileReport>> {
         self.load.statements.after_rows.iter().try_for_each(|statement| self.connection.execute(statement))?;
+        let Setting { manifest, transfer, .. } = self.setting;
+        if let Some(((table, ledger), plan)) =
+            self.ledger.as_mut().zip(manifest.ledger()).filter(|_| !self.setting.options.dry_run)
+        {
+            let changed =
+                ledger.record(plan, &transfer.to_string(), manifest.source.files(), self.setting.has_rejects());
+            table.write(&mut self.connection, ledger, &changed)?;
+        }
         match self.log.as_ref().map(|log| log.record(&mut self.connection, self.setting.tally.totals())) {
             // The row is there, only without its counts.
             Some(Err(error)) if error.kind != Kind::Denied => return Err(error.into()),

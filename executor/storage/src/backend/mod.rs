@@ -114,6 +114,10 @@ pub(crate) trait Session: Send {
 
     fn remove(&mut self, path: &str) -> Outcome<()>;
 
+    fn remove_version(&mut self, path: &str, _: &Pin) -> Outcome<()> {
+        self.remove(path)
+    }
+
     fn create_folder(&mut self, folder: &str) -> Outcome<()>;
 
     fn remove_folder(&mut self, folder: &str) -> Outcome<()>;

@@ -109,7 +109,7 @@ pub fn mysql() -> Database {
     let disk = Scratch::new();
     let server = || {
         let mut command = Command::new(fetched("mysql/env/bin/mysqld"));
-        command.args(common_flags(&disk)).arg("--mysqlx=OFF");
+        command.args(common_flags(&disk)).args(["--mysqlx=OFF", "--character-set-server=utf8mb4"]);
         command
     };
     prepare(server().arg("--initialize-insecure"));

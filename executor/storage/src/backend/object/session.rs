@@ -179,6 +179,26 @@ impl Session for ObjectSession {
         self.client.wait(self.client.direct.send(Method::DELETE, key(path)?.as_ref(), &[], &[])).map(drop)
     }
 
+    /// The look is for servers that ignore the condition, and for a newer object with the same bytes.
+    fn remove_version(&mut self, path: &str, pin: &Pin) -> Outcome<()> {
+        let Some(etag) = &pin.etag else { return self.remove(path) };
+        if self.head(path)?.is_none_or(|now| {
+            now.etag != pin.etag || now.modified > pin.modified.map(|it| it + chrono::TimeDelta::seconds(1))
+        }) {
+            return Ok(());
+        }
+        match self.client.wait(self.client.direct.send(
+            Method::DELETE,
+            key(path)?.as_ref(),
+            &[],
+            &[("if-match", &format!("\"{etag}\""))],
+        )) {
+            Err(fault) if fault.reason.starts_with("412") => Ok(()),
+            Err(fault) if fault.reason.contains("NotImplemented") => self.remove(path),
+            outcome => outcome.map(drop),
+        }
+    }
+
     fn create_folder(&mut self, _: &str) -> Outcome<()> {
         Ok(())
     }

@@ -1,0 +1,65 @@
+//! A folder of manifests has a hidden note of how they were compiled.
+
+use std::path::{Path, PathBuf};
+
+use consign_manifest::{Exit, Manifest};
+use serde::{Deserialize, Serialize};
+
+use super::executor::pasteable;
+use crate::failure::{Failure, Result};
+use crate::job::Job;
+
+const NOTE: &str = ".consign-compiled";
+
+#[derive(Serialize, Deserialize)]
+pub struct Origin {
+    job: PathBuf,
+    directory: PathBuf,
+    words: Vec<String>,
+}
+
+impl Origin {
+    fn of(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(folder.join(NOTE)).ok()?).ok()
+    }
+
+    /// The path of a job's manifest in `folder`, unless another job's is there.
+    pub fn claim(folder: &Path, file: &Path, words: Vec<String>, job: &Job) -> Result<PathBuf> {
+        let path = folder
+            .join((job.logical_time.naive_local() - chrono::TimeDelta::days(1)).format("%Y%m%d.json").to_string());
+        let own = Self {
+            job: file.canonicalize().unwrap_or(file.into()),
+            directory: std::env::current_dir().unwrap_or_default(),
+            words,
+        };
+        let is_of_another_name = |json: String| !Manifest::parse(&json).is_ok_and(|manifest| manifest.name == job.name);
+        let has_manifests = || {
+            folder
+                .read_dir()
+                .into_iter()
+                .flatten()
+                .flatten()
+                .any(|it| it.path().extension().is_some_and(|it| it == "json"))
+        };
+        if std::fs::read_to_string(&path).is_ok_and(is_of_another_name)
+            || Self::of(folder).is_some_and(|it| it.job != own.job) && has_manifests()
+        {
+            let problem = format!("{} holds the manifests of another job", folder.display());
+            return Err(Failure::new(Exit::Usage, problem).advise("Give each job a folder of its own."));
+        }
+        let written = consign_storage::replace_file(&folder.join(NOTE), &serde_json::to_vec(&own).unwrap_or_default());
+        written.map(|()| path).map_err(|error| Failure::file(Exit::Storage, "write in", folder, error))
+    }
+
+    /// The command that compiles a manifest in such a folder again.
+    pub fn command_for(manifest: &Path) -> Option<String> {
+        let whole = std::path::absolute(manifest).ok()?;
+        let (Self { directory, words, .. }, date) = (Self::of(whole.parent()?)?, manifest.file_stem()?.to_str()?);
+        let is_here = std::env::current_dir().is_ok_and(|here| here == directory);
+        let more = [format!("--bizdate={date}").into(), "-o".into(), if is_here { manifest } else { &whole }.into()];
+        let compile = pasteable(
+            ["consign".into(), "compile".into()].into_iter().chain(words.into_iter().map(Into::into)).chain(more),
+        );
+        Some(if is_here { compile } else { format!("({} && {compile})", pasteable(["cd".into(), directory.into()])) })
+    }
+}

@@ -1,0 +1,168 @@
+//! What a feed makes of the files that the filters keep: which are loaded now, and what is put away.
+
+use std::collections::HashSet;
+
+use chrono::Utc;
+use consign_console as console;
+use consign_ledger::{Keeper, Ledger, State, held};
+use consign_manifest::{Departure, Exit, LedgerUse, Pin, Role};
+use consign_storage::{Secrets, path};
+
+use super::left_out::{LeftOut, Reason};
+use super::walk::Listed;
+use crate::failure::{Failure, Result};
+use crate::job::{AfterLoad, Feed, Job, OnChange, Writer};
+
+/// A file that may be an input, and its version.
+pub type Pinned<'a> = (&'a Listed, Pin);
+
+pub struct Sieve<'a> {
+    feed: &'a Feed,
+    ledger: Ledger,
+    departures: Vec<Departure>,
+    held: Vec<Departure>,
+    /// Whether files are left for a later run, which will need their marker.
+    pub leaves_files: bool,
+}
+
+/// `None` if the job has no ledger.
+pub fn keeper(job: &Job, secrets: &Secrets) -> Result<Option<Keeper>> {
+    let Some(place) = job.feed.as_ref().and_then(|feed| feed.ledger.as_ref()) else { return Ok(None) };
+    Ok(match (&job.transfer.writer, &place.folder) {
+        (Writer::Files(writer), Some(folder)) => {
+            Some(Keeper::in_folder(&writer.files.link, folder, &place.name, secrets)?)
+        }
+        (Writer::Table(writer), _) => Some(Keeper::beside(&writer.load, &place.name, secrets)?),
+        _ => None,
+    })
+}
+
+impl<'a> Sieve<'a> {
+    /// The ledger is read before the source is listed, so that a load between the two is one that the executor notices.
+    pub fn open(job: &'a Job, secrets: &Secrets) -> Result<Option<Self>> {
+        let Some(feed) = &job.feed else { return Ok(None) };
+        let unread = |error| {
+            Failure { exit: Exit::Storage, ..Failure::from(error) }
+                .advise("Without its ledger, a feed cannot tell which files are new.")
+        };
+        let ledger =
+            keeper(job, secrets)?.map(|keeper| keeper.read(true)).transpose().map_err(unread)?.unwrap_or_default();
+        Ok(Some(Self { feed, ledger, departures: Vec::new(), held: Vec::new(), leaves_files: false }))
+    }
+
+    pub fn name(&self) -> Option<&'a str> {
+        self.feed.ledger.as_ref().map(|place| place.name.as_str())
+    }
+
+    pub fn puts_away(&self) -> bool {
+        self.feed.after_load.is_some()
+    }
+
+    /// The marker of files that are loaded says nothing of any that came since.
+    pub fn has_stale_marker(&self) -> bool {
+        self.ledger.leaving().any(|(departure, _)| departure.role == Role::Marker)
+    }
+
+    pub fn was_put_away(&self, file: &str) -> bool {
+        match &self.feed.after_load {
+            Some(AfterLoad::MoveTo { folders, .. }) => folders.matches_at_or_above(&path::parent(file)[1..]),
+            Some(AfterLoad::Suffix(suffix)) => file.ends_with(suffix),
+            Some(AfterLoad::Delete) | None => false,
+        }
+    }
+
+    /// Keeps their order.
+    pub fn sift<'f>(&mut self, mut files: Vec<Pinned<'f>>, left_out: &mut LeftOut) -> Result<Vec<Pinned<'f>>> {
+        let Feed { settle, newest, .. } = *self.feed;
+        if let Some((file, _)) =
+            files.iter().find(|file| (!settle.is_zero() || newest.is_some()) && file.0.modified(&file.1).is_none())
+        {
+            let message = format!("the server does not say when {} was modified", file.path);
+            return Err(Failure::new(Exit::Storage, message).advise("Use a marker or a control file instead."));
+        }
+        let (now, count) = (Utc::now(), files.len());
+        let is_unsettled = |(file, pin): &mut Pinned| {
+            !settle.is_zero()
+                && file.modified(pin).is_some_and(|time| (now - time).as_seconds_f64() < settle.as_secs_f64())
+        };
+        files.extract_if(.., is_unsettled).for_each(|(file, _)| left_out.add(&file.path, Reason::Unsettled));
+        if let Some(newest) = newest {
+            let mut by_age: Vec<_> = files.iter().map(|(file, pin)| (file.modified(pin), &file.path)).collect();
+            by_age.sort_unstable();
+            let latest: HashSet<_> = by_age.into_iter().rev().take(newest).map(|(_, path)| path).collect();
+            files
+                .extract_if(.., |(file, _)| !latest.contains(&file.path))
+                .for_each(|(file, _)| left_out.add(&file.path, Reason::Older));
+        }
+        self.leaves_files = files.len() < count;
+        let mut new = Vec::new();
+        for (file, pin) in files {
+            match self.ledger.files.get(&file.path).map(|entry| (&entry.state, entry.pin.is_same(&pin), entry)) {
+                None | Some((State::Gone, ..) | (State::Leaving(_), false, _)) => new.push((file, pin)),
+                Some((_, true, _)) => left_out.add(&file.path, Reason::Loaded),
+                Some((_, false, entry)) => {
+                    let change = format!("{} has changed since it was loaded at {}", file.path, entry.loaded_at);
+                    match self.feed.on_change {
+                        OnChange::Load => new.push((file, pin)),
+                        OnChange::Skip => console::warn_sparingly(format!("{change}, and is skipped")),
+                        OnChange::Fail => {
+                            let advice = "To load it again, forget it with `consign ledger JOB --forget PATH`. Or set `onChange`.";
+                            return Err(Failure {
+                                is_retryable: false,
+                                ..Failure::new(Exit::NotReady, change).advise(advice)
+                            });
+                        }
+                    }
+                    left_out.add(
+                        &file.path,
+                        if self.feed.on_change == OnChange::Load { Reason::Reloaded } else { Reason::Changed },
+                    );
+                }
+            }
+        }
+        Ok(new)
+    }
+
+    /// `relative` is its path from the source folder.
+    fn departure(&self, path: &str, relative: &str, pin: Pin, role: Role) -> Option<Departure> {
+        let to = match self.feed.after_load.as_ref()? {
+            AfterLoad::Delete => None,
+            AfterLoad::MoveTo { folder, .. } => Some(path::join(folder, relative)),
+            AfterLoad::Suffix(suffix) => Some(format!("{path}{suffix}")),
+        };
+        Some(Departure { path: path.into(), pin, to, role })
+    }
+
+    pub fn put_away(&mut self, path: &str, relative: &str, pin: Pin, role: Role) {
+        self.departures.extend(self.departure(path, relative, pin, role));
+    }
+
+    pub fn load_nothing(&mut self) {
+        self.departures.clear();
+    }
+
+    /// Takes up a file that a run set aside before it stopped.
+    pub fn recover(&mut self, file: &Listed, pin: Pin) {
+        let (Some(feed), name) = (self.name(), &file.entry.name) else { return };
+        let Some(original) = held::original(feed, name) else { return };
+        let [path, relative] =
+            [&file.path, file.relative()].map(|path| format!("{}{original}", &path[..path.len() - name.len()]));
+        let loaded = self
+            .departure(&path, &relative, pin.clone(), Role::Held(file.path.clone()))
+            .filter(|_| held::is_as_meant(feed, name, &pin));
+        self.held.push(loaded.unwrap_or(Departure { path, pin, to: None, role: Role::Mistaken(file.path.clone()) }));
+    }
+
+    pub fn finish(self) -> consign_manifest::Feed {
+        let leaving = self.ledger.leaving().filter(|_| self.puts_away()).map(|(departure, _)| departure.clone());
+        let leftovers = leaving.collect::<Vec<_>>().into_iter().chain(self.held).collect();
+        let ledger = self.feed.ledger.as_ref().map(|place| LedgerUse {
+            name: place.name.clone(),
+            folder: place.folder.clone(),
+            generation: self.ledger.generation,
+            departures: self.departures,
+            leftovers,
+        });
+        consign_manifest::Feed { min_records: self.feed.min_records, ledger }
+    }
+}

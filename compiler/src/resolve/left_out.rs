@@ -1,0 +1,77 @@
+//! Why listed files are no inputs.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use consign_console as console;
+use consign_manifest::text::{counted, grouped};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reason {
+    /// It is an input, and is counted apart from the new ones.
+    Reloaded,
+    FolderFilter,
+    /// A folder that was not entered.
+    WholeFolder,
+    FileFilter,
+    Time,
+    Marker,
+    Checksum,
+    ControlFile,
+    Litter,
+    Hive,
+    NotAFile,
+    PutAway,
+    Unsettled,
+    Older,
+    Loaded,
+    Changed,
+}
+
+/// How many files each reason left out.
+#[derive(Default)]
+pub struct LeftOut(BTreeMap<Reason, u64>);
+
+impl LeftOut {
+    pub fn add(&mut self, place: &str, reason: Reason) {
+        *self.0.entry(reason).or_default() += 1;
+        console::detail(format_args!("{place} is {reason}"));
+    }
+
+    pub fn count(&self, reason: Reason) -> u64 {
+        self.0.get(&reason).copied().unwrap_or(0)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let why = match self {
+            Self::Reloaded => return f.write_str("changed, and loaded again"),
+            Self::FolderFilter | Self::WholeFolder => "by pathFilter",
+            Self::FileFilter => "by fileFilter",
+            Self::Time => "by the time filter",
+            Self::Marker => "as a marker",
+            Self::Checksum => "as a checksum",
+            Self::ControlFile => "as a control file",
+            Self::Litter => "as litter",
+            Self::Hive => "as empty or hidden",
+            Self::NotAFile => "as no regular file",
+            Self::PutAway => "as put away",
+            Self::Unsettled => "as unsettled",
+            Self::Older => "by newest",
+            Self::Loaded => "as loaded",
+            Self::Changed => "as changed",
+        };
+        write!(f, "left out {why}")
+    }
+}
+
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let phrase = |(reason, &count): (&Reason, &u64)| match reason {
+            Reason::WholeFolder => format!("{} {reason}", counted(count, "folder")),
+            _ => format!("{} {reason}", grouped(count)),
+        };
+        f.write_str(&self.0.iter().map(phrase).collect::<Vec<_>>().join(", "))
+    }
+}

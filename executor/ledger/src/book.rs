@@ -1,0 +1,116 @@
+//! What a ledger holds, wherever it is kept.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, SubsecRound, Utc};
+use consign_manifest::{Departure, Input, LedgerUse, Pin, Role};
+use serde::{Deserialize, Serialize};
+
+/// For how many loads a file that is gone is remembered, to answer the runs that were compiled while it was there.
+const REMEMBERED_LOADS: u64 = 100;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Ledger {
+    /// How many loads there have been.
+    pub generation: u64,
+    /// The last of them that has been partly forgotten.
+    pub horizon: u64,
+    pub files: BTreeMap<String, Entry>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Entry {
+    pub pin: Pin,
+    pub loaded_at: DateTime<Utc>,
+    /// A transfer id.
+    pub run: String,
+    pub generation: u64,
+    pub state: State,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    Loaded,
+    Leaving(Box<Departure>),
+    /// Put away or forgotten, so a file of this name is new.
+    Gone,
+}
+
+pub enum Admission {
+    New,
+    /// This very transfer has been committed.
+    Loaded,
+    /// Says what another run has done since the manifest was compiled.
+    Overtaken(String),
+}
+
+impl Entry {
+    /// False for a marker, a sum or a control file, and for a file that is gone.
+    pub fn is_loaded_input(&self) -> bool {
+        self.state == State::Loaded || matches!(&self.state, State::Leaving(departure) if departure.role == Role::Input)
+    }
+}
+
+impl Ledger {
+    pub fn admit(&self, plan: &LedgerUse, transfer: &str, inputs: &[Input]) -> Admission {
+        let known = || inputs.iter().filter_map(|input| self.files.get_key_value(&input.path));
+        if known().any(|(_, entry)| entry.run == transfer) {
+            return Admission::Loaded;
+        }
+        match known().find(|(_, entry)| entry.generation > plan.generation) {
+            Some((path, Entry { run, loaded_at, .. })) => {
+                Admission::Overtaken(format!("run {run} loaded {path} at {loaded_at}"))
+            }
+            None if plan.generation < self.horizon => {
+                Admission::Overtaken(format!("there have been over {REMEMBERED_LOADS} loads"))
+            }
+            None if plan.generation > self.generation => {
+                Admission::Overtaken("the ledger was removed or put back".into())
+            }
+            None => Admission::New,
+        }
+    }
+
+    /// Notes a load. An input that `has_rejects` is not deleted. Returns the paths whose entries are new or removed.
+    pub fn record(
+        &mut self,
+        plan: &LedgerUse,
+        transfer: &str,
+        inputs: &[Input],
+        has_rejects: impl Fn(&str) -> bool,
+    ) -> Vec<String> {
+        self.generation += 1;
+        let (generation, loaded_at) = (self.generation, Utc::now().trunc_subsecs(0));
+        let is_old = |_: &String, entry: &mut Entry| {
+            entry.state == State::Gone && entry.generation + REMEMBERED_LOADS < generation
+        };
+        let (mut changed, old): (Vec<_>, Vec<_>) = self.files.extract_if(.., is_old).unzip();
+        self.horizon = old.iter().map(|entry| entry.generation).fold(self.horizon, u64::max);
+        let leaves = |departure: &&Departure| match &departure.role {
+            _ if departure.to.is_some() => true,
+            Role::Input => !has_rejects(&departure.path),
+            Role::Beside(input) => !has_rejects(input),
+            _ => true,
+        };
+        let loaded = inputs.iter().map(|input| (&input.path, &input.pin, State::Loaded));
+        let leaving =
+            plan.departures.iter().filter(leaves).map(|it| (&it.path, &it.pin, State::Leaving(it.clone().into())));
+        for (path, pin, state) in loaded.chain(leaving) {
+            self.files
+                .insert(path.clone(), Entry { pin: pin.clone(), loaded_at, run: transfer.into(), generation, state });
+            changed.push(path.clone());
+        }
+        changed.sort_unstable();
+        changed.dedup();
+        changed
+    }
+
+    pub fn leaving(&self) -> impl Iterator<Item = (&Departure, &Entry)> {
+        self.files
+            .values()
+            .filter_map(|entry| if let State::Leaving(it) = &entry.state { Some((&**it, entry)) } else { None })
+    }
+}

@@ -1,0 +1,29 @@
+//! The hidden name under which a loaded file is set aside, so that nobody can replace it between the last look and its
+//! removal. The name says which version was meant, so any later run can tell what to do with the file.
+
+use consign_manifest::{HIDDEN_PREFIX, Manifest, Pin};
+use consign_storage::path;
+
+fn start(feed: &str) -> String {
+    format!("{HIDDEN_PREFIX}-held-{}-", &Manifest::run_id_of(&feed)[..6])
+}
+
+fn version(pin: &Pin) -> String {
+    Manifest::run_id_of(&(pin.size, pin.modified))
+}
+
+/// A new path beside `path`.
+pub fn path_for(feed: &str, path: &str, pin: &Pin) -> String {
+    let token = fastrand::u32(..) ^ std::process::id();
+    path::join(path::parent(path), &format!("{}{}-{token:08x}-{}", start(feed), version(pin), path::file_name(path)))
+}
+
+/// The name that a file of this feed had before it was set aside.
+pub fn original<'a>(feed: &str, name: &'a str) -> Option<&'a str> {
+    name.strip_prefix(&start(feed))?.splitn(3, '-').nth(2)
+}
+
+/// Whether a file that was set aside is the version that was meant.
+pub fn is_as_meant(feed: &str, name: &str, pin: &Pin) -> bool {
+    name.starts_with(&(start(feed) + &version(pin)))
+}

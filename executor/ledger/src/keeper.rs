@@ -1,0 +1,47 @@
+use chrono::Utc;
+use consign_database::Database;
+use consign_manifest::value::Zone;
+use consign_manifest::{DestinationTable, Link};
+use consign_storage::{Secrets, Store};
+
+use crate::book::Ledger;
+use crate::error::{Error, Result};
+use crate::folder;
+use crate::table::LedgerTable;
+
+/// A ledger's place, for all that is done with it outside a commit.
+pub enum Keeper {
+    Folder(Store, String),
+    Table(Box<Database>, LedgerTable),
+}
+
+impl Keeper {
+    pub fn in_folder(link: &Link, folder: &str, name: &str, secrets: &Secrets) -> Result<Self> {
+        Ok(Self::Folder(Store::open(link, secrets)?, folder::home(folder, name)))
+    }
+
+    pub fn beside(load: &DestinationTable, name: &str, secrets: &Secrets) -> Result<Self> {
+        let database = Database::open(&load.link, secrets, Zone::default(), Zone::default().at(Utc::now()))?;
+        Ok(Self::Table(database.into(), LedgerTable::new(&load.tables[0], name)))
+    }
+
+    /// With `as_promised`, a commit that is not finished counts as if it were.
+    pub fn read(&self, as_promised: bool) -> Result<Ledger> {
+        match self {
+            Self::Folder(store, home) => Ok(folder::read(store, home, as_promised)?.ledger),
+            Self::Table(database, table) => database.retrying(|| match table.read(&mut database.reader(None)?) {
+                Err(Error::Database(error)) => Err(error),
+                outcome => Ok(outcome),
+            })?,
+        }
+    }
+
+    /// Makes files new again. Each is given with the generation that loaded it.
+    pub fn note_gone(&self, gone: &[(String, u64)]) -> Result<()> {
+        match self {
+            _ if gone.is_empty() => Ok(()),
+            Self::Folder(store, home) => folder::note_gone(store, home, gone),
+            Self::Table(database, table) => Ok(database.retrying(|| table.note_gone(&mut database.writer()?, gone))?),
+        }
+    }
+}

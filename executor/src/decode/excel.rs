@@ -1,0 +1,188 @@
+//! One sheet of an `.xlsx` or `.xls` workbook.
+
+use std::io::{self, Read};
+
+use calamine::{Data, Reader, Xls, Xlsx};
+use consign_manifest::value::Moment;
+use consign_manifest::{Excel, Header};
+
+use super::guard::{Damage, guarded};
+use super::{Context, Emit, delimited};
+use crate::convert::{Batch, BatchBuilder, Binding};
+use crate::error::{Error, Result};
+use crate::read::Seekable;
+use crate::value::{Arena, Refusal, Value, describe};
+
+/// Its texts are held in memory, and all of an `.xls`.
+const LARGEST_UNPACKED: u64 = 512 << 20;
+const BATCH_CELLS: usize = 16 << 10;
+
+/// Its number from 0, and its cells up to the last that is not empty.
+type Row = (u32, Vec<Data>);
+
+pub struct ExcelReader<'m>(pub &'m Excel);
+
+impl ExcelReader<'_> {
+    pub fn field_names(&self, label: &str, file: &Seekable) -> Result<Option<Vec<String>>> {
+        let mut names = None;
+        let found = self.rows(label, file, &mut |(_, cells)| {
+            let name = |cell| {
+                value(cell, &Arena::default()).ok().and_then(|it| it.text().map(String::from)).unwrap_or_default()
+            };
+            names = Some(cells.iter().map(name).collect());
+            Err(Error::Stopped)
+        });
+        if names.is_some() { Ok(names) } else { found.map(|()| None) }
+    }
+
+    pub fn decode(&self, context: Context, file: &Seekable, emit: Emit) -> Result<()> {
+        let (label, mut width) = (context.label, 0);
+        let header = if self.0.header == Header::Names { self.field_names(label, file)? } else { None };
+        match &header {
+            Some(names) => width = names.len(),
+            None if self.0.header == Header::Names => return Ok(()),
+            // A sheet keeps no empty cells, so only its widest row says how many fields a record has.
+            None => self.rows(label, file, &mut |(_, cells)| {
+                width = width.max(cells.len());
+                Ok(())
+            })?,
+        }
+        let (binding, mut is_header) = (delimited::bind(context, header.as_deref())?, self.0.header != Header::None);
+        let mut own_header = header.clone().filter(|own| *own != context.recipe.field_names);
+        context.workers.in_order(
+            |submit| {
+                let mut rows = Vec::new();
+                self.rows(label, file, &mut |row| {
+                    rows.extend((!std::mem::take(&mut is_header)).then_some(row));
+                    if rows.len() * width >= BATCH_CELLS { submit(std::mem::take(&mut rows)) } else { Ok(()) }
+                })?;
+                submit(rows)
+            },
+            |rows| convert(&rows, width, &binding),
+            |batch| emit(label, 1, Batch { header: own_header.take(), ..batch }),
+        )
+    }
+
+    /// The rows below the title that are not empty.
+    fn rows(&self, label: &str, file: &Seekable, visit: &mut dyn FnMut(Row) -> Result<()>) -> Result<()> {
+        let mut row: Row = (0, Vec::new());
+        let mut take = |(number, column): (u32, u32), cell: Data| {
+            if u64::from(number) < self.0.skip_lines
+                || matches!(&cell, Data::Empty)
+                || cell == Data::String(String::new())
+            {
+                return Ok(());
+            } else if number < row.0 || column >= 1 << 14 {
+                return Err(Error::damaged(label, "its cells are out of order"));
+            } else if number > row.0
+                && let full = std::mem::replace(&mut row, (number, Vec::new()))
+                && !full.1.is_empty()
+            {
+                visit(full)?;
+            }
+            row.1.resize(row.1.len().max(column as usize + 1), Data::Empty);
+            row.1[column as usize] = cell;
+            Ok(())
+        };
+        let (bytes, mut magic) = (file.reader(0, 256 << 10), Vec::new());
+        bytes.clone().take(2).read_to_end(&mut magic).map_err(|error| Error::reading(label, &error))?;
+        let size = if magic == b"PK" { guarded(label, || unpacked_size(file))? } else { file.size() };
+        if size > LARGEST_UNPACKED {
+            return Err(Error::bad_data(
+                label,
+                "the workbook is above the limit of 512 MiB, unpacked. Have it saved as CSV",
+            ));
+        } else if magic == b"PK" {
+            let mut book: Xlsx<_> = guarded(label, || Ok(Xlsx::new(bytes)?))?;
+            let sheet = self.sheet(label, book.sheet_names())?;
+            let mut cells = guarded(label, || Ok(book.worksheet_cells_reader(&sheet)?))?;
+            while let Some((place, cell)) =
+                guarded(label, || Ok(cells.next_cell()?.map(|it| (it.get_position(), it.get_value().clone().into()))))?
+            {
+                take(place, cell)?;
+            }
+        } else {
+            let mut book: Xls<_> = guarded(label, || Ok(Xls::new(bytes)?))?;
+            let sheet = self.sheet(label, book.sheet_names())?;
+            let range = guarded(label, || Ok(book.worksheet_range(&sheet)?))?;
+            let (top, left) = range.start().unwrap_or_default();
+            range
+                .used_cells()
+                .try_for_each(|(down, right, cell)| take((top + down as u32, left + right as u32), cell.clone()))?;
+        }
+        if row.1.is_empty() { Ok(()) } else { visit(row) }
+    }
+
+    fn sheet(&self, label: &str, names: Vec<String>) -> Result<String> {
+        let wanted = self.0.sheet.as_ref().or(names.first()).cloned().unwrap_or_default();
+        let found = names.iter().find(|name| name.trim().to_lowercase() == wanted.trim().to_lowercase());
+        found
+            .cloned()
+            .ok_or_else(|| Error::bad_data(label, format!("it has no sheet `{wanted}`, only `{}`", names.join("`, `"))))
+    }
+}
+
+/// What an archive says of its sizes may be false, so they are counted, up to the limit.
+fn unpacked_size(file: &Seekable) -> std::result::Result<u64, Damage> {
+    let (mut archive, mut size) = (zip::ZipArchive::new(file.reader(0, 256 << 10))?, 0);
+    for index in 0..archive.len() {
+        size +=
+            io::copy(&mut archive.by_index(index)?.take((LARGEST_UNPACKED + 1).saturating_sub(size)), &mut io::sink())?;
+    }
+    Ok(size)
+}
+
+fn convert(rows: &[Row], width: usize, binding: &Binding) -> Batch {
+    let arena = Arena::default();
+    let (mut batch, mut fields) = (BatchBuilder::new(binding, &arena), Vec::new());
+    for (number, cells) in rows {
+        let mut flaw = (cells.len() > width)
+            .then(|| Refusal::from(format!("it has {} cells, but the header has {width}", cells.len())));
+        fields.clear();
+        for (cell, position) in cells.iter().zip(1..) {
+            fields.push(value(cell, &arena).unwrap_or_else(|text| {
+                flaw.get_or_insert(format!("cell {position} holds the error or the impossible date {text}").into());
+                Value::Text(arena.alloc_str(&text).as_bytes())
+            }));
+        }
+        fields.resize(width.max(fields.len()), Value::Null);
+        let outcome = flaw.map_or_else(|| batch.add(&fields), Err);
+        batch.settle(outcome, || u64::from(*number), |out| describe(&fields, out));
+    }
+    batch.finish()
+}
+
+fn value<'a>(cell: &'a Data, arena: &'a Arena) -> std::result::Result<Value<'a>, String> {
+    let text = |text: String| arena.alloc_str(&text).as_bytes();
+    Ok(match cell {
+        Data::Empty => Value::Null,
+        Data::String(text) | Data::DateTimeIso(text) | Data::DurationIso(text) => Value::Text(text.as_bytes()),
+        Data::Bool(value) => Value::Boolean(*value),
+        Data::Int(number) => Value::long(*number, arena),
+        Data::Float(number) if number.fract() == 0.0 => Value::Long(text((number + 0.0).to_string())),
+        Data::Float(number) => Value::Double(text(number.to_string())),
+        Data::DateTime(time) if time.is_duration() || (0.0..1.0).contains(&time.as_f64()) => {
+            let (sign, millis) =
+                (if time.as_f64() < 0.0 { "-" } else { "" }, (time.as_f64().abs() * 86_400_000.0).round() as u64);
+            let clock = format!(
+                "{sign}{:02}:{:02}:{:02}.{:03}",
+                millis / 3_600_000,
+                millis / 60_000 % 60,
+                millis / 1000 % 60,
+                millis % 1000
+            );
+            Value::Text(text(clock.trim_end_matches(".000").into()))
+        }
+        Data::DateTime(time) if time.as_f64() < 0.0 || time.as_f64() > 2_958_466.0 => {
+            return Err(time.as_f64().to_string());
+        }
+        Data::DateTime(time) => {
+            let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
+            let fields = [year, month.into(), day.into(), hour.into(), minute.into(), second.into()];
+            Value::Date(
+                Moment::new(fields, u32::from(milli) * 1_000_000).ok_or_else(|| format!("{year}-{month}-{day}"))?,
+            )
+        }
+        Data::Error(error) => return Err(error.to_string()),
+    })
+}

@@ -1,0 +1,106 @@
+//! OpenPGP messages, armoured or binary. Whether one is whole shows only at its end, before which nothing is published.
+
+use std::fmt;
+use std::io::{self, BufReader, Read};
+
+use consign_manifest::Decrypt;
+use consign_storage::Secrets;
+use pgp::composed::{DecryptionOptions, Deserializable, Esk, Message, SignedSecretKey, TheRing};
+use pgp::types::{KeyDetails, Password, Seipdv1ReadMode};
+
+use crate::error::{Error, Result};
+
+pub struct Keys {
+    keys: Vec<SignedSecretKey>,
+    passphrase: Password,
+}
+
+/// The library wants to be able to print its source.
+struct Source<R>(R);
+
+impl Keys {
+    pub fn read(Decrypt { private_key, passphrase }: &Decrypt) -> Result<Self> {
+        let secrets = Secrets::default();
+        let bytes = secrets.reveal_bytes(private_key)?;
+        let keys = SignedSecretKey::from_reader_many(&bytes[..])
+            .and_then(|(keys, _)| keys.collect::<pgp::errors::Result<Vec<_>>>());
+        let unusable =
+            || Error::invalid("`decrypt.privateKey` is no secret key, as `gpg --export-secret-keys` writes one");
+        let passphrase = secrets.reveal_optional(passphrase.as_ref())?.unwrap_or_default();
+        Ok(Self {
+            keys: keys.ok().filter(|keys| !keys.is_empty()).ok_or_else(unusable)?,
+            passphrase: passphrase.into(),
+        })
+    }
+
+    pub fn open<'a>(&self, label: &str, sealed: impl Read + Send + 'a) -> Result<Box<dyn Read + 'a>> {
+        let damaged = |error: pgp::errors::Error| {
+            Error::bad_data(label, format!("it is damaged, or no OpenPGP message: {error}"))
+        };
+        let (message, _) = Message::from_reader(BufReader::with_capacity(64 << 10, Source(sealed))).map_err(damaged)?;
+        let Message::Encrypted { esk, .. } = &message else {
+            return Err(Error::bad_data(label, "it is not encrypted"));
+        };
+        let wanted: Vec<_> = esk
+            .iter()
+            .filter_map(|it| if let Esk::PublicKeyEncryptedSessionKey(it) = it { Some(it.clone()) } else { None })
+            .collect();
+        let options = DecryptionOptions::new().enable_gnupg_aead().set_seipdv1_read_mode(Seipdv1ReadMode::Streaming);
+        let (secret_keys, key_passwords) = (self.keys.iter().collect(), vec![&self.passphrase]);
+        let mut message = match message.decrypt_the_ring(
+            TheRing { secret_keys, key_passwords, decrypt_options: options, ..TheRing::default() },
+            true,
+        ) {
+            Err(pgp::errors::Error::MissingKey) => {
+                let subkeys = || self.keys.iter().flat_map(|key| &key.secret_subkeys);
+                let is_ours = |it: &pgp::packet::PublicKeyEncryptedSessionKey| {
+                    self.keys.iter().any(|key| it.match_identity(&key.primary_key))
+                        || subkeys().any(|key| it.match_identity(&key.key))
+                };
+                let ids: Vec<_> =
+                    wanted.iter().filter_map(|it| Some(it.id().ok()?.to_string().to_uppercase())).collect();
+                let unlocks =
+                    || subkeys().all(|key| matches!(key.key.unlock(&self.passphrase, |_, _| Ok(())), Ok(Ok(()))));
+                let own: Vec<_> = subkeys().map(|key| key.key.legacy_key_id().to_string().to_uppercase()).collect();
+                return Err(match wanted.iter().any(is_ours) {
+                    true if unlocks() && subkeys().next().is_some() => {
+                        Error::bad_data(label, "its session key is damaged")
+                    }
+                    true => Error::invalid(format!(
+                        "the passphrase does not unlock the key {}, which {label} needs",
+                        ids.join(" or ")
+                    )),
+                    false if ids.is_empty() => {
+                        Error::invalid(format!("{label} is encrypted to a password, and not to a key"))
+                    }
+                    false => Error::invalid(format!(
+                        "{label} needs the key {}, but the job has {}",
+                        ids.join(" or "),
+                        own.join(", ")
+                    )),
+                });
+            }
+            opened => opened.map_err(damaged)?.0,
+        };
+        // Each layer may be compressed, and what is signed may be compressed inside.
+        for _ in 0..2 {
+            message = message.decompress().map_err(damaged)?;
+        }
+        if message.is_encrypted() || message.is_compressed() {
+            return Err(Error::bad_data(label, "it is encrypted or compressed more than once"));
+        }
+        Ok(Box::new(message))
+    }
+}
+
+impl<R: Read> Read for Source<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer)
+    }
+}
+
+impl<R> fmt::Debug for Source<R> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("an input")
+    }
+}
