@@ -8,7 +8,7 @@ use crate::dialect::Context;
 use crate::dialect::datasources::DataSources;
 use crate::finding::{Findings, Purpose};
 use crate::load::{self, Recognized};
-use crate::output::findings::{self, FileFindings};
+use crate::output::findings::FileFindings;
 use crate::parameters::{self, LogicalTime, Parameters, Scope};
 use crate::pattern::java_date::{Direction, JavaPattern};
 use crate::syntax::Document;
@@ -58,6 +58,9 @@ pub fn job(data: &[u8]) {
             Recognized::DataSources => drop(DataSources::load(&document, &mut found)),
             Recognized::BrokenJob | Recognized::Other => {}
         }
-        findings::human(&[FileFindings::settle(document, found, &[], Purpose::Check)], false);
+        crate::output::human::findings(
+            &[FileFindings::settle(document, found, &Default::default(), Purpose::Check)],
+            false,
+        );
     }
 }

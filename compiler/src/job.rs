@@ -25,6 +25,8 @@ pub struct Job {
     pub passwords: BTreeMap<String, String>,
     /// The parameters that fed a secret.
     pub concealed: std::collections::BTreeSet<String>,
+    /// The names of the parameters that it needs.
+    pub wanted: std::collections::BTreeSet<String>,
     pub transfer: Transfer,
     pub feed: Option<Feed>,
 }

@@ -5,6 +5,8 @@
 
 mod commands;
 mod dialect;
+mod draft;
+mod editor;
 mod failure;
 mod finding;
 #[cfg(feature = "fuzzing")]
@@ -14,6 +16,7 @@ mod load;
 mod output;
 mod parameters;
 mod pattern;
+mod project;
 mod resolve;
 mod rules;
 mod schema;

@@ -44,6 +44,9 @@ pub struct Options {
     /// For `consign clean`: whether to act, or only to list
     #[arg(long, hide = true)]
     pub clean: Option<bool>,
+    /// For `consign init`: print this many bytes of the first input, unpacked
+    #[arg(long, hide = true)]
+    pub sample: Option<u64>,
 }
 
 /// Share `index` of `count`.

@@ -15,14 +15,16 @@ use super::origin::Origin;
 use crate::dialect::Context;
 use crate::dialect::datasources::DataSources;
 use crate::failure::{Failure, Result};
-use crate::finding::{Findings, Purpose, Rule, Severity};
+use crate::finding::{Findings, Purpose, Severity};
 use crate::job::Job;
 use crate::load;
 use crate::output::findings::{self, FileFindings};
 use crate::output::plan::Plan;
 use crate::parameters::Parameters;
+use crate::project::Project;
 use crate::resolve::destination::{self, Need};
 use crate::resolve::{self, Resolved};
+use crate::rules::Policy;
 use crate::syntax::Document;
 
 /// Which job a command is about.
@@ -117,12 +119,21 @@ impl Compilation {
 }
 
 impl JobChoice {
+    /// The project's `deny` is for `check`: a stricter review must not stop tonight's run.
+    fn policy(&self) -> Result<Policy> {
+        let Some(path) = Project::locate(&self.file) else { return Ok(self.flags.policy()) };
+        let (document, mut found) = (read(&path)?, Findings::default());
+        let allow = Project::load(&document, &mut found).policy.allow;
+        stop_on_errors(&[FileFindings::settle(document, found, &Policy::default(), Purpose::Compile)], false)?;
+        Ok(self.flags.policy().over(&Policy { allow, deny: Vec::new() }))
+    }
     /// The job, if it has no error. Findings that are no errors are printed only `with_warnings`.
     pub fn load(&self, parameters: &Parameters, with_warnings: bool) -> Result<Job> {
         let document = read(&self.file)?;
         let asked_for = self.flags.sources.path();
         let sources = DataSources::locate(asked_for.as_deref(), &self.file);
-        let sources = sources.map(|path| load_sources(&path, &self.flags.allow, Purpose::Compile)).transpose()?;
+        let policy = self.policy()?;
+        let sources = sources.map(|path| load_sources(&path, &policy, Purpose::Compile)).transpose()?;
         let context = Context {
             purpose: Purpose::Compile,
             parameters,
@@ -135,7 +146,7 @@ impl JobChoice {
         // A faulty file that merely lies beside a job does not stop one that names no data source.
         let sources = sources.filter(|(sources, _)| asked_for.is_some() || sources.was_consulted());
         let mut files: Vec<_> = sources.map(|(_, file)| file).into_iter().collect();
-        files.push(FileFindings::settle(document, found, &self.flags.allow, Purpose::Compile));
+        files.push(FileFindings::settle(document, found, &policy, Purpose::Compile));
         stop_on_errors(&files, with_warnings)?;
         let job =
             job.ok_or_else(|| Failure::new(Exit::Invalid, format!("{} has no job to compile", self.file.display())))?;
@@ -165,10 +176,10 @@ pub fn read(path: &Path) -> Result<Document> {
     Document::read(path).map_err(|error| Failure::file(Exit::Invalid, "read", path, error))
 }
 
-pub fn load_sources(path: &Path, allowed: &[&Rule], purpose: Purpose) -> Result<(DataSources, FileFindings)> {
+pub fn load_sources(path: &Path, policy: &Policy, purpose: Purpose) -> Result<(DataSources, FileFindings)> {
     let (document, mut found) = (read(path)?, Findings::default());
     let sources = DataSources::load(&document, &mut found);
-    Ok((sources, FileFindings::settle(document, found, allowed, purpose)))
+    Ok((sources, FileFindings::settle(document, found, policy, purpose)))
 }
 
 /// Prints the findings on standard error, and fails if one is an error.
@@ -177,7 +188,7 @@ pub fn stop_on_errors(files: &[FileFindings], with_warnings: bool) -> Result<()>
     if errors > 0 || with_warnings {
         match console::is_json() {
             true => findings::log(files),
-            false => console::always(&findings::human(files, console::is_coloured(&io::stderr()))),
+            false => console::always(&crate::output::human::findings(files, console::is_coloured(&io::stderr()))),
         }
     }
     let mut all = files.iter().flat_map(|file| file.findings.iter().map(move |it| (file, it)));

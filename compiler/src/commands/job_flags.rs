@@ -15,20 +15,23 @@ use crate::rules;
 
 const LONGEST_BACKFILL_DAYS: usize = 3660;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct SourcesFlag {
     /// The data source file [default: $CONSIGN_DATASOURCES, else the nearest datasources.yaml beside or above the job]
     #[arg(long, value_name = "FILE")]
     datasources: Option<PathBuf>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct JobFlags {
     #[command(flatten)]
     pub sources: SourcesFlag,
     /// Do not report findings with this code
     #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = rules::named)]
-    pub allow: Vec<&'static Rule>,
+    allow: Vec<&'static Rule>,
+    /// Make findings with this code errors
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = rules::named)]
+    deny: Vec<&'static Rule>,
     /// Set a parameter, or a list of them as "-Da=1 -Db=2". For `check`, a name alone declares it
     #[arg(short = 'p', long = "param", value_name = "NAME=VALUE", allow_hyphen_values = true)]
     parameters: Vec<String>,
@@ -96,6 +99,9 @@ fn usage(message: impl Into<String>) -> Failure {
 }
 
 impl JobFlags {
+    pub fn policy(&self) -> rules::Policy {
+        rules::Policy { allow: self.allow.clone(), deny: self.deny.clone() }
+    }
     /// The parameters of a single run.
     pub fn parameters(&self, purpose: Purpose) -> Result<Parameters> {
         match self.bizdate {

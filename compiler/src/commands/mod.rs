@@ -8,8 +8,10 @@ mod compile;
 mod execute;
 mod executor;
 mod explain;
+mod init;
 mod job_flags;
 mod ledger;
+mod lsp;
 mod origin;
 mod probe;
 mod run;
@@ -27,6 +29,7 @@ use crate::output::product;
 
 const EXAMPLES: &str = "\
 Examples:
+  consign init in/orders.csv --to out -o jobs/orders.yaml
   consign check jobs/
   consign compile orders.json --bizdate 20240301 -o plan.json
   consign execute plan.json --report report.json
@@ -54,6 +57,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Init),
     Check(check::Check),
     Compile(compile::Compile),
     Execute(execute::Execute),
@@ -64,6 +68,7 @@ enum Command {
     Clean(clean::Clean),
     Schema(schema::Schema),
     Explain(explain::Explain),
+    Lsp(lsp::Lsp),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(consign completions bash)")]
     Completions {
@@ -83,6 +88,8 @@ pub fn main() -> ExitCode {
     }
     let done = |result: Result<()>| result.map(|()| ExitCode::SUCCESS);
     let outcome = match command {
+        Command::Init(init) => done(init.run()),
+        Command::Lsp(lsp) => lsp.run(),
         Command::Check(check) => check.run(),
         Command::Compile(compile) => done(compile.run()),
         Command::Execute(execute) => execute.run(),

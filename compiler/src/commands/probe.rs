@@ -46,12 +46,14 @@ pub struct Probe {
 impl Probe {
     pub fn run(self) -> Result<()> {
         let (file, path) = (Path::new(&self.name), self.flags.sources.path_from_here());
-        let is_a_name =
-            || load_sources(&path, &[], Purpose::Compile).is_ok_and(|(sources, _)| sources.get(&self.name).is_ok());
+        let is_a_name = || {
+            load_sources(&path, &Default::default(), Purpose::Compile)
+                .is_ok_and(|(sources, _)| sources.get(&self.name).is_ok())
+        };
         if file.is_file() && !is_a_name() {
             return probe_job(&JobChoice { file: file.into(), job: self.job, flags: self.flags });
         }
-        let (sources, findings) = load_sources(&path, &[], Purpose::Compile)?;
+        let (sources, findings) = load_sources(&path, &Default::default(), Purpose::Compile)?;
         stop_on_errors(&[findings], true)?;
         let unknown =
             Failure::new(Exit::Invalid, format!("`{}` is not a data source in {}", self.name, path.display()));

@@ -22,6 +22,7 @@ enum Name {
     Datax,
     Cdm,
     Datasources,
+    Project,
     Manifest,
     Report,
 }
@@ -33,6 +34,7 @@ impl Schema {
             Name::Datax => Dialect::DataX.schema(),
             Name::Cdm => Dialect::Cdm.schema(),
             Name::Datasources => datasources::schema(),
+            Name::Project => crate::project::schema(),
             Name::Manifest => as_written::<Manifest>(),
             Name::Report => as_written::<Report>(),
         };

@@ -1,82 +1,16 @@
 //! The `feed` block, which every dialect has.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use consign_manifest::{Layout, WriteMode};
-use schemars::{JsonSchema, Schema, SchemaGenerator};
 
+use super::feed_keys::{Afterwards, Change, FeedKeys};
 use super::lowering::Lowering;
 use crate::finding::{Severity, Span};
 use crate::job::{AfterLoad, Feed, LedgerPlace, OnChange, Transfer, Writer};
 use crate::pattern::{Matcher, sql};
 use crate::rules::{keys, outputs, values};
-use crate::schema::{Key, choices, sections};
-
-sections! {
-    #[schemars(title = "`feed`")]
-    pub struct FeedKeys {
-        /// Loads each file once. A ledger of them is committed with the data.
-        #[schemars(extend("default" = false))]
-        once: Key<bool>,
-        /// With `once`, what a loaded file whose size or time has changed does: `fail` the run, `load` as a new file,
-        /// or `skip` with a warning.
-        #[schemars(extend("default" = "fail"))]
-        on_change: Key<Change>,
-        /// Leaves out the files that changed more recently than this.
-        #[schemars(extend("default" = 0))]
-        settle_seconds: Key<u64>,
-        /// Takes only this many of the files that the filters keep, the latest ones.
-        #[schemars(extend("minimum" = 1))]
-        newest: Key<u64>,
-        /// A run with inputs, but with fewer records than this, fails.
-        #[schemars(extend("default" = 0))]
-        min_records: Key<u64>,
-        /// What becomes of a file once it is loaded: `keep`, `delete`, `{moveTo: FOLDER}` or `{suffix: .COMPLETED}`.
-        after_load: Key<Afterwards>,
-        /// The ledger's folder on the destination's store. Unset: the destination folder.
-        ledger: Key<String>,
-        /// Whose ledger it is. Unset: the job's name.
-        name: Key<String>,
-    }
-
-    #[schemars(title = "`afterLoad`")]
-    struct MoveKeys {
-        /// A folder on the source's store. Each file keeps its path from the source folder.
-        move_to: Key<String>,
-        /// What is added to each file's name.
-        suffix: Key<String>,
-    }
-}
-
-choices! {
-    #[serde(rename_all = "lowercase")]
-    enum Change {
-        Fail,
-        Load,
-        Skip,
-    }
-}
-
-#[derive(Clone, serde::Deserialize)]
-#[serde(untagged)]
-enum Afterwards {
-    Word(String),
-    Move(Box<MoveKeys>),
-}
-
-impl JsonSchema for Afterwards {
-    fn schema_name() -> Cow<'static, str> {
-        "Afterwards".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let mut schema = MoveKeys::json_schema(generator);
-        schema.insert("type".into(), serde_json::json!(["object", "string"]));
-        schema.insert("examples".into(), serde_json::json!(["keep", "delete"]));
-        schema
-    }
-}
+use crate::schema::Key;
 
 pub fn lower(transfer: &Transfer, lowering: &mut Lowering) -> Option<Feed> {
     let (key, by_vendor) = (std::mem::take(&mut lowering.feed), std::mem::take(&mut lowering.after_load));

@@ -28,7 +28,7 @@ pub struct Lowering<'a> {
     /// How a date is written when the writer has no format.
     pub date_format: Option<String>,
     pub passwords: BTreeMap<String, String>,
-    pub feed: Key<super::feed::FeedKeys>,
+    pub feed: Key<super::feed_keys::FeedKeys>,
     /// What the vendor's own keys say becomes of a loaded file.
     pub after_load: Key<crate::job::AfterLoad>,
     pub findings: &'a mut Findings,

@@ -6,6 +6,7 @@ pub mod datasources;
 mod dataworks;
 mod datax;
 mod feed;
+mod feed_keys;
 mod hadoop;
 mod lowering;
 mod plugins;
@@ -121,6 +122,7 @@ impl Dialect {
             logical_time: scope.time,
             is_scheduled: scope.is_scheduled(),
             parameters: scope.used(),
+            wanted: scope.wanted.clone(),
             concealed: scope.into_concealed(),
             passwords,
             transfer,

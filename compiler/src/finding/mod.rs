@@ -1,9 +1,12 @@
 //! What a finding is: a rule, a place in a file, and the words for the reader.
 
+pub mod fix;
 mod lines;
 
 use std::fmt;
 
+pub use fix::Safety;
+use fix::{Edit, Fix};
 pub use lines::Lines;
 use serde::Deserialize;
 
@@ -57,6 +60,7 @@ pub struct Finding {
     pub span: Span,
     pub message: String,
     pub help: Option<String>,
+    pub fix: Option<Fix>,
 }
 
 /// The findings of one file.
@@ -64,6 +68,20 @@ pub struct Finding {
 pub struct Findings(Vec<Finding>);
 
 impl Finding {
+    pub fn fix(&mut self, safety: Safety, old: &str, new: &str) -> &mut Self {
+        self.fix = (old != new).then(|| Fix { safety, old: old.into(), new: new.into() });
+        self
+    }
+
+    /// Offers the word that was probably meant.
+    pub fn suggest(&mut self, written: &str, meant: &str) -> &mut Self {
+        self.help(format!("did you mean `{meant}`?")).fix(Safety::Unsafe, written, meant)
+    }
+
+    /// Its fix, in the text of its file.
+    pub fn edit(&self, text: &str) -> Option<Edit<'_>> {
+        self.fix.as_ref()?.within(self.span, text)
+    }
     pub fn help(&mut self, help: impl Into<String>) -> &mut Self {
         self.help = Some(help.into());
         self
@@ -72,7 +90,7 @@ impl Finding {
 
 impl Findings {
     pub fn add(&mut self, rule: &'static Rule, span: Span, message: impl Into<String>) -> &mut Finding {
-        self.0.push_mut(Finding { rule, severity: rule.severity, span, message: message.into(), help: None })
+        self.0.push_mut(Finding { rule, severity: rule.severity, span, message: message.into(), help: None, fix: None })
     }
 
     pub fn into_vec(self) -> Vec<Finding> {

@@ -8,7 +8,7 @@ use crate::dialect::{Context, Dialect};
 use crate::finding::Findings;
 use crate::job::Job;
 use crate::parameters::{self, Scope};
-use crate::rules::{outputs, tables};
+use crate::rules::{outputs, slips, tables};
 use crate::syntax::{Document, Node};
 
 /// What a file turned out to be.
@@ -59,6 +59,7 @@ fn job(dialect: Dialect, mut root: Node, document: &Document, context: &Context,
     let stem = document.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let job = dialect.lower(root, stem, scope, context, findings);
     outputs::own_input(&job.transfer, findings);
+    slips::file_names(&job.transfer, findings);
     tables::empties_source(&job.transfer, findings);
     job
 }

@@ -4,7 +4,7 @@
 use crate::finding::{Findings, Span};
 use crate::parameters::{Context, Fault, Scope, reference_at};
 use crate::pattern::java_date::{Direction, JavaPattern};
-use crate::rules::{dates, keys, parameters};
+use crate::rules::{dates, keys, parameters, slips};
 use crate::syntax::{Document, Node, Provenance, Value, is_secret_key, parse_json};
 
 const MOST_FAULTS_IN_A_VALUE: usize = 20;
@@ -12,7 +12,7 @@ const SQL_KEYS: [&str; 9] =
     ["sql", "querysql", "where", "whereclause", "presql", "postsql", "session", "column", "splitpk"];
 
 pub fn substitute(root: &mut Node, document: &Document, scope: &mut Scope, findings: &mut Findings) {
-    if document.text.contains('$') {
+    if ["$", "{{", "#{", "%("].iter().any(|sign| document.text.contains(sign)) {
         Substitution { document, scope, findings }.node(root, Context::Job);
     }
 }
@@ -34,6 +34,13 @@ impl Substitution<'_, '_> {
             };
             self.node(child, context);
         }
+        self.replace(node, context);
+        if let Some(text) = node.text().filter(|_| context == Context::Sql && node.provenance != Provenance::Open) {
+            slips::sql(text, node.span, self.findings);
+        }
+    }
+
+    fn replace(&mut self, node: &mut Node, context: Context) {
         let Some(text) = node.text().filter(|text| text.contains('$')) else { return };
         let expansion = self.scope.expand(text, context);
         for pattern in &expansion.patterns {

@@ -1,12 +1,11 @@
-//! Findings for people, for programs and for GitHub's log.
+//! A file's findings, and how programs and GitHub's log are given them.
 
-use consign_console::{self as console, Tone};
+use consign_console as console;
 use consign_manifest::text::{counted, printable};
 use serde_json::json;
 
-use super::snippet::Snippets;
-use crate::finding::{Finding, Findings, Lines, Purpose, Rule, Severity};
-use crate::rules;
+use crate::finding::{Finding, Findings, Lines, Purpose, Safety, Severity, Span};
+use crate::rules::{self, Policy};
 use crate::syntax::Document;
 
 pub struct FileFindings {
@@ -20,6 +19,16 @@ pub(super) struct Located<'a> {
     pub file: String,
     pub start: (usize, usize),
     pub end: (usize, usize),
+    pub document: &'a Document,
+    pub edit: Option<LocatedEdit<'a>>,
+}
+
+pub(super) struct LocatedEdit<'a> {
+    pub start: (usize, usize),
+    pub end: (usize, usize),
+    pub text: &'a str,
+    pub title: String,
+    pub is_safe: bool,
 }
 
 /// What `check` looked at.
@@ -30,8 +39,8 @@ pub struct Tally {
 }
 
 impl FileFindings {
-    pub fn settle(document: Document, findings: Findings, allowed: &[&Rule], purpose: Purpose) -> Self {
-        Self { findings: rules::settle(findings, &document.text, allowed, purpose), document }
+    pub fn settle(document: Document, findings: Findings, policy: &Policy, purpose: Purpose) -> Self {
+        Self { findings: rules::settle(findings, &document.text, policy, purpose), document }
     }
 }
 
@@ -46,34 +55,16 @@ fn with_findings(files: &[FileFindings]) -> impl Iterator<Item = &FileFindings> 
 pub(super) fn located(files: &[FileFindings]) -> impl Iterator<Item = Located<'_>> {
     with_findings(files).flat_map(|FileFindings { document, findings }| {
         let lines = Lines::of(&document.text);
-        findings.iter().map(move |finding| Located {
-            finding,
-            file: document.name(),
-            start: lines.position(finding.span.start),
-            end: lines.position(finding.span.end),
+        findings.iter().map(move |finding| {
+            let ends = |span: Span| (lines.position(span.start), lines.position(span.end));
+            let edit = finding.edit(&document.text).zip(finding.fix.as_ref()).map(|(edit, fix)| {
+                let (start, end) = ends(edit.span);
+                LocatedEdit { start, end, text: edit.text, title: fix.title(), is_safe: edit.safety == Safety::Safe }
+            });
+            let (start, end) = ends(finding.span);
+            Located { finding, file: document.name(), start, end, document, edit }
         })
     })
-}
-
-pub fn human(files: &[FileFindings], coloured: bool) -> String {
-    let mut out = String::new();
-    for FileFindings { document, findings } in with_findings(files) {
-        let snippets = Snippets::of(document, coloured);
-        for finding in findings {
-            let label = console::paint(
-                &format!("{}[{}]", finding.severity, finding.rule.code),
-                tone(finding.severity),
-                coloured,
-            );
-            out += &format!("{label}: {}\n", printable(&finding.message));
-            out += &snippets.render(finding);
-            if let Some(help) = &finding.help {
-                out += &format!("  help: {}\n", printable(help));
-            }
-            out.push('\n');
-        }
-    }
-    out
 }
 
 /// As events of a JSON log.
@@ -86,12 +77,16 @@ pub fn log(files: &[FileFindings]) {
     }
 }
 
-fn tone(severity: Severity) -> Tone {
-    match severity {
-        Severity::Error => Tone::Error,
-        Severity::Warning => Tone::Warning,
-        Severity::Note => Tone::Note,
-    }
+/// How many findings have a fix of each kind, if any has.
+pub fn fixable(files: &[FileFindings]) -> String {
+    let edits: Vec<_> = located(files).filter_map(|it| it.edit).collect();
+    let safe = edits.iter().filter(|edit| edit.is_safe).count();
+    let kinds = [(safe, "--fix"), (edits.len() - safe, "--fix --unsafe-fixes")];
+    kinds
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, flags)| format!("{count} can be fixed with {flags}\n"))
+        .collect()
 }
 
 pub fn summary(files: &[FileFindings], Tally { checked, skipped }: Tally) -> String {
@@ -103,16 +98,21 @@ pub fn summary(files: &[FileFindings], Tally { checked, skipped }: Tally) -> Str
     format!("{} checked, {skipped} skipped: {found}\n", counted(checked as u64, "file"))
 }
 
-pub fn json(files: &[FileFindings], Tally { checked, skipped }: Tally) -> String {
-    let entry = |Located { finding, file, start, end }| {
+pub fn json(files: &[FileFindings], Tally { checked, skipped }: Tally) -> serde_json::Value {
+    let fix = |LocatedEdit { start, end, text, title, is_safe }| {
+        let edit = json!({"line": start.0, "column": start.1, "endLine": end.0, "endColumn": end.1, "text": text});
+        json!({"message": title, "applicability": if is_safe { "safe" } else { "unsafe" }, "edits": [edit]})
+    };
+    let entry = |Located { finding, file, start, end, edit, .. }| {
         json!({
             "code": finding.rule.code, "severity": finding.severity.to_string(),
             "message": finding.message, "help": finding.help,
             "file": file, "line": start.0, "column": start.1, "endLine": end.0, "endColumn": end.1,
+            "fix": edit.map(fix),
         })
     };
     let diagnostics: Vec<_> = located(files).map(entry).collect();
-    format!("{:#}\n", json!({"diagnostics": diagnostics, "filesChecked": checked, "filesSkipped": skipped}))
+    json!({"diagnostics": diagnostics, "filesChecked": checked, "filesSkipped": skipped})
 }
 
 /// Workflow commands, which GitHub shows as annotations.
@@ -120,13 +120,14 @@ pub fn github(files: &[FileFindings]) -> String {
     let data = |text: &str| printable(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A")).into_owned();
     let command = |Located { finding, file, start: (line, column), .. }| {
         let level = if finding.severity == Severity::Note { "notice".into() } else { finding.severity.to_string() };
+        // GitHub shows ten annotations. Of the others, its log keeps only the message.
+        let (code, message) = (finding.rule.code, data(&format!("{file}:{line}:{column}: {}", with_help(finding))));
         let file = data(&file).replace(':', "%3A").replace(',', "%2C");
-        let (code, message) = (finding.rule.code, data(&with_help(finding)));
         format!("::{level} file={file},line={line},col={column},title={code}::{message}\n")
     };
     located(files).map(command).collect()
 }
 
-pub(super) fn with_help(finding: &Finding) -> String {
+pub fn with_help(finding: &Finding) -> String {
     finding.help.as_ref().map_or_else(|| finding.message.clone(), |help| format!("{}\nhelp: {help}", finding.message))
 }

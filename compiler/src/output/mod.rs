@@ -1,6 +1,8 @@
 //! Everything that a person or a CI system reads.
 
 pub mod findings;
+pub mod glance;
+pub mod human;
 pub mod plan;
 pub mod sarif;
 mod snippet;

@@ -10,20 +10,31 @@ pub fn sarif(files: &[FileFindings]) -> String {
     let rule = |rule: &Rule| {
         json!({
             "id": rule.code,
-            "shortDescription": {"text": rule.summary},
-            "fullDescription": {"text": rule.why},
-            "help": {"text": format!("Wrong: {}\nRight: {}", rule.wrong, rule.right)},
+            "shortDescription": message(rule.summary),
+            "fullDescription": message(rule.why),
+            "help": message(&format!("Wrong: {}\nRight: {}", rule.wrong, rule.right)),
             "defaultConfiguration": {"level": rule.severity.to_string()},
         })
     };
-    let result = |Located { finding, file, start, end }| {
-        let region = json!({"startLine": start.0, "startColumn": start.1, "endLine": end.0, "endColumn": end.1});
-        json!({
+    let region = |start: (usize, usize), end: (usize, usize)| json!({"startLine": start.0, "startColumn": start.1, "endLine": end.0, "endColumn": end.1});
+    let result = |Located { finding, file, start, end, edit, .. }| {
+        let artifact = json!({"uri": uri(&file)});
+        let mut result = json!({
             "ruleId": finding.rule.code,
             "level": finding.severity.to_string(),
-            "message": {"text": with_help(finding)},
-            "locations": [{"physicalLocation": {"artifactLocation": {"uri": uri(&file)}, "region": region}}],
-        })
+            "message": message(&with_help(finding)),
+            "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region(start, end)}}],
+        });
+        if let Some(edit) = edit {
+            let replacement =
+                json!({"deletedRegion": region(edit.start, edit.end), "insertedContent": {"text": edit.text}});
+            result["fixes"] = json!([{
+                "description": message(&edit.title),
+                "artifactChanges": [{"artifactLocation": artifact, "replacements": [replacement]}],
+                "properties": {"safe": edit.is_safe},
+            }]);
+        }
+        result
     };
     let rules: Vec<_> = rules::all().map(rule).collect();
     let log = json!({
@@ -36,6 +47,11 @@ pub fn sarif(files: &[FileFindings]) -> String {
         }],
     });
     format!("{log:#}\n")
+}
+
+/// In SARIF's messages, a single brace starts a placeholder.
+fn message(text: &str) -> serde_json::Value {
+    json!({"text": text.replace('{', "{{").replace('}', "}}")})
 }
 
 fn uri(path: &str) -> String {

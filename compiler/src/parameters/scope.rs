@@ -19,6 +19,8 @@ pub struct Scope<'a> {
     pub time: DateTime<FixedOffset>,
     used: BTreeMap<String, String>,
     secret: BTreeSet<String>,
+    /// The names that the scheduler has to supply, whether or not they are set.
+    pub wanted: BTreeSet<String>,
     /// By the place of each value in which references were replaced.
     pub insertions: BTreeMap<Span, Vec<Insertion>>,
 }
@@ -68,7 +70,15 @@ impl<'a> Scope<'a> {
     pub fn new(parameters: &'a Parameters, job_zone: Option<Zone>) -> Self {
         let zone = parameters.zone.or(job_zone).unwrap_or_default();
         let time = parameters.time.in_zone(zone);
-        Self { parameters, zone, time, used: BTreeMap::new(), secret: BTreeSet::new(), insertions: BTreeMap::new() }
+        Self {
+            parameters,
+            zone,
+            time,
+            used: BTreeMap::new(),
+            secret: BTreeSet::new(),
+            wanted: BTreeSet::new(),
+            insertions: BTreeMap::new(),
+        }
     }
 
     /// The names that a reference may use.
@@ -126,6 +136,9 @@ impl<'a> Scope<'a> {
                     expansion.text += reference;
                 }
                 unresolved => {
+                    if let Err(Fault::Unknown(name)) = &unresolved {
+                        self.wanted.insert(name.clone());
+                    }
                     expansion.faults.extend(unresolved.err().map(|fault| (start, fault)));
                     expansion.text += reference;
                 }
@@ -147,6 +160,7 @@ impl<'a> Scope<'a> {
             && context != Context::Value
             && let Some(value) = self.parameters.values.get(name)
         {
+            self.wanted.insert(name.into());
             let value = value.as_deref().ok_or(Fault::Unsupplied)?;
             return self.parameter(name, value, context).map(Some);
         }

@@ -4,7 +4,8 @@ use chrono::{DateTime, FixedOffset};
 use consign_manifest::value::Zone;
 
 use super::keys::INVALID_VALUE;
-use crate::finding::{Findings, Span, rules};
+use super::slips;
+use crate::finding::{Findings, Safety, Span, rules};
 use crate::parameters::parse_time;
 use crate::pattern::java_date::{Direction, JavaPattern};
 use crate::schema::Key;
@@ -48,17 +49,32 @@ pub fn pattern(key: &Key<String>, direction: Direction, findings: &mut Findings)
         if pattern.letters().is_empty() { Err("it has no field".into()) } else { Ok(strftime) }
     });
     let report = |reason: &String| {
-        findings
-            .add(&DATE_PATTERN, key.span, format!("`{text}` is not a date pattern: {reason}"))
-            .help("patterns are Java's, such as yyyy-MM-dd HH:mm:ss.SSS");
+        let finding = findings.add(&DATE_PATTERN, key.span, format!("`{text}` is not a date pattern: {reason}"));
+        match slips::from_strftime(text) {
+            Some(java) => finding.suggest(text, &java),
+            None => finding.help("patterns are Java's, such as yyyy-MM-dd HH:mm:ss.SSS"),
+        };
     };
     translated.inspect_err(report).ok()
 }
 
 pub fn check_letters(text: &str, pattern: &JavaPattern, direction: Direction, span: Span, findings: &mut Findings) {
+    if let Some(java) = slips::from_strftime(text) {
+        findings.add(&slips::STRFTIME_PATTERN, span, format!("`{text}` is not a Java pattern")).suggest(text, &java);
+        return;
+    }
     let letters = pattern.letters();
+    let with = |wrong: &str, right: &str| {
+        let outside_quotes =
+            |(at, part): (usize, &str)| if at % 2 == 0 { part.replace(wrong, right) } else { part.into() };
+        text.split('\'').enumerate().map(outside_quotes).collect::<Vec<_>>().join("'")
+    };
     if letters.contains('Y') {
-        findings.add(&WEEK_YEAR, span, format!("`Y` in `{text}` is the week's year in Java")).help("write `yyyy`");
+        findings.add(&WEEK_YEAR, span, format!("`Y` in `{text}` is the week's year in Java")).help("write `yyyy`").fix(
+            Safety::Safe,
+            text,
+            &with("Y", "y"),
+        );
     }
     let letters = letters.replace('Y', "y");
     let has = |runs: &[&str]| runs.iter().any(|run| letters.contains(run));
@@ -69,8 +85,13 @@ pub fn check_letters(text: &str, pattern: &JavaPattern, direction: Direction, sp
         (has(&["mS", "MS"]), "`SS` is the millisecond", "write `ss` for the second"),
         (direction == Direction::Writing && has(&["h"]) && !has(&["a"]), "`hh` counts to 12", "write `HH`, or add `a`"),
     ];
-    for (_, meaning, help) in slips.into_iter().filter(|(found, ..)| *found) {
-        findings.add(&DATE_LETTER, span, format!("in `{text}`, {meaning}")).help(help);
+    // Where a letter stands twice, only the reader can tell which one is wrong.
+    let swaps = [("mm", "MM"), ("MM", "mm"), ("DD", "dd"), ("SS", "ss"), ("hh", "HH")];
+    for ((_, meaning, help), (wrong, right)) in slips.into_iter().zip(swaps).filter(|((found, ..), _)| *found) {
+        let finding = findings.add(&DATE_LETTER, span, format!("in `{text}`, {meaning}")).help(help);
+        if text.matches(wrong).count() == 1 {
+            finding.fix(Safety::Unsafe, text, &with(wrong, right));
+        }
     }
 }
 

@@ -78,9 +78,7 @@ pub fn foreign_plugin(name: &str, span: Span, side: &str, known: &[&str], findin
     let is_near =
         |it: &&&str| mirrored == **it || strsim::osa_distance(&lower, it) <= if it.len() > 10 { 2 } else { 1 };
     match known.iter().find(is_near).filter(|_| !NEIGHBOURS.contains(&lower.as_str())) {
-        Some(near) => findings
-            .add(&UNKNOWN_PLUGIN, span, format!("`{name}` is not a {side}"))
-            .help(format!("did you mean `{near}`?")),
+        Some(near) => findings.add(&UNKNOWN_PLUGIN, span, format!("`{name}` is not a {side}")).suggest(name, near),
         None => unsupported(&format!("the {side} `{name}`"), span, findings)
             .help(format!("its keys are not checked. The {side}s that run are `{}`", known.join("`, `"))),
     };

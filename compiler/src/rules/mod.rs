@@ -10,13 +10,14 @@ pub mod parameters;
 pub mod patterns;
 pub mod risk;
 mod settle;
+pub mod slips;
 pub mod sql;
 pub mod ta;
 pub mod tables;
 pub mod values;
 
 use consign_manifest::text::nearest;
-pub use settle::settle;
+pub use settle::{Policy, settle};
 
 use crate::finding::Rule;
 
@@ -26,6 +27,7 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
         crate::schema::rules::RULES,
         keys::RULES,
         values::RULES,
+        slips::RULES,
         columns::RULES,
         ta::RULES,
         dates::RULES,

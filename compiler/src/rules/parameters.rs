@@ -2,7 +2,7 @@
 
 use consign_manifest::text::nearest;
 
-use crate::finding::{Findings, Span, rules};
+use crate::finding::{Findings, Safety, Span, rules};
 use crate::parameters::Fault;
 
 rules! {
@@ -31,11 +31,16 @@ rules! {
 pub fn report<'a>(fault: &Fault, span: Span, names: impl Iterator<Item = &'a str>, findings: &mut Findings) {
     match fault {
         Fault::Unknown(name) => {
-            let help = match nearest(name, names) {
+            let near = nearest(name, names);
+            let help = match near {
                 Some(near) if near != name => format!("did you mean `{near}`? If not, pass `-p {name}=VALUE`"),
                 _ => format!("pass `-p {name}=VALUE`; for `check`, `-p {name}` says that the scheduler supplies it"),
             };
-            findings.add(&UNKNOWN_PARAMETER, span, format!("the parameter `{name}` is not set")).help(help);
+            findings.add(&UNKNOWN_PARAMETER, span, format!("the parameter `{name}` is not set")).help(help).fix(
+                Safety::Unsafe,
+                name,
+                near.unwrap_or(name),
+            );
         }
         Fault::Empty(name) => {
             findings.add(&EMPTY_PARAMETER, span, format!("the parameter `{name}` is empty")).help("check what sets it");

@@ -1,8 +1,12 @@
 //! Lost records, exposed secrets and data sources.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::finding::{Findings, Span, rules};
 use crate::parameters::reference_at;
-use crate::syntax::{Node, Provenance};
+use crate::syntax::{Member, Node, Provenance};
 
 rules! {
     NO_ERROR_LIMIT = Warning "no-error-limit" {
@@ -20,8 +24,8 @@ rules! {
     }
     UNKNOWN_DATASOURCE = Error "unknown-datasource" {
         summary: "A data source is not defined",
-        why: "Names are looked up in `--datasources`, else `$CONSIGN_DATASOURCES`, else `datasources.yaml` beside \
-              the job. With no such file, `check` leaves them unchecked.",
+        why: "Names are looked up in `--datasources`, else `$CONSIGN_DATASOURCES`, else the nearest \
+              `datasources.yaml` beside or above the job. With no such file, `check` leaves them unchecked.",
         wrong: r#""datasource": "partnr""#,
         right: r#""datasource": "partner""#,
     }
@@ -42,15 +46,27 @@ pub fn no_error_limit(span: Span, findings: &mut Findings) {
 
 /// Looks at a plugin's parameters, whether or not Consign runs the plugin.
 pub fn literal_passwords(parameters: &Node, findings: &mut Findings) {
-    for key in ["password", "keyPass", "accessKey", "secretKey"] {
-        let is_literal =
-            |node: &&Node| node.provenance == Provenance::Written && node.text().is_some_and(|it| !it.is_empty());
+    static IN_URL: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i-u)://[!-.0-9;-~]*:[!#%-.0-~][!-.0-~]*@|://[!-~]*[?&;](password|pwd)=[!#%'-:<-~]")
+            .expect("the pattern is fixed")
+    });
+    let written = |node: &Node| {
         // DataX's `$name` is left alone when the name is not set.
-        let is_reference = |text: &str| text.starts_with('$') && reference_at(text) == text;
-        if let Some(node) = parameters.get(key).filter(is_literal).filter(|node| !node.text().is_some_and(is_reference))
-        {
+        let is_literal = |text: &&str| !(text.is_empty() || text.starts_with('$') && reference_at(text) == *text);
+        node.provenance == Provenance::Written && node.text().filter(is_literal).is_some()
+    };
+    for Member { key, node, .. } in parameters.members() {
+        let endings = ["password", "passwd", "pwd", "keypass", "accesskey", "secretkey", "secret", "secret.key"];
+        let is_flag = matches!(node.text(), Some("true" | "false")) && key != "password";
+        if endings.iter().any(|ending| key.to_lowercase().ends_with(ending)) && written(node) && !is_flag {
             literal_password(&format!("`{key}`"), node.span, findings);
+        } else {
+            literal_passwords(node, findings);
         }
+    }
+    parameters.items().iter().for_each(|item| literal_passwords(item, findings));
+    if parameters.text().is_some_and(|text| text.contains("://") && IN_URL.is_match(text)) && written(parameters) {
+        literal_password("the password in this URL", parameters.span, findings);
     }
 }
 

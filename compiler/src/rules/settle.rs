@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::risk::LITERAL_PASSWORD;
 use super::{allow, keys, outputs, parameters};
 use crate::finding::{Finding, Findings, Lines, Purpose, Rule, Severity};
 use crate::schema::rules::UNKNOWN_KEY;
@@ -10,8 +11,8 @@ use crate::syntax::rules::{FILE_LIMIT, SYNTAX_ERROR};
 /// The most that are shown for one file.
 const MOST_FINDINGS: usize = 500;
 
-/// What is left to show, in the order of the text, after `allowed` and the comments in `text` have had their say.
-pub fn settle(findings: Findings, text: &str, allowed: &[&Rule], purpose: Purpose) -> Vec<Finding> {
+/// What is left to show, in the order of the text, after `policy` and the comments in `text` have had their say.
+pub fn settle(findings: Findings, text: &str, policy: &Policy, purpose: Purpose) -> Vec<Finding> {
     let mut findings = findings.into_vec();
     if purpose == Purpose::Compile {
         // The compiler lists the source, so it need not guess which inputs an output covers.
@@ -28,8 +29,9 @@ pub fn settle(findings: Findings, text: &str, allowed: &[&Rule], purpose: Purpos
     let lines = (!findings.is_empty() && text.contains("allow")).then(|| Lines::of(text));
     findings.retain(|finding| {
         let by_comment = || lines.as_ref().is_some_and(|lines| allow::by_comment(finding, lines));
-        !(may_be_allowed(finding, purpose) && (allowed.contains(&finding.rule) || by_comment()))
+        !(may_be_allowed(finding, purpose) && (policy.allows(finding.rule) || by_comment()))
     });
+    findings.iter_mut().filter(|it| policy.deny.contains(&it.rule)).for_each(|it| it.severity = Severity::Error);
 
     // The gravest are kept, so that the outcome is that of the whole list.
     findings.sort_by_key(|finding| (finding.severity, finding.span.start));
@@ -38,8 +40,32 @@ pub fn settle(findings: Findings, text: &str, allowed: &[&Rule], purpose: Purpos
         finding.help.get_or_insert_with(|| format!("see `consign explain {}`", finding.rule.code));
     }
     findings.sort_by_key(|finding| (finding.span.start, finding.severity, finding.rule.code));
-    findings.dedup();
+    findings.dedup_by(|one, other| {
+        one == other || (*one.rule == LITERAL_PASSWORD && (one.rule, one.span) == (other.rule, other.span))
+    });
     findings
+}
+
+/// The codes that are not reported, and those that are errors.
+#[derive(Clone, Default)]
+pub struct Policy {
+    pub allow: Vec<&'static Rule>,
+    pub deny: Vec<&'static Rule>,
+}
+
+impl Policy {
+    fn allows(&self, rule: &Rule) -> bool {
+        self.allow.contains(&rule) && !self.deny.contains(&rule)
+    }
+
+    /// With what `general` says of the codes that this one does not name.
+    pub fn over(&self, general: &Self) -> Self {
+        let denied = general.deny.iter().filter(|rule| !self.allow.contains(rule));
+        Self {
+            allow: [&self.allow[..], &general.allow].concat(),
+            deny: self.deny.iter().chain(denied).copied().collect(),
+        }
+    }
 }
 
 /// No allowance lets a job run that cannot, or passes a file that was not read.

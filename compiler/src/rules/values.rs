@@ -5,7 +5,8 @@ use consign_manifest::value::Zone;
 use encoding_rs::Encoding;
 
 use super::keys::{CONFLICTING_KEYS, INVALID_VALUE};
-use crate::finding::{Findings, rules};
+use super::slips;
+use crate::finding::{Findings, Safety, rules};
 use crate::pattern::{SourcePath, normalize};
 use crate::schema::{Key, Separator};
 
@@ -87,7 +88,8 @@ pub fn literal_separator(key: &Key<Separator>, findings: &mut Findings) -> Optio
     if separator(key).as_ref() != Some(text) {
         findings
             .add(&ESCAPED_SEPARATOR, key.span, format!("`{text}` is written as it stands, backslash included"))
-            .help("for a control character, use a single backslash in the JSON");
+            .help("for a control character, use a single backslash in the JSON")
+            .fix(Safety::Unsafe, &text.replace('\\', r"\\"), text);
     }
     Some(text.clone())
 }
@@ -119,6 +121,7 @@ pub fn character(name: &str, key: &Key<Separator>, findings: &mut Findings) -> O
 /// Fields could not be told apart if their separator held the end of a line or the quote.
 pub fn distinct_separators(field: &Key<String>, line: Option<&str>, quote: Option<char>, findings: &mut Findings) {
     let Some(separator) = field.known() else { return };
+    slips::separator(field, findings);
     let ends_line = line.map_or(separator.contains(['\r', '\n']), |line| separator.contains(line));
     if ends_line || quote.is_some_and(|quote| separator.contains(quote)) {
         let other = if ends_line { "line separator" } else { "quote character" };
@@ -152,6 +155,7 @@ fn checked<T>(key: &Key<String>, findings: &mut Findings, resolve: impl FnOnce(&
             .help("give the path on this system");
     }
     check_padding(key, findings);
+    slips::path(key, findings);
     resolve(path).or_else(|| {
         findings.add(&INVALID_PATH, key.span, format!("`{path}` climbs out of its root")).help("write it without `..`");
         None
@@ -167,6 +171,7 @@ pub fn file_name(key: &Key<String>, findings: &mut Findings) -> String {
         _ => name.starts_with(HIDDEN_PREFIX).then_some("starts with `.consign`, which is kept for staging"),
     });
     check_padding(key, findings);
+    slips::path(key, findings);
     if let Some(fault) = fault {
         findings.add(&INVALID_PATH, key.span, format!("the name `{}` {fault}", key.value()));
     }
@@ -175,7 +180,10 @@ pub fn file_name(key: &Key<String>, findings: &mut Findings) -> String {
 
 fn check_padding(key: &Key<String>, findings: &mut Findings) {
     if let Some(name) = key.get().filter(|name| name.trim() != *name) {
-        findings.add(&PADDED_NAME, key.span, format!("`{name}` starts or ends with a space")).help("remove the space");
+        findings
+            .add(&PADDED_NAME, key.span, format!("`{name}` starts or ends with a space"))
+            .help("remove the space")
+            .fix(Safety::Unsafe, name, name.trim());
     }
 }
 

@@ -44,7 +44,8 @@ impl Conformer<'_> {
 
     fn object(&mut self, members: &mut Vec<Member>, span: Span, schema: &Json, owner: &str) {
         self.rename_aliases(members, schema);
-        members.retain_mut(|member| self.member(member, schema, owner));
+        let mut taken = members.iter().map(|member| member.key.clone()).collect();
+        members.retain_mut(|member| self.member(member, schema, owner, &mut taken));
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let Some(default) = property.get("default") else { continue };
             match members.iter_mut().find(|member| member.key == *name && member.node.provenance != Provenance::Absent)
@@ -76,10 +77,10 @@ impl Conformer<'_> {
     }
 
     /// Whether the member stays.
-    fn member(&mut self, member: &mut Member, schema: &Json, owner: &str) -> bool {
+    fn member(&mut self, member: &mut Member, schema: &Json, owner: &str, taken: &mut Vec<String>) -> bool {
         let Member { key, node, .. } = member;
         let Some(property) = schema["properties"].get(&*key) else {
-            let finding = rules::unknown_key(member, &schema["properties"], owner, self.findings);
+            let finding = rules::unknown_key(member, &schema["properties"], owner, taken, self.findings);
             if self.strictness == Strictness::Own {
                 finding.severity = Severity::Error;
             }

@@ -3,7 +3,7 @@
 use consign_manifest::text::nearest;
 use serde_json::Value as Json;
 
-use crate::finding::{Finding, Findings, Span, rules};
+use crate::finding::{Finding, Findings, Safety, Span, rules};
 use crate::syntax::Member;
 
 rules! {
@@ -44,12 +44,23 @@ const COUNTERPARTS: [&[&str]; 10] = [
     &["user", "username"],
 ];
 
-pub fn unknown_key<'a>(member: &Member, known: &Json, owner: &str, findings: &'a mut Findings) -> &'a mut Finding {
+/// `taken` holds the keys that the section has, or that an earlier fix gives it.
+pub fn unknown_key<'a>(
+    member: &Member,
+    known: &Json,
+    owner: &str,
+    taken: &mut Vec<String>,
+    findings: &'a mut Findings,
+) -> &'a mut Finding {
     let key = member.key.as_str();
     let finding = findings.add(&UNKNOWN_KEY, member.key_span, format!("`{key}` is not a key of {owner}"));
     let names = || known.as_object().into_iter().flatten().map(|(name, _)| name.as_str());
     let counterparts = COUNTERPARTS.iter().filter(|group| group.contains(&key)).flat_map(|group| group.iter().copied());
     let near = counterparts.into_iter().find(|name| known.get(name).is_some()).or_else(|| nearest(key, names()));
+    if let Some(near) = near.filter(|near| !taken.iter().any(|it| it == near)) {
+        taken.push(near.into());
+        finding.fix(Safety::Unsafe, key, near);
+    }
     finding.help(match near {
         Some(near) if key.starts_with("maxRetryTime") => format!(
             "did you mean `{near}`? `maxRetryTime` is the minutes to wait for an FTP marker; \

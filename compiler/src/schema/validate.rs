@@ -56,7 +56,7 @@ fn report(node: &Node, schema: &Json, name: &str, is_secret: bool, findings: &mu
     };
     let finding = findings.add(&rules::INVALID_VALUE, node.span, format!("{name} must be {}{found}", expected(schema)));
     match node.text().and_then(|text| nearest(text, strings(&schema["enum"]))) {
-        Some(value) => finding.help(format!("did you mean `{value}`?")),
+        Some(value) => finding.suggest(node.text().unwrap_or_default(), value),
 
         None => rules::explain(finding, schema),
     };

@@ -3,13 +3,15 @@
 use jsonc_parser::common::{Range, Ranged};
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 
+use super::brackets::Brackets;
 use super::rules::{MISSING_COMMA, SYNTAX_ERROR};
 use super::{MAX_DEPTH, Member, Node, Value, pasting_hint, report_empty, report_too_deep};
-use crate::finding::{Findings, Span};
+use crate::finding::{Findings, Safety, Span};
 use crate::parameters::reference_at;
 
 pub fn parse(text: &str, findings: &mut Findings) -> Option<Node> {
-    let masked = mask(text, findings)?;
+    let mut brackets = Brackets::default();
+    let masked = mask(text, &mut brackets, findings)?;
     match jsonc_parser::parse_to_ast(&masked, &CollectOptions::default(), &ParseOptions::default()) {
         Ok(parsed) => {
             if parsed.value.is_none() {
@@ -20,7 +22,13 @@ pub fn parse(text: &str, findings: &mut Findings) -> Option<Node> {
         Err(error) => {
             let span = span_of(error.range());
             let message = format!("this is not JSON: {}", error.kind().to_string().to_lowercase());
-            findings.add(&SYNTAX_ERROR, span, message).help = pasting_hint(text, span.start).map(String::from);
+            let hint = pasting_hint(text, span.start);
+            match brackets.fault(text).filter(|_| hint.is_none()) {
+                Some((span, message)) => {
+                    findings.add(&SYNTAX_ERROR, span, message).help("each `{` needs one `}`, and each `[` one `]`");
+                }
+                None => findings.add(&SYNTAX_ERROR, span, message).help = hint.map(String::from),
+            }
             None
         }
     }
@@ -32,9 +40,9 @@ fn span_of(range: Range) -> Span {
 
 /// Turns comments into spaces and unquoted parameters into digits, so that the parser takes the text and every
 /// position stays the same.
-fn mask(text: &str, findings: &mut Findings) -> Option<String> {
+fn mask(text: &str, brackets: &mut Brackets, findings: &mut Findings) -> Option<String> {
     let mut masked = text.as_bytes().to_vec();
-    let (mut at, mut depth) = (0, 0usize);
+    let mut at = 0;
     while let Some(&byte) = masked.get(at) {
         let line = |rest: &str| rest.find(['\r', '\n']).unwrap_or(rest.len());
         let (length, filler) = match (byte, masked.get(at + 1)) {
@@ -50,12 +58,8 @@ fn mask(text: &str, findings: &mut Findings) -> Option<String> {
             }
             _ => (1, None),
         };
-        match byte {
-            b'{' | b'[' => depth += 1,
-            b'}' | b']' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        if depth > MAX_DEPTH {
+        brackets.see(text.as_bytes(), at);
+        if brackets.depth() > MAX_DEPTH {
             report_too_deep(at, findings);
             return None;
         }
@@ -77,13 +81,28 @@ fn string_length(text: &str, start: usize, findings: &mut Findings) -> Option<us
             if bytes.get(at).is_some_and(|next| !br#""'\/bfnrtux"#.contains(next)) {
                 findings
                     .add(&SYNTAX_ERROR, Span { start: at - 1, end: at }, "this backslash starts no JSON escape")
-                    .help(r"write a backslash as `\\`, and a control character as `\u0001`");
+                    .help(r"write a backslash as `\\`, and a control character as `\u0001`")
+                    .fix(Safety::Unsafe, r"\", r"\\");
                 return None;
             }
         }
         at += 1;
     }
-    Some((at + 1).min(bytes.len()) - start)
+    // A string may span lines, as SQL often does. One that is not closed ends where the next one starts.
+    let ends_well = |next: &u8| next.is_ascii_whitespace() || b",:]}#".contains(next);
+    let is_comment = || matches!(bytes.get(at + 1..at + 3), Some(b"//" | b"/*"));
+    if at >= bytes.len()
+        || (bytes[start..at].iter().any(|it| b"\r\n".contains(it))
+            && !bytes.get(at + 1).is_none_or(ends_well)
+            && !is_comment())
+    {
+        let help = format!("end it with `{}`", &text[start..=start]);
+        findings
+            .add(&SYNTAX_ERROR, Span { start, end: start + 1 }, "the string that starts here is never closed")
+            .help(pasting_hint(text, start).unwrap_or(&help));
+        return None;
+    }
+    Some(at + 1 - start)
 }
 
 struct Converter<'a> {
@@ -125,7 +144,8 @@ impl Converter<'_> {
             if !self.masked[gap..pair[1].start()].contains(',') {
                 self.findings
                     .add(&MISSING_COMMA, Span { start: gap, end: gap }, "a comma is missing here")
-                    .help("add `,`");
+                    .help("add `,`")
+                    .fix(Safety::Safe, "", ",");
             }
         }
     }

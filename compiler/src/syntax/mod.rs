@@ -1,5 +1,6 @@
 //! Text to a tree with positions: JSON as people paste it, and YAML.
 
+mod brackets;
 mod json;
 pub mod rules;
 mod secrets;
@@ -10,6 +11,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use encoding_rs::Encoding;
 pub use json::parse as parse_json;
 pub use secrets::{is_secret_key, secret_spans};
 pub use tree::{Member, Node, Provenance, Value};
@@ -24,6 +26,8 @@ pub struct Document {
     pub path: PathBuf,
     pub text: String,
     flaw: Option<Flaw>,
+    /// The encoding that its byte order mark names, if it has one.
+    marked: Option<&'static Encoding>,
 }
 
 enum Flaw {
@@ -43,7 +47,23 @@ impl Document {
         // The start is enough to tell whether an oversized file was meant to be a job.
         let (text, _, malformed) = encoding_rs::UTF_8.decode(if too_large { &bytes[..4096] } else { bytes });
         let flaw = if too_large { Some(Flaw::TooLarge) } else { malformed.then_some(Flaw::NotUnicode) };
-        Self { path: path.into(), text: text.into_owned(), flaw }
+        Self { path: path.into(), text: text.into_owned(), flaw, marked: Encoding::for_bom(bytes).map(|it| it.0) }
+    }
+
+    /// Another text, saved as this one is.
+    pub fn encode(&self, text: &str) -> Vec<u8> {
+        let marked = || format!("\u{feff}{text}");
+        match self.marked {
+            None => text.into(),
+            Some(it) if it == encoding_rs::UTF_16LE => marked().encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Some(it) if it == encoding_rs::UTF_16BE => marked().encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            Some(_) => marked().into(),
+        }
+    }
+
+    /// Whether `text` is all that the file holds.
+    pub fn is_whole(&self) -> bool {
+        self.flaw.is_none()
     }
 
     /// Its path as findings give it.

@@ -32,6 +32,9 @@ pub fn run(manifest: &Manifest, options: &Options, tally: &Tally) -> Result<Done
     if let Some(acts) = options.clean {
         return clean(manifest, acts, tally);
     }
+    if let Some(length) = options.sample {
+        return sample(manifest, length);
+    }
     validate::check(manifest, options)?;
     let rate = manifest.speed.bytes_per_second.filter(|_| options.preview.is_none());
     // What is encrypted at a destination must not lie there in the clear.
@@ -62,6 +65,21 @@ pub fn run(manifest: &Manifest, options: &Options, tally: &Tally) -> Result<Done
         put_away::finish(run, plan, &mut done.report)?;
     }
     Ok(done)
+}
+
+fn sample(manifest: &Manifest, length: u64) -> Result<Done> {
+    let Source::Files(files) = &manifest.source else { return Err(Error::bad_manifest("only files are sampled")) };
+    let store = SourceStore::open(files, false, Arc::default())?;
+    let outcome = files.inputs.iter().take(1).try_for_each(|input| {
+        store.read(input, &mut |member| {
+            let mut start = std::io::Read::take(member.bytes, length);
+            crate::read::copy(member.label, &mut start, &mut std::io::stdout(), |_| Ok(())).and(Err(Error::Stopped))
+        })
+    });
+    match outcome {
+        Ok(()) | Err(Error::Stopped) => Ok(Done::new("sampled", Default::default())),
+        Err(error) => Err(error),
+    }
 }
 
 fn clean(manifest: &Manifest, acts: bool, tally: &Tally) -> Result<Done> {

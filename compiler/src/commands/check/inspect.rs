@@ -6,14 +6,19 @@ use std::sync::{Arc, Mutex};
 
 use super::discover::{Candidate, identity};
 use crate::commands::compilation::read;
-use crate::dialect::Context;
+use crate::commands::job_flags::{JobFlags, working_directory};
 use crate::dialect::datasources::DataSources;
+use crate::dialect::{Context, Dialect};
 use crate::failure::Result;
-use crate::finding::{Findings, Purpose, Span};
+use crate::finding::{Findings, Purpose, Severity, Span};
 use crate::job::{FileWriter, Writer};
 use crate::load::{self, Recognized};
+use crate::output::findings::FileFindings;
+use crate::output::glance::Needs;
 use crate::parameters::Parameters;
-use crate::syntax::{Document, rules as syntax};
+use crate::project::{self, Project};
+use crate::rules::{self, Policy, keys, parameters::UNKNOWN_PARAMETER};
+use crate::syntax::{Document, Node, rules as syntax};
 
 /// Fewer files than this are not worth a thread.
 const SMALLEST_SHARE: usize = 32;
@@ -21,7 +26,8 @@ const SMALLEST_SHARE: usize = 32;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Job,
-    DataSources,
+    /// A data source file or a project file.
+    Settings,
     Other,
 }
 
@@ -31,88 +37,156 @@ pub struct Inspected {
     pub findings: Findings,
     /// The outputs of its jobs, where their names are known.
     pub writers: Vec<FileWriter>,
+    policy: Policy,
+    /// Where each of its jobs stands, and the parameters that it needs.
+    jobs: Vec<(Span, Needs)>,
 }
 
-pub struct Inspector<'a> {
-    pub parameters: &'a Parameters,
-    pub working_directory: &'a str,
+/// The files of one kind that jobs have used so far.
+type Loaded<T> = Mutex<BTreeMap<PathBuf, (Arc<T>, Inspected)>>;
+
+pub struct Inspector {
+    parameters: Parameters,
+    policy: Policy,
+    working_directory: String,
     /// The data source file for all jobs.
-    pub asked_for: Option<PathBuf>,
-    /// The data source files that jobs have used so far.
-    pub sources: Mutex<BTreeMap<PathBuf, (Arc<DataSources>, Inspected)>>,
+    asked_for: Option<PathBuf>,
+    sources: Loaded<DataSources>,
+    projects: Loaded<Project>,
 }
 
-impl Inspector<'_> {
+impl Inspector {
+    pub fn new(flags: &JobFlags) -> Result<Self> {
+        Ok(Self {
+            parameters: flags.parameters(Purpose::Check)?,
+            policy: flags.policy(),
+            working_directory: working_directory()?,
+            asked_for: flags.sources.path(),
+            sources: Loaded::default(),
+            projects: Loaded::default(),
+        })
+    }
+
     /// In the order of `candidates`.
     pub fn inspect_all(&self, candidates: &[Candidate]) -> Result<Vec<Inspected>> {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let shares = candidates.chunks(candidates.len().div_ceil(threads).max(SMALLEST_SHARE));
         std::thread::scope(|scope| {
-            let start = |share: &'_ [Candidate]| share.iter().map(|file| self.inspect(file)).collect::<Vec<_>>();
+            let start = |share: &'_ [Candidate]| share.iter().map(|file| self.open(file)).collect::<Vec<_>>();
             let workers: Vec<_> = shares.map(|share| scope.spawn(move || start(share))).collect();
             workers.into_iter().flat_map(|worker| worker.join().expect("checking does not panic")).collect()
         })
     }
 
-    /// The data source files that jobs used, and that are not among `inspected`.
-    pub fn into_source_files(self, inspected: &[Inspected]) -> Vec<Inspected> {
-        let named = inspected.iter().filter(|file| file.kind == Kind::DataSources);
+    /// The data source files and project files that jobs used, and that are not among `inspected`.
+    pub fn into_settings(self, inspected: &[Inspected]) -> Vec<Inspected> {
+        let named = inspected.iter().filter(|file| file.kind == Kind::Settings);
         let mut seen: HashSet<_> = named.map(|file| identity(&file.document.path)).collect();
-        let used = self.sources.into_inner().expect("checking does not panic").into_values().map(|(_, file)| file);
-        used.filter(|file| seen.insert(identity(&file.document.path))).collect()
+        let sources = self.sources.into_inner().expect("checking does not panic").into_values().map(|it| it.1);
+        let projects = self.projects.into_inner().expect("checking does not panic").into_values().map(|it| it.1);
+        sources.chain(projects).filter(|file| seen.insert(identity(&file.document.path))).collect()
     }
 
-    fn inspect(&self, Candidate { path, is_claimed }: &Candidate) -> Result<Inspected> {
-        let mut file = Inspected::new(Document::new(path, b""), Kind::Job);
-        match Document::read(path) {
-            Ok(document) => file.document = document,
-            Err(error) => {
-                file.findings.add(&syntax::SYNTAX_ERROR, Span::default(), format!("the file cannot be read: {error}"));
-                return Ok(file);
-            }
-        }
-        let (dialect, root) = match load::recognize(&file.document, *is_claimed, &mut file.findings) {
+    fn open(&self, Candidate { path, is_claimed }: &Candidate) -> Result<Inspected> {
+        Document::read(path).map(|document| self.inspect(document, *is_claimed)).unwrap_or_else(|error| {
+            let mut file = Inspected::new(Document::new(path, b""), Kind::Job, self.policy.clone());
+            file.findings.add(&syntax::SYNTAX_ERROR, Span::default(), format!("the file cannot be read: {error}"));
+            Ok(file)
+        })
+    }
+
+    pub fn inspect(&self, document: Document, is_claimed: bool) -> Result<Inspected> {
+        let path = document.path.clone();
+        let project = self.project_of(&path)?;
+        let mut file = Inspected::new(document, Kind::Job, self.policy.over(&project.policy));
+        let (dialect, root) = match load::recognize(&file.document, is_claimed, &mut file.findings) {
             Recognized::Job(dialect, root) => (dialect, root),
-            Recognized::DataSources => return Ok(Inspected::data_sources(file.document).1),
-            _ if self.asked_for.as_ref() == Some(path) => return Ok(Inspected::data_sources(file.document).1),
+            Recognized::DataSources => return Ok(file.as_settings(DataSources::load).1),
+            _ if self.asked_for.as_ref() == Some(&path) => return Ok(file.as_settings(DataSources::load).1),
+            _ if path.ends_with(project::FILE_NAME) => return Ok(file.as_settings(Project::load).1),
             Recognized::BrokenJob => return Ok(file),
             Recognized::Other => return Ok(Inspected { kind: Kind::Other, ..file }),
         };
-        let sources = self.sources_of(path)?;
-        let Self { parameters, working_directory, .. } = *self;
+        let sources = self.sources_of(&path)?;
         let context = Context {
             purpose: Purpose::Check,
-            parameters,
+            parameters: &project.parameters(&self.parameters),
             sources: sources.as_deref(),
-            working_directory,
+            working_directory: &self.working_directory,
             job_name: None,
         };
+        let exported = root.get("jobs").filter(|_| dialect == Dialect::CdmExport).map_or(&[][..], Node::items);
+        let mut places = Vec::from_iter(exported.iter().map(|job| job.span)).into_iter();
         for job in load::jobs(dialect, root, &file.document, &context, &mut file.findings) {
+            file.jobs.push((places.next().unwrap_or_default(), Needs { parameters: job.wanted, ..Needs::default() }));
             if let Writer::Files(writer) = job.transfer.writer {
                 file.writers.extend(writer.named_at.map(|_| *writer));
             }
         }
+        file.jobs.extend(places.map(|place| (place, Needs::default())));
         Ok(file)
     }
 
-    fn sources_of(&self, job: &Path) -> Result<Option<Arc<DataSources>>> {
+    pub fn parameters_of(&self, job: &Path) -> Result<Parameters> {
+        Ok(self.project_of(job)?.parameters(&self.parameters))
+    }
+
+    pub fn sources_of(&self, job: &Path) -> Result<Option<Arc<DataSources>>> {
         let Some(path) = DataSources::locate(self.asked_for.as_deref(), job) else { return Ok(None) };
-        let mut loaded = self.sources.lock().expect("checking does not panic");
-        if !loaded.contains_key(&path) {
-            let (sources, file) = Inspected::data_sources(read(&path)?);
-            loaded.insert(path.clone(), (Arc::new(sources), file));
-        }
-        Ok(Some(loaded[&path].0.clone()))
+        let policy = self.policy.over(&self.project_of(job)?.policy);
+        load_once(&self.sources, path, policy, DataSources::load).map(Some)
+    }
+
+    fn project_of(&self, job: &Path) -> Result<Arc<Project>> {
+        let Some(path) = Project::locate(job) else { return Ok(Arc::default()) };
+        load_once(&self.projects, path, Policy::default(), Project::load)
     }
 }
 
+type Load<T> = fn(&Document, &mut Findings) -> T;
+
+fn load_once<T>(loaded: &Loaded<T>, path: PathBuf, policy: Policy, load: Load<T>) -> Result<Arc<T>> {
+    let mut loaded = loaded.lock().expect("checking does not panic");
+    if !loaded.contains_key(&path) {
+        let (content, file) = Inspected::new(read(&path)?, Kind::Settings, policy).as_settings(load);
+        loaded.insert(path.clone(), (Arc::new(content), file));
+    }
+    Ok(loaded[&path].0.clone())
+}
+
 impl Inspected {
-    fn new(document: Document, kind: Kind) -> Self {
-        Self { document, kind, findings: Findings::default(), writers: Vec::new() }
+    fn new(document: Document, kind: Kind, policy: Policy) -> Self {
+        Self { document, kind, policy, findings: Findings::default(), writers: Vec::new(), jobs: Vec::new() }
     }
 
-    fn data_sources(document: Document) -> (DataSources, Self) {
-        let mut file = Self::new(document, Kind::DataSources);
-        (DataSources::load(&file.document, &mut file.findings), file)
+    #[expect(clippy::wrong_self_convention, reason = "it is read anew")]
+    fn as_settings<T>(self, load: Load<T>) -> (T, Self) {
+        let mut file = Self::new(self.document, Kind::Settings, self.policy);
+        (load(&file.document, &mut file.findings), file)
+    }
+
+    pub fn settle(self) -> FileFindings {
+        FileFindings::settle(self.document, self.findings, &self.policy, Purpose::Check)
+    }
+
+    /// What `compile` would say of each job, once it is given its parameters.
+    pub fn take_needs(&mut self) -> Vec<Needs> {
+        let policy = Policy { deny: Vec::new(), ..self.policy.clone() };
+        let mut errors = rules::settle(self.findings.clone(), &self.document.text, &policy, Purpose::Compile);
+        errors.retain(|it| it.severity == Severity::Error && *it.rule != UNKNOWN_PARAMETER);
+        if self.jobs.is_empty() && self.kind == Kind::Job {
+            self.jobs.push(Default::default());
+        }
+        let owner = |at: usize| self.jobs.iter().position(|(place, _)| (place.start..place.end).contains(&at));
+        let owners: Vec<_> = errors.iter().map(|error| owner(error.span.start)).collect();
+        let needs = |(position, (_, needs)): (usize, (Span, Needs))| {
+            let own = errors.iter().zip(&owners).filter(|(_, owner)| owner.is_none_or(|it| it == position));
+            let reason = |(error, _): (&crate::finding::Finding, _)| match *error.rule == keys::UNSUPPORTED {
+                true => error.message.clone(),
+                false => format!("error[{}]", error.rule.code),
+            };
+            Needs { file: self.document.name(), blockers: own.map(reason).collect(), ..needs }
+        };
+        std::mem::take(&mut self.jobs).into_iter().enumerate().map(needs).collect()
     }
 }

@@ -1,5 +1,6 @@
 mod discover;
-mod inspect;
+mod fix;
+pub(super) mod inspect;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -7,22 +8,30 @@ use std::process::ExitCode;
 use clap::{Args, ValueEnum};
 use consign_console as console;
 use consign_manifest::Exit;
+use consign_manifest::text::counted;
 
+use self::discover::Candidate;
+use self::fix::Fixed;
 use self::inspect::{Inspected, Inspector, Kind};
-use super::job_flags::{JobFlags, working_directory};
+use super::job_flags::JobFlags;
 use crate::failure::{Failure, Result};
-use crate::finding::{Purpose, Severity};
+use crate::finding::Severity;
 use crate::output::findings::{self, FileFindings, Tally};
-use crate::output::product;
+use crate::output::glance::{self, Needs};
+use crate::output::{human, product};
 use crate::rules::outputs;
+use crate::syntax::Document;
 
 const EXAMPLES: &str = "\
 Examples:
   consign check jobs/
+  consign check jobs/ --summary
+  consign check jobs/ --diff --unsafe-fixes
   consign check jobs/ --format github --deny-warnings
   consign check orders.json -p region --allow no-error-limit
 
-A comment `consign: allow CODE` in a job allows that code on the next line.";
+A comment `consign: allow CODE` in a job allows that code on the next line. A consign.yaml beside or above the \
+jobs may list `allow`, `deny` and `parameters`.";
 
 /// Find the mistakes in jobs and data source files, offline
 #[derive(Args)]
@@ -40,6 +49,18 @@ pub struct Check {
     /// Skip named files that are not jobs, and succeed if none is one. For commit hooks
     #[arg(long)]
     skip_other_files: bool,
+    /// Say how many jobs can run, what blocks the others, and which parameters they need
+    #[arg(long)]
+    summary: bool,
+    /// Apply the fixes that cannot change what a job does
+    #[arg(long)]
+    fix: bool,
+    /// With --fix or --diff: also the fixes that can, such as that of a misspelt key
+    #[arg(long)]
+    unsafe_fixes: bool,
+    /// Only print what --fix would change, and fail if that is anything
+    #[arg(long, conflicts_with_all = ["format", "summary"])]
+    diff: bool,
     #[command(flatten)]
     flags: JobFlags,
 }
@@ -54,42 +75,71 @@ enum Format {
 
 impl Check {
     pub fn run(self) -> Result<ExitCode> {
-        let inspector = Inspector {
-            parameters: &self.flags.parameters(Purpose::Check)?,
-            working_directory: &working_directory()?,
-            asked_for: self.flags.sources.path(),
-            sources: Default::default(),
-        };
+        let inspector = Inspector::new(&self.flags)?;
         let candidates = discover::candidates(&self.paths, self.skip_other_files)?;
+        if self.fix || self.diff {
+            let count = self.apply_fixes(&candidates)?;
+            if self.diff {
+                return Ok(if count > 0 { Exit::Invalid.into() } else { ExitCode::SUCCESS });
+            }
+        }
         let mut inspected = inspector.inspect_all(&candidates)?;
         let is_named = inspected.iter().zip(&candidates).any(|(file, it)| it.is_claimed && file.kind != Kind::Other);
         let has_work = is_named || self.skip_other_files || inspected.iter().any(|file| file.kind == Kind::Job);
         inspected.retain(|file| file.kind != Kind::Other);
         let tally = Tally { checked: inspected.len(), skipped: candidates.len() - inspected.len() };
         compare_outputs(&mut inspected);
-        inspected.extend(inspector.into_source_files(&inspected));
-
-        let settle =
-            |file: Inspected| FileFindings::settle(file.document, file.findings, &self.flags.allow, Purpose::Check);
-        let mut files: Vec<_> = inspected.into_iter().map(settle).collect();
+        let needs = self.summary.then(|| Vec::from_iter(inspected.iter_mut().flat_map(Inspected::take_needs)));
+        inspected.extend(inspector.into_settings(&inspected));
+        let mut files: Vec<_> = inspected.into_iter().map(Inspected::settle).collect();
         files.sort_by(|one, other| one.document.path.cmp(&other.document.path));
         let count = |severity| findings::count(&files, severity);
         let fails = count(Severity::Error) > 0 || (self.deny_warnings && count(Severity::Warning) > 0);
         if !has_work && !fails {
-            let skipped = consign_manifest::text::counted(tally.skipped as u64, "other file");
+            let skipped = counted(tally.skipped as u64, "other file");
             return Err(Failure::new(Exit::Usage, format!("found no job to check, and skipped {skipped}"))
                 .advise("In a folder, jobs are the .json, .yaml and .yml files that have a job's keys."));
         }
-        self.print(&files, tally)?;
+        self.print(&files, tally, needs.as_deref())?;
         Ok(if fails { Exit::Invalid.into() } else { ExitCode::SUCCESS })
     }
 
-    fn print(&self, files: &[FileFindings], tally: Tally) -> Result<()> {
-        let summary = findings::summary(files, tally);
+    /// How many there were.
+    fn apply_fixes(&self, candidates: &[Candidate]) -> Result<usize> {
+        let (inspector, mut count) = (Inspector::new(&self.flags)?, 0);
+        for Candidate { path, is_claimed } in candidates.iter().filter(|it| it.path.is_file()) {
+            // The check that follows reports a file that cannot be read.
+            let Ok(document) = Document::read(path) else { continue };
+            let fixed = Fixed::of(&inspector, document, *is_claimed, self.unsafe_fixes)?;
+            match fixed.count {
+                0 => {}
+                _ if self.diff => product(&fixed.diff())?,
+                _ => fixed.save()?,
+            }
+            count += fixed.count;
+        }
+        console::info(format!(
+            "{} {}",
+            if self.diff { "would fix" } else { "fixed" },
+            counted(count as u64, "finding")
+        ));
+        Ok(count)
+    }
+
+    fn print(&self, files: &[FileFindings], tally: Tally, needs: Option<&[Needs]>) -> Result<()> {
+        let summary = needs.map(glance::text).unwrap_or_default() + &findings::summary(files, tally);
         let (text, aside) = match self.format {
-            Format::Human => (findings::human(files, console::is_coloured(&std::io::stdout())) + &summary, ""),
+            Format::Human if needs.is_some() => (summary.clone(), ""),
+            Format::Human => {
+                let findings = human::findings(files, console::is_coloured(&std::io::stdout()));
+                (findings + &findings::fixable(files) + &summary, "")
+            }
             Format::Github => (findings::github(files) + &summary, ""),
-            Format::Json => (findings::json(files, tally), &*summary),
+            Format::Json => {
+                let mut report = findings::json(files, tally);
+                needs.inspect(|needs| report["summary"] = glance::json(needs));
+                (format!("{report:#}\n"), &*summary)
+            }
             Format::Sarif => (crate::output::sarif::sarif(files), &*summary),
         };
         product(&text)?;

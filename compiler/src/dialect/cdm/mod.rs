@@ -17,7 +17,7 @@ use self::parsing::ParsingKeys;
 use self::selection::SelectionKeys;
 use self::tables::{LoadKeys, QueryKeys};
 use self::to::ToKeys;
-use super::feed::FeedKeys;
+use super::feed_keys::FeedKeys;
 use super::lowering::{Lowering, Place, bytes_per_second};
 use super::tables::write_dates_in_full;
 use crate::job::{Reader, Transfer};

@@ -31,6 +31,7 @@ pub const KINDS: [Kind; 9] = [
     Kind { name: "postgresql", schema: editor::of::<DatabaseKeys> },
 ];
 
+#[derive(Clone)]
 pub enum DataSource {
     Store(Link),
     Database(DatabaseLink),
@@ -216,6 +217,7 @@ pub fn lower(node: &mut Node, name: &str, folder: &str, findings: &mut Findings)
 
 impl Reader<'_> {
     fn ftp(&mut self, keys: Ftp, tls: Option<Tls>) -> (Endpoint, Common) {
+        crate::rules::slips::port(&keys.login.port, false, self.findings);
         let usual_port = if tls.as_ref().is_some_and(|tls| tls.implicit) { 990 } else { 21 };
         let endpoint = FtpEndpoint {
             host: values::host(&keys.login.host, self.findings),
@@ -246,7 +248,10 @@ impl Reader<'_> {
         }
         let endpoint = SftpEndpoint {
             host: values::host(&keys.login.host, self.findings),
-            port: keys.login.port.into_inner().unwrap_or(22),
+            port: {
+                crate::rules::slips::port(&keys.login.port, true, self.findings);
+                keys.login.port.into_inner().unwrap_or(22)
+            },
             username: keys.login.username.value(),
             password: self.secret(&keys.login.password),
             private_key: self.secret(&keys.private_key),

@@ -14,7 +14,7 @@ use serde_json::{Value as Json, json};
 
 pub use self::kinds::DataSource;
 use self::kinds::KINDS;
-use crate::finding::{Findings, Span};
+use crate::finding::{Findings, Safety, Span};
 use crate::rules::risk;
 use crate::schema::{self, Anything, Key, Strictness, editor, sections};
 use crate::syntax::{Document, Member, Node, Value};
@@ -67,6 +67,10 @@ impl DataSources {
         Self { file: document.name(), links, consulted: AtomicBool::new(false) }
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.links.iter().flat_map(BTreeMap::keys).map(String::as_str)
+    }
+
     pub fn was_consulted(&self) -> bool {
         self.consulted.load(Ordering::Relaxed)
     }
@@ -111,7 +115,11 @@ impl DataSources {
             Ok(source) => source?,
             Err(help) => {
                 let message = format!("`{name}` is not a data source in {}", self.file);
-                findings.add(&risk::UNKNOWN_DATASOURCE, span, message).help(help);
+                findings.add(&risk::UNKNOWN_DATASOURCE, span, message).help(help).fix(
+                    Safety::Unsafe,
+                    name,
+                    nearest(name, self.names()).unwrap_or(name),
+                );
                 return None;
             }
         };
@@ -130,7 +138,7 @@ impl DataSources {
     /// The link of this name, if its definition is valid. The error says which names there are.
     pub fn get(&self, name: &str) -> Result<Option<&DataSource>, String> {
         let Some(links) = &self.links else { return Ok(None) };
-        let names = || links.keys().map(String::as_str);
+        let names = || self.names();
         links.get(name).map(Option::as_ref).ok_or_else(|| match nearest(name, names()) {
             Some(near) => format!("did you mean `{near}`?"),
             None if links.is_empty() => "the file defines none".into(),

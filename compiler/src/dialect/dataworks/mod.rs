@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 pub use version_one::lower as lower_version_one;
 
 use self::setting::Setting;
-use super::feed::FeedKeys;
+use super::feed_keys::FeedKeys;
 use super::lowering::Lowering;
 use super::plugins::{self, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, database, hdfs, stream};
 use crate::job::Transfer;

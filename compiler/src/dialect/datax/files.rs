@@ -8,7 +8,7 @@ use crate::dialect::plugins::writing::{Naming, WriteKeys};
 use crate::dialect::plugins::{Content, Reading, Writing};
 use crate::finding::Span;
 use crate::job::Selection;
-use crate::rules::{keys, values};
+use crate::rules::{keys, slips, values};
 use crate::schema::{Key, Separator, choices, sections};
 use crate::syntax::Node;
 
@@ -185,6 +185,9 @@ impl Server {
                 .help("write `${name}`, and pass the value with `-p name=...`");
         }
         let (host, username) = (values::host(&self.host, lowering.findings), self.username.value());
+        if self.protocol.get().is_some() {
+            slips::port(&self.port, is_sftp, lowering.findings);
+        }
         let port = self.port.get().copied().unwrap_or(if is_sftp { 22 } else { 21 });
         let account = format!("{username}_{host}_{port}");
         let password = lowering.inline_secret("PASSWORD", &account, &self.password);

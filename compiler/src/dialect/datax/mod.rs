@@ -8,7 +8,7 @@ mod ta_json;
 use serde_json::{Value as Json, json};
 
 use self::speed::{Core, SpeedKeys};
-use super::feed::FeedKeys;
+use super::feed_keys::FeedKeys;
 use super::lowering::Lowering;
 use super::plugins::{
     Common, ErrorLimitKeys, Pipeline, Plugin, ReaderPlugin, Step, Transformer, WriterPlugin, database, definitions,

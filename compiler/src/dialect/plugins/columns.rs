@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use crate::dialect::column_type::{ColumnType, value_type};
 use crate::dialect::lowering::Lowering;
 use crate::finding::Span;
-use crate::rules::{columns, keys};
+use crate::rules::{columns, keys, slips};
 use crate::schema::{Anything, Key, Verbatim, sections};
 
 /// `"*"`, or one column.
@@ -59,6 +59,13 @@ pub fn lower(key: &Key<Vec<Key<Entry>>>, input: &InputFormat, null: Option<&str>
     if !are_listed(key) {
         return Columns::all(true);
     }
+    let field = |entry: &Key<Entry>| match entry.get()? {
+        Entry::Column(it) => {
+            Some((entry.span, (*it.index.get()?, it.r#type.get().map(std::mem::discriminant), it.format.value())))
+        }
+        Entry::Text(_) => None,
+    };
+    slips::repeats("this `index`", key.items().iter().filter_map(field), lowering.findings);
     let column = |entry: &Key<Entry>| match entry.get() {
         Some(Entry::Column(column)) => column.lower(entry.span, input, null, lowering),
         other => {

@@ -328,6 +328,9 @@ impl WriteKeys {
                 .add(&keys::INVALID_VALUE, title.span, "this header is one text that looks like a list")
                 .help(r#"write the list without quotes around it, as in `["id", "name"]`"#);
         }
+        let titles =
+            self.header.items().iter().filter_map(|title| Some((title.span, AsRef::<str>::as_ref(title.get()?))));
+        crate::rules::slips::repeats("this title", titles.filter(|(_, title)| !title.is_empty()), findings);
         columns::same_length("header", &self.header, content.width(), findings);
         columns::same_length(
             "column",

@@ -1,0 +1,142 @@
+//! Looks at the start of a source. The executor does the reading, so whatever a run can open can be sampled.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use consign_database::Database;
+use consign_manifest::value::Zone;
+use consign_manifest::{DatabaseLink, Exit, Manifest, Packing, Source, TableName};
+use consign_storage::Secrets;
+use serde_json::{Value as Json, json};
+
+use crate::commands::executor::{ExecutorFlags, not_started};
+use crate::dialect::Context;
+use crate::dialect::datasources::DataSource;
+use crate::draft::{Content, End, Grid, Reading, read_text};
+use crate::failure::{Failure, Result};
+use crate::finding::Findings;
+use crate::syntax::Document;
+use crate::{load, resolve};
+
+const BYTES: usize = 1 << 20;
+const WORKBOOK_ROWS: usize = 5000;
+
+pub struct Sampler<'a> {
+    pub end: &'a End,
+    pub context: &'a Context<'a>,
+    pub doubts: &'a mut Vec<String>,
+}
+
+impl Sampler<'_> {
+    pub fn look(&mut self) -> Result<(Content, Option<Packing>)> {
+        if let Some((_, DataSource::Database(link))) = &self.end.source {
+            return Ok((Content::Table(column_names(link, &self.end.place)?), None));
+        }
+        let mut manifest = self.compile(json!({}))?;
+        let (name, mut bytes) = self.start(&mut manifest, None)?;
+        let is_workbook = bytes.starts_with(b"\xd0\xcf\x11\xe0")
+            || (bytes.starts_with(b"PK") && bytes.windows(19).any(|it| it == b"[Content_Types].xml"))
+            || name.to_lowercase().ends_with(".xlsx");
+        if is_workbook {
+            return Ok((Content::Workbook(self.workbook()?), None));
+        }
+        let mut packing = match bytes[..] {
+            [0x1f, 0x8b, ..] => Some(Packing::Gzip),
+            [b'B', b'Z', b'h', _, 0x31, 0x41, ..] => Some(Packing::Bzip2),
+            [b'P', b'K', 3, 4, ..] => Some(Packing::Zip),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] => Some(Packing::Zstd),
+            [0x89, b'L', b'Z', b'O', ..] => Some(Packing::Lzo),
+            _ => Packing::of_name(&name).filter(|it| matches!(it, Packing::Snappy | Packing::LzoDeflate)),
+        };
+        if packing.is_some() {
+            bytes = self.start(&mut manifest, packing)?.1;
+        }
+        if packing == Some(Packing::Gzip) && bytes.get(257..262) == Some(b"ustar") {
+            packing = Some(Packing::TarGz);
+            bytes = self.start(&mut manifest, packing)?.1;
+        }
+        let content = match bytes[..] {
+            [b'P', b'A', b'R', b'1', ..] if bytes.contains(&0) => Ok(Content::Parquet),
+            [b'O', b'R', b'C', ..] if bytes.contains(&0) => Ok(Content::Orc),
+            _ => read_text(Reading { bytes: &bytes, is_whole: bytes.len() < BYTES }, self.doubts),
+        };
+        let unreadable = |why| Failure::new(Exit::BadData, format!("{name} gives no records: {why}"));
+        Ok((
+            content.map_err(|why| {
+                unreadable(why).advise("Name another sample. A job with `inputFormat: BINARY_FILE` copies any file.")
+            })?,
+            packing,
+        ))
+    }
+
+    /// A job that prints the source's first file.
+    fn compile(&self, mut from: Json) -> Result<Manifest> {
+        from["inputDirectory"] = json!([self.end.place]);
+        from["link"] = json!(self.end.source.as_ref().map_or("", |(name, _)| name));
+        let document = Document::new(Path::new("sample.json"), json!({"from": from}).to_string().as_bytes());
+        let mut findings = Findings::default();
+        let job = load::claimed_jobs(&document, self.context, &mut findings).pop();
+        let error = findings.into_vec().into_iter().find(|it| it.severity == crate::finding::Severity::Error);
+        let job = job
+            .filter(|_| error.is_none())
+            .ok_or_else(|| Failure::new(Exit::Usage, error.map(|it| it.message).unwrap_or_default()))?;
+        let mut manifest = resolve::resolve(&job, resolve::Options { max_wait: None, allow_empty: false })?.manifest;
+        if let Source::Files(files) = &mut manifest.source {
+            let first = files.inputs.iter().position(|input| input.pin.size > 0).unwrap_or(0);
+            files.inputs = files.inputs.drain(..).skip(first).take(1).collect();
+        }
+        Ok(manifest)
+    }
+
+    /// The file's path, and its first bytes.
+    fn start(&self, manifest: &mut Manifest, packing: Option<Packing>) -> Result<(String, Vec<u8>)> {
+        let mut name = String::new();
+        if let Source::Files(files) = &mut manifest.source {
+            files.inputs.iter_mut().for_each(|input| (input.packing, name) = (packing, input.path.clone()));
+        }
+        Ok((name, printed(manifest, &format!("--sample={BYTES}"))?))
+    }
+
+    /// Empty rows are not printed, so the title rows are counted by leaving out one more until none is left.
+    fn workbook(&mut self) -> Result<Grid> {
+        let mut title_lines = 0;
+        loop {
+            let manifest = self.compile(json!({"inputFormat": "EXCEL_FILE", "skipLines": title_lines}))?;
+            let (rows, mut doubts) = (printed(&manifest, &format!("--preview={WORKBOOK_ROWS}"))?, Vec::new());
+            let grid = Grid::of_csv(&String::from_utf8_lossy(&rows), &mut doubts);
+            if grid.title_lines == 0 {
+                self.doubts.extend(
+                    (title_lines > 0).then(|| {
+                        format!("the rows above row {} are taken for titles, and are skipped", title_lines + 1)
+                    }),
+                );
+                self.doubts.extend(doubts);
+                return Ok(Grid { title_lines, ..grid });
+            }
+            title_lines += grid.title_lines;
+        }
+    }
+}
+
+fn printed(manifest: &Manifest, flag: &str) -> Result<Vec<u8>> {
+    let mut command = ExecutorFlags::default().command_reading(manifest)?;
+    let output = command.args([flag, "--log-format=json"]).stdout(Stdio::piped()).output().map_err(not_started)?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let events =
+        serde_json::Deserializer::from_slice(&output.stderr).into_iter::<Json>().map_while(std::result::Result::ok);
+    let error = events.filter(|event| event["level"] == "error").last().unwrap_or_default();
+    let exit =
+        [Exit::Invalid, Exit::NotReady, Exit::BadData].into_iter().find(|it| output.status.code() == Some(*it as i32));
+    let reason = error["message"].as_str().map_or_else(|| String::from_utf8_lossy(&output.stderr), Into::into);
+    Err(Failure::new(exit.unwrap_or(Exit::Storage), format!("the sample cannot be read: {reason}")))
+}
+
+fn column_names(link: &DatabaseLink, table: &str) -> Result<Vec<String>> {
+    let (schema, name) = table.split_once('.').map_or((None, table), |(schema, name)| (Some(schema.into()), name));
+    let (table, zone) = (TableName { schema, name: name.into() }, Zone::default());
+    let mut connection = Database::open(link, &Secrets::default(), zone, zone.at(chrono::Utc::now()))?.reader(None)?;
+    let shape = connection.shape(&table)?.ok_or_else(|| connection.no_table(&table))?;
+    Ok(shape.columns.into_iter().map(|column| column.name).collect())
+}

@@ -1,0 +1,142 @@
+//! A draft for DataX or DataWorks.
+
+use consign_manifest::{Endpoint, Packing};
+use serde_json::json;
+
+use super::written::{Part, Section};
+use super::{Content, Draft, End};
+use crate::dialect::datasources::DataSource;
+
+/// A plugin's name, and its parameters.
+type Step = (String, Section);
+
+pub fn job(draft: &Draft, is_datax: bool) -> Result<Section, String> {
+    let (reader, writer) = (reader(draft, is_datax)?, writer(draft, is_datax)?);
+    let setting =
+        Section::default().with("errorLimit", json!({"record": 0})).because("a record that does not fit fails the run");
+    let step = |(plugin, parameters): Step, side: &'static str| {
+        let step = match is_datax {
+            true => Section::default().with("name", plugin + side),
+            false => Section::default().with("stepType", plugin).with("category", side).with("name", side),
+        };
+        step.section("parameter", parameters)
+    };
+    let (reader, writer) = (step(reader, "reader"), step(writer, "writer"));
+    Ok(if is_datax {
+        let content = Section::default().section("reader", reader).section("writer", writer);
+        let job = Section::default().section("setting", setting.with("speed", json!({"channel": 1})));
+        Section::default().section("job", job.part("content", Part::List(vec![content])))
+    } else {
+        let job = Section::default()
+            .with("type", "job")
+            .with("version", "2.0")
+            .part("steps", Part::List(vec![reader, writer]));
+        job.section("setting", setting).with("order", json!({"hops": [{"from": "reader", "to": "writer"}]}))
+    })
+}
+
+fn place(end: &End, is_datax: bool, is_reader: bool) -> Result<Step, String> {
+    let path = if is_reader && !end.is_table() { json!([end.place]) } else { json!(end.place) };
+    let Some((name, source)) = &end.source else {
+        return Ok(("txtfile".into(), Section::default().with("path", path)));
+    };
+    if is_datax {
+        return Err("a DataX job cannot name a data source".into());
+    }
+    let (section, key) = (Section::default().with("datasource", &**name), source.step_type().unwrap_or("ftp"));
+    let section = match source {
+        DataSource::Database(_) => section.with("table", path),
+        DataSource::Store(link) => match link.endpoint {
+            Endpoint::S3(_) | Endpoint::AzureBlob(_) if is_reader => {
+                section.with("object", [end.place.trim_start_matches('/')])
+            }
+            Endpoint::S3(_) | Endpoint::AzureBlob(_) | Endpoint::Hdfs(_) => {
+                return Err(format!("`init` writes no DataWorks `{key}` step of this kind"));
+            }
+            _ => section.with("path", path),
+        },
+    };
+    Ok((key.into(), section))
+}
+
+fn reader(draft: &Draft, is_datax: bool) -> Result<Step, String> {
+    let (plugin, section) = place(&draft.from, is_datax, true)?;
+    let packing = draft.packing.map(|packing| match packing {
+        Packing::TarGz => Err("this dialect reads no tar archive".to_owned()),
+        Packing::LzoDeflate => Ok("lzo_deflate".into()),
+        Packing::Snappy => Ok("hadoop-snappy".into()),
+        other => Ok(format!("{other:?}").to_lowercase()),
+    });
+    let section = section.with_some("compress", packing.transpose()?);
+    let section = match &draft.content {
+        Content::Table(names) => section.with("column", quoted(names, &draft.from)),
+        Content::Parquet => section.with("fileFormat", "parquet"),
+        Content::Orc => section.with("fileFormat", "orc"),
+        Content::Json { encoding, shape: "JSON_LINES", .. } => {
+            section.with("fileFormat", "jsonl").with("encoding", *encoding)
+        }
+        Content::Json { .. } | Content::Workbook(_) => return Err("`init` writes this format only as YAML".into()),
+        Content::Text { grid, .. } if grid.title_lines > 0 || grid.has_blank_rows => {
+            return Err("this dialect cannot skip the file's title rows or blank rows".into());
+        }
+        Content::Text { encoding, separator, grid } => {
+            let column = |(position, column): (usize, &super::grid::Column)| {
+                Section::default()
+                    .with("index", position)
+                    .with("type", column.kind.name())
+                    .with_some("format", column.kind.pattern())
+            };
+            let section = section
+                .with("encoding", *encoding)
+                .with("fieldDelimiter", separator.to_string())
+                .with("skipHeader", grid.has_header)
+                .with("nullFormat", "")
+                .with_some("csvReaderConfig", grid.is_padded.then(|| json!({"trimWhitespace": false})));
+            match grid.columns.is_empty() {
+                true => section.with("column", ["*"]),
+                false => section
+                    .part("column", Part::List(grid.columns.iter().enumerate().map(column).collect()))
+                    .because("the types fit the sample"),
+            }
+        }
+    };
+    Ok((plugin, section))
+}
+
+fn writer(draft: &Draft, is_datax: bool) -> Result<Step, String> {
+    let Some(end) = &draft.to else { return Ok(("stream".into(), Section::default().with("print", true))) };
+    let (plugin, section) = place(end, is_datax, false)?;
+    let grid = if let Content::Text { grid, .. } = &draft.content { Some(grid) } else { None };
+    let columns = grid.map_or(&[][..], |grid| &grid.columns);
+    let names = match &draft.content {
+        Content::Table(names) => Some(names.clone()),
+        _ => grid
+            .filter(|it| it.has_header && !columns.is_empty())
+            .map(|_| columns.iter().map(|it| it.name.clone()).collect()),
+    };
+    if end.is_table() {
+        let names = names.map_or(vec!["*".into()], |names| quoted(&names, end));
+        return Ok((plugin, section.with("column", names).because("the table must exist, with these columns")));
+    }
+    let mut dates = columns.iter().filter(|column| column.kind.pattern().is_some()).peekable();
+    let only_days = dates.peek().is_some() && dates.all(|column| column.kind.is_day());
+    let (mode, why) = draft.write_mode();
+    let section = section.with("fileName", draft.file_name()).with("writeMode", mode).because(why);
+    Ok((
+        plugin,
+        match draft.content {
+            Content::Json { .. } => section.with("fileFormat", "jsonl"),
+            _ => section
+                .with("fileFormat", "csv")
+                .with("nullFormat", "")
+                .with_some("dateFormat", only_days.then_some("yyyy-MM-dd"))
+                .with_some("header", names),
+        },
+    ))
+}
+
+/// In these dialects a column is SQL.
+fn quoted(names: &[String], end: &End) -> Vec<String> {
+    let quote = if end.source.as_ref().and_then(|(_, it)| it.step_type()) == Some("mysql") { "`" } else { "\"" };
+    names.iter().map(|name| format!("{quote}{}{quote}", name.replace(quote, &quote.repeat(2)))).collect()
+}
