@@ -94,6 +94,37 @@ impl<'a> Hits<'a> {
     }
 }
 
+/// Each hit in turn, with its byte. It ends at the last 64 bytes that are not whole.
+pub struct Stream<'a> {
+    needles: &'a Needles,
+    text: &'a [u8],
+    /// The hits that are left of the 64 bytes before `end`.
+    mask: u64,
+    end: usize,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(needles: &'a Needles, text: &'a [u8], start: usize) -> Self {
+        Self { needles, text, mask: 0, end: start }
+    }
+}
+
+impl Iterator for Stream<'_> {
+    type Item = (usize, u8);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        while self.mask == 0 {
+            let window = self.text.get(self.end..)?.first_chunk::<64>()?;
+            self.mask = window.as_chunks().0.iter().rfold(0, |mask, block| mask << 16 | self.needles.hits(block));
+            self.end += 64;
+        }
+        let at = self.end - 64 + self.mask.trailing_zeros() as usize;
+        self.mask &= self.mask - 1;
+        Some((at, *self.text.get(at)?))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,8 +13,10 @@ from pathlib import Path
 
 import data
 import databases
+import editor
 import jobs
 import lakes
+import packing
 import polars as pl
 import servers
 from common import CONSIGN, PEER, ROOT, TOOLS, data_source, execute, outputs, run, same_bytes, same_rows
@@ -30,26 +32,26 @@ def tables(bench: Bench) -> Iterator[Contest]:
 
     source = "orders.csv"
     data.orders(bench.folder / source, data.NOTES)
-    yield against_polars("Typed CSV to text", jobs.to_text(source), "text", source, 1.5)
+    yield against_polars("Typed CSV to text", jobs.to_text(source), "text", source, 3)
     yield against_polars(
-        "Typed CSV to JSON lines", jobs.typed(source, {"outputFormat": "JSON_FILE"}), "json", source, 1.5
+        "Typed CSV to JSON lines", jobs.typed(source, {"outputFormat": "JSON_FILE"}), "json", source, 3
     )
-    yield against_polars("Typed CSV to TA-JSON", jobs.to_ta_json(source), "json", source, 1.5)
+    yield against_polars("Typed CSV to TA-JSON", jobs.to_ta_json(source), "json", source, 2.5)
     bench.run([*PEER, "parquet", source, "orders.parquet"])
     job = jobs.cdm("orders.parquet", inputFormat="PARQUET_FILE")
-    yield against_polars("Parquet to CSV", job, "csv", "orders.parquet", 1.0)
+    yield against_polars("Parquet to CSV", job, "csv", "orders.parquet", 2)
 
 
 def shapes(bench: Bench) -> Iterator[Contest]:
-    def against_polars(name: str, job: jobs.Job, task: str) -> Contest:
-        return Contest(name, run(bench, "job", job), "Polars", [*PEER, task, "shape.csv", "out/rows"], None, same_bytes)
+    def against_polars(name: str, job: jobs.Job, task: str, target: float | None = None) -> Contest:
+        return Contest(name, run(bench, "job", job), "Polars", [*PEER, task, "shape.csv", "out/rows"], target, same_bytes)
 
     source = bench.folder / "shape.csv"
     data.wide(source)
     columns = [{"index": n, "type": "string" if n % 2 else "long"} for n in range(data.WIDE_COLUMNS)]
     yield against_polars("200 columns to text", jobs.to_text(source.name, column=columns), "wide")
     data.orders(source, data.QUOTED_NOTES)
-    yield against_polars("Heavily quoted CSV to CSV", jobs.typed(source.name, {}), "csv")
+    yield against_polars("Heavily quoted CSV to CSV", jobs.typed(source.name, {}), "csv", 2.5)
     data.gbk_orders(source)
     yield against_polars("GBK CSV to UTF-8 text", jobs.to_text(source.name, encoding="GBK"), "gbk")
 
@@ -161,8 +163,8 @@ def scaling(bench: Bench) -> Iterator[str]:
 
 def main() -> None:
     groups = (tables, shapes, ftp, sftp, start_up, databases.databases, lakes.lakes, lakes.hive)
-    contests = {group.__name__: group for group in groups}
-    growths = {group.__name__: group for group in (scaling, databases.database_scaling)}
+    contests = {group.__name__: group for group in (*groups, packing.json_lines, packing.packing)}
+    growths = {group.__name__: group for group in (scaling, databases.database_scaling, editor.editor)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=[*contests, *growths], help="default: %(default)s")
     parser.add_argument("--rounds", type=int, default=5)

@@ -43,14 +43,24 @@ fn matches(shown: &str, line: &str) -> bool {
 
 #[test]
 fn the_readmes_commands_print_what_it_shows() {
-    let readme = fs::read_to_string(repository().join("README.md")).unwrap();
-    let session = readme.split_once("```console\n").unwrap().1.split_once("```").unwrap().0;
+    follow("README.md");
+}
+
+#[test]
+fn the_tutorials_commands_print_what_it_shows() {
+    follow("docs/tutorial.md");
+}
+
+/// Runs a page's console blocks one after the other.
+fn follow(page: &str) {
+    let text = fs::read_to_string(repository().join(page)).unwrap();
+    let session: String = text.split("```console\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
     let script: Vec<_> = session.lines().filter_map(|line| line.strip_prefix("$ ")).collect();
     let shown: Vec<_> = session.lines().filter(|line| !line.starts_with("$ ")).collect();
     let printed = shell(&with_examples(), &format!("exec 2>&1\n{}", script.join("\n"))).succeeds().out;
     assert_eq!(printed.lines().count(), shown.len(), "{printed}");
     for (shown, line) in shown.iter().zip(printed.lines()) {
-        assert!(matches(shown, line), "the README shows\n{shown}\nbut the command printed\n{line}");
+        assert!(matches(shown, line), "{page} shows\n{shown}\nbut the command printed\n{line}");
     }
 }
 
@@ -70,7 +80,7 @@ fn every_example_checks_clean_and_gives_its_expected_output() {
 
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    for page in children("docs").into_iter().chain([repository().join("README.md")]) {
+    for page in children("docs").into_iter().chain(["README.md", "README.zh-CN.md"].map(|it| repository().join(it))) {
         let text = fs::read_to_string(&page).unwrap();
         let links = text.split("](").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0));
         for link in links.filter(|link| !link.contains("://")) {

@@ -7,6 +7,9 @@ use crate::encode::{Chunk, Marks};
 use crate::notice::{Notice, Notices};
 use crate::value::{Arena, Cast, Refusal, Sum, Value};
 
+/// Small enough to stay in the nearest cache.
+const LINE_BUFFER_BYTES: usize = 16 << 10;
+
 /// The outcome of a run of consecutive records.
 #[derive(Default)]
 pub struct Batch {
@@ -37,12 +40,13 @@ pub struct BatchBuilder<'a> {
     batch: Batch,
     firsts: Vec<(Notice, u64, String)>,
     traces: bool,
+    lines: Vec<u8>,
 }
 
 impl<'a> BatchBuilder<'a> {
     pub fn new(binding: &'a Binding<'a>, arena: &'a Arena) -> Self {
         let traces = binding.recipe.encoder.marks == Marks::Origins;
-        Self { binding, arena, row: Vec::new(), batch: Batch::default(), firsts: Vec::new(), traces }
+        Self { binding, arena, row: Vec::new(), batch: Batch::default(), firsts: Vec::new(), traces, lines: Vec::new() }
     }
 
     /// Writes or filters a record, or says why not. Either way `settle` must follow.
@@ -62,6 +66,23 @@ impl<'a> BatchBuilder<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Takes the lines that `next` writes at a place in a buffer, for as long as it gives their ends. Returns how many.
+    #[inline(always)]
+    pub fn add_lines(&mut self, mut next: impl FnMut(&mut [u8], usize) -> Option<usize>) -> u64 {
+        let (mut count, mut filled) = (0, 0);
+        self.lines.resize(LINE_BUFFER_BYTES, 0);
+        while let Some(end) = next(&mut self.lines, filled) {
+            (count, filled) = (count + 1, end);
+            if filled > LINE_BUFFER_BYTES / 2 {
+                self.batch.chunk.bytes.extend_from_slice(&self.lines[..std::mem::take(&mut filled)]);
+            }
+        }
+        self.batch.chunk.bytes.extend_from_slice(&self.lines[..filled]);
+        self.batch.counts.read += count;
+        self.batch.counts.written += count;
+        count
     }
 
     #[inline(never)]

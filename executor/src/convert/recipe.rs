@@ -6,8 +6,9 @@ use consign_manifest::{Column, Columns, DataType, FieldList, Fields, InputFormat
 use super::Fate;
 use super::transform::Transformer;
 use crate::encode::Encoder;
+use crate::encode::stencil::{Filling, Stencil};
 use crate::error::{Error, Result};
-use crate::value::{Arena, Cast, Refusal, Value};
+use crate::value::{Arena, Cast, Refusal, Shape, Value};
 
 /// Everything that happens to a record after it is decoded, compiled once for the whole job.
 pub struct Recipe<'m> {
@@ -66,6 +67,27 @@ pub(super) struct Pick<'r> {
 pub(super) enum Place<'r> {
     Field(usize),
     Fixed(Value<'r>),
+}
+
+impl Binding<'_> {
+    /// The fast path for records of so many fields of text, if the job does nothing to them but check their types.
+    pub fn stencil(&self, width: usize) -> Option<Stencil> {
+        if self.recipe.edits || self.summed.is_some() {
+            return None;
+        }
+        let leading =
+            (0..if self.starts_with_fields { width } else { 0 }).map(|field| Some(Filling::Field(field, Shape::Text)));
+        let picked =
+            self.picks.iter().map(|pick| match (&pick.from, pick.cast.map_or(Some(Shape::Text), |cast| cast.shape)?) {
+                (&Place::Field(field), shape) => Some(Filling::Field(field, shape)),
+                (Place::Fixed(Value::Text(text)), Shape::Text) => Some(Filling::Constant(text)),
+                _ => None,
+            });
+        let columns: Vec<_> = leading.chain(picked).collect::<Option<_>>()?;
+        // A column that the output leaves out must be checked all the same.
+        let stencil = self.recipe.encoder.stencil(&columns)?;
+        columns.iter().all(|column| stencil.checks(*column)).then_some(stencil)
+    }
 }
 
 impl<'m> Recipe<'m> {

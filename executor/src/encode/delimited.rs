@@ -3,6 +3,7 @@
 use consign_manifest::value::{DateWriter, IN_FULL, Moment, Zone, is_double};
 use consign_manifest::{DelimitedOutput, OutputFormat, OutputHeader};
 
+use super::stencil::{Filling, GENERAL_PATH, QUOTES, Stencil};
 use super::{date_writer, enquote, push, push_plain};
 use crate::error::{Error, Result};
 use crate::scan::Needles;
@@ -69,6 +70,27 @@ impl DelimitedWriter {
             only_texts_vary: !needles.occur_in(&other_bytes),
             needles,
         })
+    }
+
+    pub fn stencil(&self, columns: &[Filling]) -> Option<Stencil> {
+        let ([separator], true, false) = (&self.separator[..], self.only_texts_vary, self.spreadsheet_safe) else {
+            return None;
+        };
+        let need = match &self.quoting {
+            None => GENERAL_PATH,
+            Some(Quoting { quote: b'"', escape: b'"', always: false, .. }) => QUOTES,
+            Some(_) => return None,
+        };
+        let mut stencil = Stencil::new(*separator, need, false, Some(&self.null));
+        if let Some(quoting) = &self.quoting {
+            let comment = quoting.comment.as_ref().map(|comment| comment.as_bytes()[0]);
+            stencil.guarded_starts = [self.line_separator.first().copied(), comment.and(Some(*separator)), comment];
+        }
+        for (position, column) in columns.iter().enumerate() {
+            stencil.add_bytes(if position > 0 { &self.separator } else { b"" });
+            stencil.add(*column, &self.dates)?;
+        }
+        Some(stencil)
     }
 
     /// Returns how many values needed quotes and could not have them.

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use consign_manifest::value::DateWriter;
 
 use super::literal::Literal;
+use super::stencil::{Filling, GENERAL_PATH, Stencil};
 use crate::error::{Error, Result};
 use crate::scan::Needles;
 use crate::value::Value;
@@ -146,6 +147,17 @@ impl ObjectWriter {
     pub fn unchecked(names: &[String], dates: DateWriter, has_open_keys: bool) -> Self {
         let values = JsonWriter::default();
         Self { keys: names.iter().map(|name| values.member(name)).collect(), values, dates, has_open_keys }
+    }
+
+    pub fn stencil(&self, columns: &[Filling]) -> Option<Stencil> {
+        let mut stencil = Stencil::new(b'\\', GENERAL_PATH, true, Some(b"null"));
+        for (position, column) in columns.iter().enumerate() {
+            stencil.add_bytes(if position == 0 { b"{" } else { b"," });
+            stencil.add_bytes(&self.keys.get(position)?.bytes()[1..]);
+            stencil.add(*column, &self.dates)?;
+        }
+        stencil.add_bytes(b"}");
+        Some(stencil)
     }
 
     #[inline]

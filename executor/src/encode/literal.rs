@@ -14,6 +14,10 @@ impl Literal {
         Self { padded: bytes, length }
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.padded[..self.length]
+    }
+
     #[inline(always)]
     pub fn write(&self, out: &mut Vec<u8>) {
         match self.padded.as_array::<BLOCK>() {

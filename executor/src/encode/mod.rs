@@ -10,6 +10,7 @@ mod json;
 mod literal;
 mod partition;
 mod sql;
+pub mod stencil;
 mod ta_json;
 mod table;
 
@@ -34,6 +35,7 @@ pub use {
 };
 
 use self::partition::Partitioner;
+use self::stencil::{Filling, Stencil};
 
 pub struct Encoder {
     pub compression: Option<Compression>,
@@ -199,6 +201,20 @@ impl Encoder {
         let written =
             self.partitioner.as_ref().map_or(Some(column), |it| it.kept.iter().position(|&kept| kept == column));
         self.cells()?.packer(written?)
+    }
+
+    /// The fast path for records with these columns, if the output has one.
+    pub fn stencil(&self, columns: &[Filling]) -> Option<Stencil> {
+        let is_plain = self.charset == Charset::UTF_8 && matches!(&self.line_separator[..], b"\n" | b"\r\n");
+        let mut stencil = match &self.format {
+            _ if !is_plain || self.marks != Marks::None || columns.is_empty() => None,
+            Format::Delimited(writer) => writer.stencil(columns),
+            Format::Json(writer) => writer.stencil(columns),
+            Format::TaJson(writer) => writer.stencil(columns),
+            _ => None,
+        }?;
+        stencil.add_bytes(&self.line_separator);
+        Some(stencil)
     }
 
     pub fn preamble(&self) -> &[u8] {

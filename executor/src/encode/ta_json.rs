@@ -6,8 +6,9 @@ use consign_manifest::{TaField, TaJson, TaOrigin};
 use super::date_writer;
 use super::json::{JsonWriter, enclose};
 use super::literal::Literal;
+use super::stencil::{Filling, GENERAL_PATH, Stencil};
 use crate::error::{Error, Result};
-use crate::value::{Arena, Cast, Refusal, Value, json};
+use crate::value::{Arena, Cast, Refusal, Shape, Value, json};
 
 type Written = std::result::Result<(), Refusal>;
 
@@ -94,6 +95,23 @@ impl TaWriter {
         self.further.is_some()
     }
 
+    pub fn stencil(&self, columns: &[Filling]) -> Option<Stencil> {
+        let lacks_a_field = self.required.iter().any(|(bits, _)| *bits == 0);
+        if lacks_a_field || self.type_column.is_some() || self.further.is_some() {
+            return None;
+        }
+        // An empty value is left out of a record, so it changes the line's layout.
+        let mut stencil = Stencil::new(b'\\', GENERAL_PATH, true, None);
+        stencil.add_bytes(self.opening.bytes());
+        for (position, member) in self.header.iter().chain(&self.properties).enumerate() {
+            stencil.add_bytes(if position == self.header.len() { b",\"properties\":{" } else { b"," });
+            stencil.add_bytes(&member.key.bytes()[1..]);
+            stencil.add(member.filling(columns)?, &member.dates)?;
+        }
+        stencil.add_bytes(if self.properties.is_empty() { b",\"properties\":{}}" } else { b"}}" });
+        Some(stencil)
+    }
+
     #[inline]
     pub fn write<'a>(&'a self, row: &[Value<'a>], arena: &'a Arena, out: &mut Vec<u8>) -> Written {
         if let Some(own) = self.type_column.and_then(|at| row.get(at)?.text()).filter(|own| *own != self.record_type) {
@@ -176,6 +194,20 @@ impl TaWriter {
 }
 
 impl Member {
+    fn filling<'a>(&'a self, columns: &[Filling<'a>]) -> Option<Filling<'a>> {
+        let given = match &self.from {
+            TaOrigin::Constant(text) => Filling::Constant(text.as_bytes()),
+            TaOrigin::Column(index) => *columns.get(*index)?,
+        };
+        let filling = match (given, self.cast.as_ref().map(|cast| cast.shape)) {
+            (_, None) | (Filling::Constant(_), Some(Some(Shape::Text))) => given,
+            (Filling::Field(field, own), Some(Some(shape))) if own == shape || own == Shape::Text => {
+                Filling::Field(field, shape)
+            }
+            _ => return None,
+        };
+        (!self.is_time || matches!(filling, Filling::Field(_, Shape::Date { .. }))).then_some(filling)
+    }
     /// `typed` holds the value if it had to be made.
     #[inline(always)]
     fn value<'v, 'a>(

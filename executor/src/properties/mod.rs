@@ -1,6 +1,8 @@
 //! What must hold for any bytes at all. The fuzz targets and the seeded tests both drive these checks.
 
 #[cfg(test)]
+mod fast_paths;
+#[cfg(test)]
 mod tests;
 
 use std::io::{self, Read};

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "archives")]
 mod archive;
+mod bzip2;
 mod checksum;
 mod gzip;
 #[cfg(feature = "lzo")]
@@ -162,7 +163,7 @@ impl SourceStore {
         match input.packing {
             None => whole(packed),
             Some(Packing::Gzip) => whole(&mut gzip::Decoder::new(packed)),
-            Some(Packing::Bzip2) => whole(&mut bzip2::read::MultiBzDecoder::new(packed)),
+            Some(Packing::Bzip2) => whole(&mut bzip2::Decoder::new(packed)),
             #[cfg(feature = "zstd")]
             Some(Packing::Zstd) => {
                 whole(&mut zstd::Decoder::new(packed).map_err(|error| Error::reading(label, &error))?)

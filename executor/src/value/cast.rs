@@ -3,7 +3,7 @@
 use chrono::DateTime;
 use consign_manifest::value::{self, DateForm, DateReader, Decimal, Digits, Moment, ValueType, Zone};
 
-use super::{Arena, Value, json};
+use super::{Arena, Shape, Value, json};
 use crate::error::{Error, Result};
 use crate::notice::Notice;
 
@@ -11,6 +11,7 @@ use crate::notice::Notice;
 pub struct Cast {
     target: Target,
     zone: Zone,
+    pub shape: Option<Shape>,
 }
 
 #[derive(Clone)]
@@ -50,12 +51,12 @@ impl Cast {
                 has_pattern: !forms.contains(&DateForm::YearFirst),
             },
         };
-        Ok(Self { target, zone })
+        Ok(Self { target, zone, shape: Shape::of(value_type, zone) })
     }
 
     pub fn spelled(self, digits: Option<Digits>) -> Self {
         match digits {
-            Some(digits) => Self { zone: self.zone, target: Target::Spelled(digits, self.into()) },
+            Some(digits) => Self { zone: self.zone, shape: None, target: Target::Spelled(digits, self.into()) },
             None => self,
         }
     }

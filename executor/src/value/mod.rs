@@ -6,6 +6,7 @@ mod hint;
 pub mod json;
 pub mod packed;
 mod refusal;
+mod shape;
 mod sum;
 
 use std::borrow::Cow;
@@ -15,6 +16,7 @@ use bumpalo::Bump;
 pub use cast::{Cast, plain_long};
 pub use hint::other_separator;
 pub use refusal::{Reason, Refusal};
+pub use shape::{Shape, WINDOW};
 pub use sum::Sum;
 
 /// A record's list of fields takes many times the memory of their text.

@@ -3,6 +3,7 @@
 mod archives;
 mod columnar;
 mod delimited;
+mod init;
 mod json;
 mod lakes;
 mod limits;

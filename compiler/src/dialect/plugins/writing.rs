@@ -10,7 +10,7 @@ use super::{Content, Writing, typed};
 use crate::dialect::lowering::{DEFAULT_DATE_FORMAT, Lowering, Place, Target};
 use crate::finding::Span;
 use crate::pattern::java_date::Direction;
-use crate::rules::{columns, dates, keys, patterns, values};
+use crate::rules::{columns, dates, keys, patterns, slips, values};
 use crate::schema::{Anything, Key, Separator, Verbatim, choices, sections};
 
 sections! {
@@ -227,6 +227,8 @@ impl WriteKeys {
             let quote = quoting.as_ref().map(|quoting| quoting.quote);
             if quoting.is_some() {
                 values::distinct_separators(&separator, Some(&line_separator), quote, lowering.findings);
+            } else {
+                slips::separator(&separator, lowering.findings);
             }
             OutputFormat::Delimited(DelimitedOutput {
                 separator: separator.value(),
@@ -330,7 +332,7 @@ impl WriteKeys {
         }
         let titles =
             self.header.items().iter().filter_map(|title| Some((title.span, AsRef::<str>::as_ref(title.get()?))));
-        crate::rules::slips::repeats("this title", titles.filter(|(_, title)| !title.is_empty()), findings);
+        slips::repeats("this title", titles.filter(|(_, title)| !title.is_empty()), findings);
         columns::same_length("header", &self.header, content.width(), findings);
         columns::same_length(
             "column",

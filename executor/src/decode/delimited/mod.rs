@@ -1,5 +1,6 @@
 //! CSV and other delimited text, with one file split across all cores.
 
+mod express;
 mod fixed;
 mod foot;
 mod head;
@@ -13,6 +14,7 @@ use std::io::Read;
 use consign_console as console;
 use consign_manifest::text::counted;
 use consign_manifest::{Delimited, Escape, Fields, Header};
+use express::Express;
 use foot::{Counting, Foot};
 use head::Body;
 use pieces::{Piece, Pieces};
@@ -169,7 +171,12 @@ impl<'m> DelimitedReader<'m> {
             lines += self.syntax.line_end.count(&text[std::mem::replace(&mut counted_to, offset)..offset]);
             lines
         };
+        // The first good record shows how wide the others should be.
+        let (mut express, mut wants_express) = (None::<Express>, all_utf_8);
         let (length, damage) = loop {
+            if let Some(express) = &mut express {
+                splitter.skip_to(express.run(text, splitter.position(), &mut batch));
+            }
             let record = match splitter.next(&mut fields) {
                 Ok(record) if record.end - record.start > MAX_RECORD_BYTES => break (record.start, Some(TOO_LONG)),
                 Ok(record) => record,
@@ -199,6 +206,9 @@ impl<'m> DelimitedReader<'m> {
                 // A line of spaces is an empty line to anyone who looks at it.
                 Err(_) if self.syntax.skip_empty_lines && fields.len() == 1 && line.trim_ascii().is_empty() => continue,
                 _ => {}
+            }
+            if outcome.is_ok() && fields.len() <= usual_width && std::mem::take(&mut wants_express) {
+                express = Express::new(&self.syntax, binding, fields.len());
             }
             batch.settle(outcome, || line_at(record.start), |out| out.extend_from_slice(line));
         };

@@ -58,6 +58,11 @@ impl<'a> Splitter<'a> {
         self.position
     }
 
+    /// Goes on at a later record.
+    pub fn skip_to(&mut self, position: usize) {
+        self.position = position;
+    }
+
     #[inline]
     pub fn next(&mut self, fields: &mut Vec<Value<'a>>) -> Result<Record, Halt> {
         let start = self.find_record()?;

@@ -145,6 +145,15 @@ impl<'a> Framer<'a> {
         self.value.clear();
         loop {
             let window = self.bytes.fill_buf().map_err(|error| Error::reading(label, &error))?;
+            // The usual line is one flat object, before another. Whatever its quotes say, it is one record.
+            if let (true, Some(end)) = (self.value.is_empty(), memchr::memchr3(b'}', b']', b'\n', window))
+                && window[0] == b'{'
+                && matches!(window[end..], [b'}', b'\n', b'{', ..] | [b'}', b'\r', b'\n', b'{', ..])
+            {
+                take(Frame::Record(line, &window[..=end]))?;
+                self.bytes.consume(end + 1);
+                return Ok(());
+            }
             let is_object = self.value.first().or(window.first()) == Some(&b'{');
             let is_cut = self.value.ends_with(b"\n") && (!is_object || scanner.in_string || window.starts_with(b"{"));
             if is_cut || window.is_empty() {

@@ -1,5 +1,6 @@
 //! JSON objects, lines and arrays, streamed.
 
+mod express;
 mod framer;
 mod paths;
 mod selection;
@@ -9,6 +10,7 @@ use std::io::Read;
 
 use consign_manifest::Json;
 
+use self::express::Express;
 use self::framer::{Frame, Framer};
 use self::selection::{Selection, Selector};
 use super::{Context, Emit, bad_line, strays};
@@ -17,6 +19,7 @@ use crate::convert::{Batch, BatchBuilder, Binding};
 use crate::error::{Error, Result};
 use crate::parallel::Buffer;
 use crate::read::text;
+use crate::scan::Hits;
 use crate::value::{Arena, json};
 
 pub struct JsonReader<'m> {
@@ -115,8 +118,24 @@ impl<'m> JsonReader<'m> {
             })?;
         }
         let is_its_own_document = self.format.reference.is_empty() && selection.reads_the_document();
-        let mut start = 0;
-        for &(line, end) in &piece.records {
+        let express = match selection {
+            Selection::Keys { keys, .. } if simdutf8::basic::from_utf8(&piece.text).is_ok() => {
+                Express::new(keys, binding)
+            }
+            _ => None,
+        };
+        let (mut start, mut records, mut places) = (0, piece.records.iter().peekable(), Vec::new());
+        loop {
+            if let Some(express) = &express {
+                let mut hits = Hits::new(&express.needles, &piece.text);
+                batch.add_lines(|out, at| {
+                    let end = records.peek()?.1;
+                    let written = express.write((&piece.text, start..end), (&mut hits, &mut places), out, at)?;
+                    (start, _) = (end, records.next());
+                    Some(written)
+                });
+            }
+            let Some(&(line, end)) = records.next() else { break };
             let record = &piece.text[std::mem::replace(&mut start, end)..end];
             let selected = match simdutf8::basic::from_utf8(record).map(|record| json::parse(record, &mut members)) {
                 Err(_) => Err(self.charset.misfit()),

@@ -1,0 +1,62 @@
+//! Flat records with the first one's keys in its order, from the text straight into a stencil. Any other record is
+//! left to the parser.
+
+use crate::convert::Binding;
+use crate::encode::stencil::{Field, NULL, Stencil};
+use crate::scan::{Hits, Needles};
+use crate::value::Shape;
+
+pub struct Express {
+    stencil: Stencil,
+    pub needles: Needles,
+    /// Each as `"key":`.
+    keys: Vec<Vec<u8>>,
+}
+
+impl Express {
+    /// For a job that takes every key. Only in delimited text are strings and numbers written alike.
+    pub fn new(keys: &[String], binding: &Binding) -> Option<Self> {
+        let stencil = binding.stencil(keys.len()).filter(|stencil| !stencil.is_json && !keys.is_empty())?;
+        let keys = keys.iter().map(|key| format!("{}:", serde_json::Value::from(&**key)).into_bytes()).collect();
+        Some(Self { needles: Needles::new([Some(b'"'), Some(b'\\'), Some(stencil.special), None]), stencil, keys })
+    }
+
+    /// Writes the record that fills `record` of a text that is UTF-8, as [`Stencil::write`] does.
+    #[inline(always)]
+    pub fn write(
+        &self,
+        (text, record): (&[u8], std::ops::Range<usize>),
+        (hits, fields): (&mut Hits, &mut Vec<Field>),
+        out: &mut [u8],
+        start: usize,
+    ) -> Option<usize> {
+        let after_space = |at: usize| at + usize::from(text.get(at) == Some(&b' '));
+        let (mut at, mut opener) = (record.start, b'{');
+        fields.clear();
+        for key in &self.keys {
+            let key_start = after_space(at + 1);
+            if text.get(at) != Some(&std::mem::replace(&mut opener, b',')) || !text.get(key_start..)?.starts_with(key) {
+                return None;
+            }
+            let start = after_space(key_start + key.len());
+            let window = text.get(start..)?.first_chunk()?;
+            let mut field = Field { start, length: 0, needs: 0 };
+            if window[0] == b'"' {
+                at = hits.next(start + 1);
+                while *text.get(at).filter(|&&byte| byte >= b' ' && byte != b'\\')? != b'"' {
+                    field.needs |= self.stencil.needs[usize::from(text[at])];
+                    at = hits.next(at + 1);
+                }
+                (field.start, field.length, at) = (start + 1, at - start - 1, at + 1);
+            } else {
+                field.length = window.iter().position(|&byte| byte == b',' || byte == b'}').filter(|&it| it > 0)?;
+                if !Shape::Double.fits(window, field.length) && !Shape::Boolean.fits(window, field.length) {
+                    field.needs = (window[..field.length] == *b"null").then_some(NULL)?;
+                }
+                at = start + field.length;
+            }
+            fields.push(field);
+        }
+        if at + 1 == record.end && text[at] == b'}' { self.stencil.write(text, fields, out, start) } else { None }
+    }
+}

@@ -1,0 +1,185 @@
+//! The stencils give what the general path gives. A piece of one record never reaches them.
+
+use consign_manifest::value::ValueType;
+use fastrand::Rng;
+
+use super::*;
+
+const LONGS: [&str; 12] =
+    ["7", "0", "-12", "123456789012345678", "-0", "007", "+1", "-", "9223372036854775808", "1.0", " 1", "1e3"];
+const DOUBLES: [&str; 14] = [
+    "1.5",
+    "0.25",
+    "-0.5",
+    "12",
+    "-0",
+    "00.5",
+    ".5",
+    "5.",
+    "1.2.3",
+    "-.5",
+    "1e9",
+    "NaN",
+    "1-2",
+    "0.1234567890123456789",
+];
+const BOOLEANS: [&str; 6] = ["true", "false", "TRUE", "1", "truex", "fals"];
+const DATES: [&str; 16] = [
+    "2024-03-01 08:30:00",
+    "1999-12-31 23:59:59",
+    "2024-11-30",
+    "2024-02-29 00:00:00",
+    "2023-02-29",
+    "2024-04-31 01:00:00",
+    "2024-13-01",
+    "2024-00-10",
+    "2024-01-00",
+    "2024-01-01 24:00:00",
+    "2024-01-01 10:60:00",
+    "2024-01-01 10:00:60",
+    "2024-01-01T10:00:00",
+    "2024/01/01",
+    "2024-01-01 10:00:00.5",
+    "0001-01-01",
+];
+const TEXTS: [&str; 20] = [
+    "a",
+    "东京",
+    "a text that is longer than one window of bytes",
+    "\"a,b\"",
+    "\"a\"\"b\"",
+    "\"a\nb\"",
+    "\"\"",
+    "a\"b",
+    " a",
+    "a\t",
+    "a\tb",
+    "a\\,b",
+    "\"a\\\"b\"",
+    "#a",
+    "a\rb",
+    "\"a\" ",
+    "a;b",
+    "\u{1}",
+    "\"a\"b",
+    "a,b",
+];
+
+fn value(random: &mut Rng, choices: &[&'static str]) -> String {
+    match random.u8(..40) {
+        0 => String::new(),
+        1 => "\\N".into(),
+        2 => format!("\"{}\"", choices[0]),
+        3..10 => choices[random.usize(..choices.len())].into(),
+        _ => choices[random.usize(..3.min(choices.len() / 3))].into(),
+    }
+}
+
+fn output(random: &mut Rng) -> Output {
+    let date_format =
+        random.choice(["%Y-%m-%d %H:%M:%S", "%F", "%F %T.%3f", "%d/%m/%Y", value::IN_FULL]).unwrap().to_owned();
+    let field = |name: &str, column| TaField {
+        name: name.into(),
+        from: TaOrigin::Column(column),
+        value_type: None,
+        date_format: date_format.clone(),
+    };
+    let quoting = Quoting { quote: '"', escape: '"', always: false, comment: random.bool().then_some('#') };
+    let format = match random.u8(..4) {
+        0 => OutputFormat::Json { date_format },
+        1 => OutputFormat::TaJson(TaJson {
+            record_type: "track".into(),
+            header: vec![field("#account_id", 0), field("#time", 4)],
+            properties: [field("a", 1), field("b", 2), field("c", 3)][..random.usize(2..4)].into(),
+            required: vec![vec!["#account_id".into()]],
+            by_name: None,
+        }),
+        _ => OutputFormat::Delimited(DelimitedOutput {
+            separator: random.choice([",", "\t", ";"]).unwrap().into(),
+            quoting: random.bool().then_some(quoting),
+            header: None,
+            null: random.choice(["", "NULL"]).unwrap().into(),
+            date_format,
+            spreadsheet_safe: false,
+        }),
+    };
+    Output { line_separator: random.choice(["\n", "\r\n"]).unwrap().into(), ..Output::plain(format) }
+}
+
+fn same_one_by_one(records: &Records, text: &str) -> u64 {
+    let [fast, general] = [text.len() + 1, 1].map(|size| convert(records, text.as_bytes(), Workers::serial(), size));
+    assert_eq!(fast.error.is_some(), general.error.is_some(), "{text:?}");
+    assert!(
+        fast.error.is_some() || fast == general,
+        "{records:?}\n{text:?}\n{}\n{}",
+        fast.output.escape_ascii(),
+        general.output.escape_ascii()
+    );
+    fast.counts.written
+}
+
+#[test]
+fn delimited_records_are_written_the_same() {
+    let (mut random, mut written) = (Rng::with_seed(18), 0);
+    for _ in 0..1500 {
+        let format = dialect(random.choice([0, 0, 0, 8, 16, 128]).unwrap(), random.u8(..) & random.u8(..) & !0x11);
+        let mut records = job(InputFormat::Delimited(format), output(&mut random));
+        if random.u8(..4) > 0 {
+            let date = ValueType::Date(vec![
+                random.choice([DateForm::YearFirst, DateForm::Pattern("%Y-%m-%d".into())]).unwrap(),
+            ]);
+            let types = [ValueType::String, ValueType::Long, ValueType::Double, ValueType::Boolean, date];
+            records.columns = Columns::Listed(
+                types.into_iter().enumerate().map(|(at, it)| Column::new(Origin::Index(at), it)).collect(),
+            );
+        }
+        let line = |_| {
+            let fields =
+                [&TEXTS[..], &LONGS, &DOUBLES, &BOOLEANS, &DATES, &TEXTS].map(|choices| value(&mut random, choices));
+            fields.join(",") + random.choice(["\n", "\n", "\n", "\r\n", "\n\n", "\r"]).unwrap()
+        };
+        written += same_one_by_one(&records, &(0..20).map(line).collect::<String>());
+    }
+    assert!(written > 8000, "{written}");
+}
+
+#[test]
+fn json_records_are_written_the_same() {
+    let values = [
+        "\"a\"",
+        "12",
+        "true",
+        "null",
+        "\"\"",
+        "\"a,b;\"",
+        "\"a\\\"b\"",
+        "\"\t\"",
+        "\"}\"",
+        "[1]",
+        "{}",
+        "1.50",
+        "01",
+        "1.",
+        "-0",
+        "nul",
+        "\"a",
+        "",
+    ];
+    let (mut random, mut written) = (Rng::with_seed(19), 0);
+    for _ in 0..1000 {
+        let format = Json { encoding: "UTF-8".into(), array: false, lines: true, reference: Vec::new() };
+        let line = |_| {
+            let [a, b] = [(); 2].map(|()| value(&mut random, &values));
+            match random.u8(..12) {
+                0 => format!("{{\"b\":{b},\"a\":{a}}}\n"),
+                1 => format!("{{\"a\": {a}, \"b\": {b}}}\r\n"),
+                2 => format!("{{\"a\":{a},\"b\":{b},\"c\":1}}\n"),
+                3 => format!("{{\"a\":{a}}}{{\"b\":{b}}}\n"),
+                _ => format!("{{\"a\":{a},\"b\":{b}}}\n"),
+            }
+        };
+        let text = "{\"a\":1,\"b\":2}\n".to_owned() + &(0..20).map(line).collect::<String>();
+        written += same_one_by_one(&job(InputFormat::Json(format), output(&mut random)), &text);
+    }
+    assert!(written > 8000, "{written}");
+}

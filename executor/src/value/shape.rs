@@ -1,0 +1,95 @@
+//! The spellings of a type that come out of a conversion just as they went in. Each is checked a vector at a time.
+
+use consign_manifest::value::{DateReader, ValueType, Zone};
+use wide::u8x16;
+
+/// How many bytes from a value's start are looked at, whatever its length.
+pub const WINDOW: usize = 32;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shape {
+    Text,
+    Long,
+    Double,
+    Boolean,
+    /// Whether its column reads `2013-11-22`, and `2013-11-22 14:35:46`.
+    Date {
+        day: bool,
+        clock: bool,
+    },
+}
+
+impl Shape {
+    pub fn of(value_type: &ValueType, zone: Zone) -> Option<Self> {
+        match value_type {
+            ValueType::String | ValueType::Any => Some(Self::Text),
+            ValueType::Long => Some(Self::Long),
+            ValueType::Double => Some(Self::Double),
+            ValueType::Boolean => Some(Self::Boolean),
+            ValueType::Date(forms) => {
+                let first = DateReader::new(forms.get(..1)?, zone).ok()?;
+                let reads = |text: &[u8], fields| first.read(text).is_some_and(|it| it.fields() == fields);
+                let day = reads(b"2013-11-22", [2013, 11, 22, 0, 0, 0]);
+                Some(Self::Date { day, clock: reads(b"2013-11-22 14:35:46", [2013, 11, 22, 14, 35, 46]) })
+            }
+            ValueType::Bytes | ValueType::Json | ValueType::Decimal { .. } => None,
+        }
+    }
+
+    /// Whether the first `length` bytes, at least one, have this shape. If not, they may still be of the type.
+    #[inline(always)]
+    pub fn fits(self, window: &[u8; WINDOW], length: usize) -> bool {
+        match self {
+            Self::Text => true,
+            Self::Long | Self::Double => {
+                let sign = usize::from(window[0] == b'-');
+                let others = !digits(window) & ((1 << length.min(18)) - 1) & !(sign as u32);
+                let point = (others.trailing_zeros() as usize).min(length);
+                let has_no_zero_in_front = window[sign] != b'0' || (point == sign + 1 && (sign == 0 || others != 0));
+                let has_fraction = || {
+                    self == Self::Double
+                        && others.is_power_of_two()
+                        && window[point % WINDOW] == b'.'
+                        && point + 1 < length
+                };
+                length <= 18 && point > sign && has_no_zero_in_front && (others == 0 || has_fraction())
+            }
+            // With no branch, since which of the two it is cannot be predicted.
+            Self::Boolean => (length == 4) & window.starts_with(b"true") | (length == 5) & window.starts_with(b"false"),
+            Self::Date { day, clock } => {
+                let pair = |at: usize| u16::from_be_bytes([window[at], window[at + 1]]);
+                let within = |at: usize, first: &[u8; 2], last: &[u8; 2]| {
+                    (u16::from_be_bytes(*first)..=u16::from_be_bytes(*last)).contains(&pair(at))
+                };
+                let in_range = between(window, 0, b"1000-00-00 00:00", b"8999-19-39 29:59")
+                    | between(window, 3, b"0-00-00 00:00:00", b"9-19-39 29:59:59") << 3;
+                let is_spelled = match length {
+                    10 => day && in_range & 0x3ff == 0x3ff,
+                    19 => clock && in_range == 0x7_ffff && within(11, b"00", b"23"),
+                    _ => false,
+                };
+                is_spelled && within(5, b"01", b"12") && (within(8, b"01", b"28") || ends_month(window))
+            }
+        }
+    }
+}
+
+/// A bit for each of sixteen bytes from `start` that lies between its two bounds.
+#[inline(always)]
+fn between(window: &[u8; WINDOW], start: usize, least: &[u8; 16], most: &[u8; 16]) -> u32 {
+    let bytes = u8x16::from_array(*window[start..].first_chunk().expect("within the window"));
+    bytes.max(u8x16::from_array(*least)).min(u8x16::from_array(*most)).simd_eq(bytes).to_bitmask()
+}
+
+#[inline(always)]
+fn digits(window: &[u8; WINDOW]) -> u32 {
+    between(window, 0, &[b'0'; 16], &[b'9'; 16]) | between(window, 16, &[b'0'; 16], &[b'9'; 16]) << 16
+}
+
+/// Whether the date is one of the days after the 28th. The leap day is left to the general path.
+#[inline]
+fn ends_month(window: &[u8; WINDOW]) -> bool {
+    const DAYS: [u8; 13] = [0, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
+    let number = |at: usize| (window[at] - b'0') * 10 + window[at + 1] - b'0';
+    (29..=DAYS[usize::from(number(5))]).contains(&number(8))
+}
