@@ -1,5 +1,8 @@
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-DIST = consign-$(VERSION)-$(shell rustc --print host-tuple)
+HOST = $(shell rustc --print host-tuple)
+DIST = consign-$(VERSION)-$(HOST)
+PORTABLE = target/portable/$(HOST)/dist
+LEAN := ../lean/debug
 BINARIES := -p consign -p consign-exec
 FUZZ_SECONDS := 180
 
@@ -11,12 +14,12 @@ build:
 release:
 	cargo build --locked --release $(BINARIES)
 
-# The same features as `make test`, so that neither builds again after the other.
+# With no optional store or format, which the demo does not use.
 demo:
-	cargo build --locked --workspace --bins
+	cargo build --locked --target-dir target/lean --no-default-features $(BINARIES)
 	rm -rf target/demo && cp -r fixtures/examples/dataworks-ftp target/demo
-	cd target/demo && ../debug/consign compile orders.json --bizdate 20240301 -o plan.json
-	cd target/demo && ../debug/consign execute plan.json
+	cd target/demo && $(LEAN)/consign compile orders.json --bizdate 20240301 -o plan.json
+	cd target/demo && $(LEAN)/consign execute plan.json
 	cd target/demo && tail -n +1 data/warehouse/20240301/*
 
 test: build
@@ -26,7 +29,7 @@ test: build
 test-servers: build target/venv/bench/installed
 	tests/fetch-servers
 	cargo test --locked --workspace --features consign-tests/servers --test '*'
-	target/venv/bench/bin/pytest -q tests/readers
+	target/venv/bench/bin/pytest -q tests/readers tests/editor
 	tests/editor/run
 
 test-engines: build target/venv/engines/installed
@@ -54,13 +57,16 @@ bench: release target/venv/bench/installed
 fuzz:
 	fuzz/run $(FUZZ_SECONDS) $(TARGETS)
 
-dist: release
+# Zig links against glibc 2.17, which CentOS 7 has.
+dist: target/venv/dist/installed
+	PATH="$(CURDIR)/target/venv/dist/bin:$$PATH" \
+		cargo zigbuild --locked --profile dist --target $(HOST).2.17 --target-dir target/portable $(BINARIES)
 	rm -rf target/dist && mkdir -p target/dist/$(DIST)/bin target/dist/$(DIST)/completions
-	cp target/release/consign target/release/consign-exec target/dist/$(DIST)/bin
-	cp -r README.md docs drivers schemas fixtures/examples target/dist/$(DIST)
-	target/release/consign completions bash > target/dist/$(DIST)/completions/consign.bash
-	target/release/consign completions fish > target/dist/$(DIST)/completions/consign.fish
-	target/release/consign completions zsh > target/dist/$(DIST)/completions/_consign
+	cp $(PORTABLE)/consign $(PORTABLE)/consign-exec target/dist/$(DIST)/bin
+	cp -r README*.md docs drivers schemas fixtures/examples target/dist/$(DIST)
+	$(PORTABLE)/consign completions bash > target/dist/$(DIST)/completions/consign.bash
+	$(PORTABLE)/consign completions fish > target/dist/$(DIST)/completions/consign.fish
+	$(PORTABLE)/consign completions zsh > target/dist/$(DIST)/completions/_consign
 	tar -C target/dist --exclude __pycache__ -czf target/dist/$(DIST).tar.gz $(DIST)
 	@echo target/dist/$(DIST).tar.gz
 

@@ -95,7 +95,7 @@ impl Grid {
         let title_lines = if start > 0 || all[0].filled() == 0 { first.line - 1 } else { 0 };
         if start > 0 {
             doubts.push(format!("the lines above line {} are taken for titles, and are skipped", first.line));
-        } else if !has_header && first.fields.iter().all(|field| !field.contains(|c: char| c.is_ascii_digit())) {
+        } else if !has_header && first.fields.iter().all(|field| !has_digit(field)) {
             doubts.push(format!("line {} is taken for data, but may be a header", first.line));
         }
         if let Some(row) = body.iter().chain([first]).find(|row| row.fields.len() != width) {
@@ -108,6 +108,13 @@ impl Grid {
             doubts.push(format!("line {} repeats the header, and is taken for data", row.line));
         } else if let Some(row) = body.last().filter(|row| is_title(row) || is_total(row)) {
             doubts.push(format!("line {} is taken for data, but may be a footer or a total", row.line));
+        }
+
+        if let Some(row) = body.first().filter(|row| has_header && !has_figures(row) && body.iter().any(|it| has_figures(it))) {
+            doubts.push(format!("line {} is taken for data, but may belong to the header", row.line));
+        }
+        if has_header && first.filled() < width {
+            doubts.push("a column has no title, and is named for its position. Remove it if it is empty".into());
         }
 
         let mut names = HashSet::new();
@@ -140,6 +147,14 @@ fn values<'a>(rows: &[&'a Row], position: usize, width: usize) -> Vec<&'a str> {
     fields.map(String::as_str).filter(|field| !field.is_empty()).collect()
 }
 
+fn has_digit(text: &str) -> bool {
+    text.contains(|c: char| c.is_ascii_digit())
+}
+
+fn has_figures(row: &Row) -> bool {
+    row.fields.iter().any(|field| has_digit(field))
+}
+
 fn is_total(row: &Row) -> bool {
     row.fields.iter().any(|field| TOTALS.contains(&field.trim().trim_end_matches(':').to_lowercase().as_str()))
 }
@@ -147,13 +162,13 @@ fn is_total(row: &Row) -> bool {
 /// Whether the first row has words where the others have figures, and no figure itself.
 fn is_header(rows: &[&Row]) -> bool {
     let Some((first, below)) = rows.split_first() else { return false };
-    let has_digit = |text: &str| text.contains(|c: char| c.is_ascii_digit());
+    
     let is_figure = |text: &str| has_digit(text) && text.chars().filter(|c| c.is_alphabetic()).count() == 0;
     let stands_out = |(position, title): (usize, &String)| {
         let values = values(below, position, first.fields.len());
         let figures =
             values.iter().filter(|value| if has_digit(title) { is_figure(value) } else { has_digit(value) }).count();
-        (!title.trim().is_empty() && figures * 4 > values.len() * 3)
+        (!title.trim().is_empty() && figures * 2 > values.len())
             || USUAL_TITLES.contains(&title.trim().to_lowercase().as_str())
     };
     !first.fields.iter().any(|title| is_figure(title)) && first.fields.iter().enumerate().any(stands_out)

@@ -53,10 +53,13 @@ impl Kind {
                 true => Err(format!("the point in `{}` may group thousands", example('.'))),
                 false => Ok(Self::Fraction),
             };
-        } else if all(&|it| is_number(&it.replace('.', ""), ',') || is_number(&it.replace(',', ""), '.'))
+        } else if all(&|it| is_number(&it.replace(['.', ' ', '\u{a0}', '\u{202f}', '\''], ""), ',') || is_number(&it.replace(',', ""), '.'))
             && !example(',').is_empty()
         {
             return Err(format!("`{}` is a number only with `decimalSeparator` or `groupSeparator`", example(',')));
+        }
+        if let Some(padded) = values.iter().find(|it| it.trim() != **it && it.trim().parse::<f64>().is_ok()) {
+            return Err(format!("`{padded}` has spaces around it, which `trim` would drop"));
         }
         let patterns = DAYS.iter().flat_map(|day| CLOCKS.map(|clock| format!("{day}{clock}")));
         let mut fitting = patterns.filter(|pattern| reader(pattern).is_some_and(|reads| all(&reads)));

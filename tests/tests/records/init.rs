@@ -48,6 +48,8 @@ fn what_is_in_doubt_is_named_and_stays_as_it_is() {
     let cases = [
         ("id,day\n1,01/02/2024\n2,03/04/2024\n", "day and month could be swapped in `01/02/2024`"),
         ("id,amount\n1,1.000\n2,12.500\n", "may group thousands"),
+        ("id,amount\n,EUR\n1,2\n3,4\n", "line 2 is taken for data, but may belong to the header"),
+        ("id,amount\n1, 2\n", "` 2` has spaces around it"),
         ("Ada,Lagos\nWei,Wuhan\n", "line 1 is taken for data, but may be a header"),
         ("id,amount\n1,2\nTotal,2\n", "line 3 is taken for data, but may be a footer or a total"),
     ];
