@@ -10,7 +10,9 @@ fn ready_dates_are_written_as_single_compiles_would_be_and_the_others_are_named(
     let job =
         dataworks(json!({"path": "/in/${bizdate}", "markDoneFileName": "ok"}), json!({"fileName": "o_$[yyyyMMdd]"}));
     sandbox.compile(&job, &RANGE).exits(3).says("not ready: 20240228, 20240301");
-    assert_eq!(sandbox.path("plans").read_dir().unwrap().count(), 1);
+    let mut names: Vec<_> = sandbox.path("plans").read_dir().unwrap().map(|it| it.unwrap().file_name()).collect();
+    names.sort();
+    assert_eq!(names, [".consign-compiled", "20240229.json"]);
     assert_eq!(sandbox.read("plans/20240229.json"), sandbox.compile(&job, &["--bizdate", "20240229"]).out);
 }
 

@@ -21,12 +21,21 @@ fn installed(sandbox: &Sandbox, arguments: &str) -> Command {
 #[test]
 fn several_manifests_all_run_and_the_first_failure_is_the_exit_code() {
     let sandbox = Sandbox::new();
-    [("a.json", "0"), ("b's.json", "4"), ("c.json", "3")].iter().for_each(|(name, code)| sandbox.put(name, code));
+    [("a.json", "0"), ("b's.json", "4"), ("c.json", "5")].iter().for_each(|(name, code)| sandbox.put(name, code));
     outcome(&mut installed(&sandbox, "execute a.json b's.json c.json --report r.json --replace"))
         .exits(4)
-        .says("consign execute \"b's.json\" c.json '--report=r.json' --replace\n");
-    let calls = ["a", "b's", "c"].map(|name| format!("--report=r.{name}.json --replace -- {name}.json\n"));
+        .says("# compile b's.json again\n")
+        .says("consign execute c.json --report=r.c.json --replace\n");
+    let calls = ["a", "b's", "c"].map(|name| format!("--report=r.{name}.json --replace {name}.json\n"));
     assert_eq!(sandbox.read("calls"), calls.concat());
+}
+
+#[test]
+fn a_manifest_that_is_named_like_a_flag_is_passed_as_a_path() {
+    let sandbox = Sandbox::new();
+    sandbox.put("--force", "0");
+    outcome(&mut installed(&sandbox, "execute -- --force")).exits(0);
+    assert_eq!(sandbox.read("calls"), "./--force\n");
 }
 
 #[test]
@@ -38,7 +47,7 @@ fn a_signal_stops_the_executor_and_the_rest() {
     BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(143));
-    assert!(sandbox.read("calls").ends_with("-- a.json\nstopped\n"));
+    assert!(sandbox.read("calls").ends_with(" a.json\nstopped\n"));
 }
 
 #[test]
@@ -50,7 +59,7 @@ fn run_passes_the_manifest_and_the_inline_password_apart() {
     let sandbox = Sandbox::with(&["in/a"]);
     sandbox.put("job", datax(("txtfilereader", json!({"path": "in"})), ("ftpwriter", writer)).to_string());
     outcome(&mut installed(&sandbox, "run job --threads 2 --quiet")).exits(0);
-    assert_eq!(sandbox.read("calls"), "--threads=2 --quiet -- -\nCONSIGN_PASSWORD_ETL_127_0_0_1_21=hunter2\n");
+    assert_eq!(sandbox.read("calls"), "--threads=2 --quiet -\nCONSIGN_PASSWORD_ETL_127_0_0_1_21=hunter2\n");
     assert!(sandbox.read("received").contains("/in/a") && !sandbox.read("received").contains("hunter2"));
 }
 

@@ -126,6 +126,7 @@ fn the_key_reference_is_current() {
         table("## DataX jobs", &rows_of(&datax)),
         table("### An entry of `job.content`", &rows_of(&datax["definitions"]["content"])),
         family("## File readers", &plugins("reader", &["ftp", "azureblob", "oss"], &["txtfilereader", "ftpreader", "ossreader", "hdfsreader"])),
+        table("## `excelreader`", &rows_of(&datax["definitions"]["reader.excelreader"])),
         family("## File writers", &plugins("writer", &["ftp", "oss"], &["txtfilewriter", "ftpwriter", "osswriter"])),
         table("## `hdfs` writer and `hdfswriter`", &rows_of(&datax["definitions"]["writer.hdfswriter"])),
         "\nThe DataWorks `azureblob` writer has the keys of the `oss` writer, and the `hdfs` reader those of `hdfsreader`.\n".into(),

@@ -34,9 +34,9 @@ fn shards_publish_together_or_not_at_all() {
     assert!(scratch.published("out").is_empty());
     scratch.execute(&["--shard", "1/3"]).succeeds();
     std::fs::remove_dir_all(scratch.path("in")).unwrap();
-    scratch.put("rejects", "from a shard");
+    scratch.put("rejects", "from last night");
     scratch.execute(&["--commit", "--rejects", "rejects"]).succeeds().says("2.csv, line 2");
-    assert_eq!(scratch.read("rejects"), "from a shard");
+    assert_eq!(scratch.json("rejects")["record"], "x");
     assert_eq!((scratch.text("out").as_str(), scratch.staging("out")), ("0\n1\n2\n3\n4\n", vec![]));
     assert_eq!(scratch.json("report.json")["records"], json!({"read": 6, "written": 5, "filtered": 0, "rejected": 1}));
 }
