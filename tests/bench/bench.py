@@ -13,6 +13,7 @@ from pathlib import Path
 
 import data
 import databases
+import feeds
 import jobs
 import lakes
 import polars as pl
@@ -160,7 +161,7 @@ def scaling(bench: Bench) -> Iterator[str]:
 
 
 def main() -> None:
-    groups = (tables, shapes, ftp, sftp, start_up, databases.databases, lakes.lakes, lakes.hive)
+    groups = (tables, shapes, ftp, sftp, start_up, databases.databases, lakes.lakes, lakes.hive, feeds.feeds)
     contests = {group.__name__: group for group in groups}
     growths = {group.__name__: group for group in (scaling, databases.database_scaling)}
     parser = argparse.ArgumentParser(description=__doc__)

@@ -6,7 +6,7 @@ use chrono::Utc;
 use consign_console as console;
 use consign_ledger::{Keeper, Ledger, State, held};
 use consign_manifest::{Departure, Exit, LedgerUse, Pin, Role};
-use consign_storage::{Secrets, path};
+use consign_storage::{Secrets, Store, path};
 
 use super::left_out::{LeftOut, Reason};
 use super::walk::Listed;
@@ -59,8 +59,13 @@ impl<'a> Sieve<'a> {
     }
 
     /// The marker of files that are loaded says nothing of any that came since.
-    pub fn has_stale_marker(&self) -> bool {
-        self.ledger.leaving().any(|(departure, _)| departure.role == Role::Marker)
+    pub fn has_stale_marker(&self, store: &Store) -> Result<bool> {
+        for (marker, _) in self.ledger.leaving().filter(|(departure, _)| departure.role == Role::Marker) {
+            if store.stat(&marker.path)?.is_some_and(|entry| entry.pin.is_same(&marker.pin)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub fn was_put_away(&self, file: &str) -> bool {

@@ -165,7 +165,7 @@ fn source_files(
                 .and_then(|mut own| choose(&[], own.as_mut(), &mut LeftOut::default()))
                 .is_ok_and(|it| it.is_empty())
     };
-    let (markers, inputs) = if sieve.as_ref().is_some_and(|sieve| sieve.has_stale_marker()) || is_idle() {
+    let (markers, inputs) = if sieve.as_ref().map_or(Ok(false), |sieve| sieve.has_stale_marker(&store))? || is_idle() {
         choose(&[], sieve.as_deref_mut(), left_out).ok();
         sieve.into_iter().for_each(feed::Sieve::load_nothing);
         (Vec::new(), Vec::new())

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use consign_manifest::value::{DateWriter, Zone};
+use consign_manifest::value::{DateForm, DateWriter, ValueType, Zone};
 use consign_manifest::{Column, Columns, DataType, FieldList, Fields, InputFormat, Origin, Outgoing, Records};
 
 use super::Fate;
@@ -66,6 +66,23 @@ pub(super) struct Pick<'r> {
 pub(super) enum Place<'r> {
     Field(usize),
     Fixed(Value<'r>),
+}
+
+impl Binding<'_> {
+    /// A sheet keeps a date as a count of days, which a date column would take for milliseconds in 1970.
+    pub fn refuse_day_counts(&self, cells: &[Value]) -> std::result::Result<(), Refusal> {
+        for (pick, (column, _)) in self.picks.iter().rev().zip(self.recipe.columns.iter().rev()) {
+            if let (Place::Field(index), ValueType::Date(forms)) = (&pick.from, &column.value_type)
+                && let Some(cell @ Value::Long(digits)) = cells.get(*index)
+                && digits.len() < "yyyyMMdd".len()
+                && forms.contains(&DateForm::YearFirst)
+            {
+                let problem = format!("{} is a plain number. Have the cell formatted as a date", cell.excerpt());
+                return Err(Refusal::of(&pick.name, format!("{}: {problem}", pick.label)));
+            }
+        }
+        Ok(())
+    }
 }
 
 impl<'m> Recipe<'m> {

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use calamine::{Data, Reader, Xls, Xlsx};
+use calamine::{CellErrorType, Data, Reader, Xls, Xlsx};
 use consign_manifest::value::Moment;
 use consign_manifest::{Excel, Header};
 
@@ -16,6 +16,7 @@ use crate::value::{Arena, Refusal, Value, describe};
 /// Its texts are held in memory, and all of an `.xls`.
 const LARGEST_UNPACKED: u64 = 512 << 20;
 const BATCH_CELLS: usize = 16 << 10;
+const UNSAVED: &str = "#UNSAVED!";
 
 /// Its number from 0, and its cells up to the last that is not empty.
 type Row = (u32, Vec<Data>);
@@ -96,10 +97,13 @@ impl ExcelReader<'_> {
             let mut book: Xlsx<_> = guarded(label, || Ok(Xlsx::new(bytes)?))?;
             let sheet = self.sheet(label, book.sheet_names())?;
             let mut cells = guarded(label, || Ok(book.worksheet_cells_reader(&sheet)?))?;
-            while let Some((place, cell)) =
-                guarded(label, || Ok(cells.next_cell()?.map(|it| (it.get_position(), it.get_value().clone().into()))))?
-            {
-                take(place, cell)?;
+            while let Some(cell) = guarded(label, || Ok(cells.next_cell_with_formula_metadata()?))? {
+                // A library that writes formulas does not work them out.
+                let unsaved = || Data::Error(CellErrorType::Other(UNSAVED.into()));
+                match cell.value.into() {
+                    Data::Empty if cell.formula.is_some() => take(cell.pos, unsaved())?,
+                    value => take(cell.pos, value)?,
+                }
             }
         } else {
             let mut book: Xls<_> = guarded(label, || Ok(Xls::new(bytes)?))?;
@@ -141,12 +145,16 @@ fn convert(rows: &[Row], width: usize, binding: &Binding) -> Batch {
         fields.clear();
         for (cell, position) in cells.iter().zip(1..) {
             fields.push(value(cell, &arena).unwrap_or_else(|text| {
-                flaw.get_or_insert(format!("cell {position} holds the error or the impossible date {text}").into());
+                let what = match &*text {
+                    UNSAVED => "a formula with no saved value. Have the workbook saved in a spreadsheet program".into(),
+                    _ => format!("the error or the impossible date {text}"),
+                };
+                flaw.get_or_insert(format!("cell {position} holds {what}").into());
                 Value::Text(arena.alloc_str(&text).as_bytes())
             }));
         }
         fields.resize(width.max(fields.len()), Value::Null);
-        let outcome = flaw.map_or_else(|| batch.add(&fields), Err);
+        let outcome = flaw.map_or_else(|| binding.refuse_day_counts(&fields).and_then(|()| batch.add(&fields)), Err);
         batch.settle(outcome, || u64::from(*number), |out| describe(&fields, out));
     }
     batch.finish()

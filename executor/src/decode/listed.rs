@@ -20,7 +20,10 @@ pub fn decode_one(context: Context, is_row: bool, header: &[String], record: &st
     let fields = fields.and_then(|fields| {
         fields.iter().map(|field| json::value(field.get(), &arena)).collect::<std::result::Result<Vec<_>, _>>()
     });
-    let outcome = fields.map_err(Into::into).and_then(|fields| batch.add(&fields));
+    let outcome = fields.map_err(Into::into).and_then(|fields| {
+        is_row.then(|| binding.refuse_day_counts(&fields)).transpose()?;
+        batch.add(&fields)
+    });
     batch.settle(outcome, || 0, |out| out.extend_from_slice(record.as_bytes()));
     Ok(batch.finish())
 }

@@ -21,7 +21,7 @@ mod upload;
 use std::collections::BTreeSet;
 
 use consign_console as console;
-use consign_manifest::{DestinationFiles, FileReport, Layout, Manifest, Report, Status, TransferId, WriteMode};
+use consign_manifest::{DestinationFiles, FileReport, Input, Layout, Manifest, Report, Status, TransferId, WriteMode};
 use consign_storage::{Secrets, Store, path};
 pub use existing::Existing;
 use journal::Journal;
@@ -145,13 +145,27 @@ impl<'a> Publisher<'a> {
             self.try_marker()?;
             self.store.create_folders(&self.home)?;
             let _lock = self.lock()?;
-            turn::take(self, staging, &targets, decide, || LedgerStep::draft(self, staging, has_rejects))?
+            turn::take(self, staging, &targets, decide, |journal| {
+                let skipped = self.skipped_inputs(files, journal);
+                LedgerStep::draft(self, staging, &|input| has_rejects(input) || skipped.contains(input))
+            })?
         };
         if published.is_some() {
             clearing::clear_abandoned(self)
                 .unwrap_or_else(|error| console::detail(format!("old staging stays: {error}")));
         }
         Ok(published)
+    }
+
+    /// A name and a size do not show that the destination has a file's content, so these are never deleted.
+    fn skipped_inputs(&self, staged: &[StagedFile], journal: &Journal) -> BTreeSet<&str> {
+        let moved: BTreeSet<_> = journal.moves.iter().map(|file| &file.target).collect();
+        let is_skipped = |input: &&Input| match input.packing {
+            Some(packing) if packing.is_archive() => journal.moves.len() < staged.len(),
+            _ => input.target.as_ref().is_some_and(|target| !moved.contains(target)),
+        };
+        let inputs = self.manifest.source.files().iter().filter(|_| self.destination.mode == WriteMode::SkipSameSize);
+        inputs.filter(is_skipped).map(|input| input.path.as_str()).collect()
     }
 
     /// Once a journal is written, a marker that cannot be written would keep it from ever being finished.

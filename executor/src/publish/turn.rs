@@ -30,7 +30,7 @@ pub fn take(
     staging: &Staging,
     targets: &[&str],
     decide: impl Fn(&Existing) -> Result<Journal>,
-    draft_ledger: impl Fn() -> Result<Option<LedgerStep>>,
+    draft_ledger: impl Fn(&Journal) -> Result<Option<LedgerStep>>,
 ) -> Result<Option<Report>> {
     let (store, transfer) = (&publisher.store, publisher.transfer.to_string());
     let own_claim = names::claim(&transfer, &staging.token);
@@ -49,7 +49,9 @@ pub fn take(
         if journal_in_the_way(publisher, home.as_ref().unwrap_or(&existing))? {
             continue;
         }
-        let journal = Journal { ledger: draft_ledger()?, ..decide(&existing)? };
+        // What the ledger refuses is said first, since it is the cause of any other conflict.
+        let journal = decide(&existing).or_else(|error| publisher.read_ledger().and(Err(error)))?;
+        let journal = Journal { ledger: draft_ledger(&journal)?, ..journal };
         store.put(&claim, &serde_json::to_vec(&journal).expect("a journal is plain data"))?;
         let (home, existing) = look()?;
         let home = home.as_ref().unwrap_or(&existing);

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{self, BufReader, Read};
+use std::sync::{Arc, Mutex};
 
 use consign_manifest::Decrypt;
 use consign_storage::Secrets;
@@ -9,14 +10,28 @@ use pgp::composed::{DecryptionOptions, Deserializable, Esk, Message, SignedSecre
 use pgp::types::{KeyDetails, Password, Seipdv1ReadMode};
 
 use crate::error::{Error, Result};
+use crate::parallel::lock;
 
 pub struct Keys {
     keys: Vec<SignedSecretKey>,
     passphrase: Password,
 }
 
-/// The library wants to be able to print its source.
-struct Source<R>(R);
+const ARMOUR: &[u8] = b"BEGIN PGP MESSAGE-";
+
+/// Shared with the library, which stops at the end of the first armoured message and would miss a second.
+struct Source<R>(Arc<Mutex<Watched<R>>>);
+
+struct Watched<R> {
+    bytes: R,
+    is_armoured: Option<bool>,
+    /// How much of `ARMOUR` has just passed, and how often all of it has.
+    matched: usize,
+    messages: usize,
+}
+
+/// Gives no bytes, and fails if the source holds another message.
+struct Rest<R>(Source<R>);
 
 impl Keys {
     pub fn read(Decrypt { private_key, passphrase }: &Decrypt) -> Result<Self> {
@@ -37,7 +52,9 @@ impl Keys {
         let damaged = |error: pgp::errors::Error| {
             Error::bad_data(label, format!("it is damaged, or no OpenPGP message: {error}"))
         };
-        let (message, _) = Message::from_reader(BufReader::with_capacity(64 << 10, Source(sealed))).map_err(damaged)?;
+        let source = Arc::new(Mutex::new(Watched { bytes: sealed, is_armoured: None, matched: 0, messages: 0 }));
+        let rest = Rest(Source(source.clone()));
+        let (message, _) = Message::from_reader(BufReader::with_capacity(64 << 10, Source(source))).map_err(damaged)?;
         let Message::Encrypted { esk, .. } = &message else {
             return Err(Error::bad_data(label, "it is not encrypted"));
         };
@@ -89,13 +106,35 @@ impl Keys {
         if message.is_encrypted() || message.is_compressed() {
             return Err(Error::bad_data(label, "it is encrypted or compressed more than once"));
         }
-        Ok(Box::new(message))
+        Ok(Box::new(message.chain(rest)))
     }
 }
 
 impl<R: Read> Read for Source<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer)
+        let source = &mut *lock(&self.0);
+        let count = source.bytes.read(buffer)?;
+        // A binary message starts with a byte that is no text.
+        if count > 0 && *source.is_armoured.get_or_insert(buffer[0].is_ascii()) {
+            for &byte in &buffer[..count] {
+                source.matched =
+                    if byte == ARMOUR[source.matched] { source.matched + 1 } else { (byte == ARMOUR[0]).into() };
+                if source.matched == ARMOUR.len() {
+                    (source.matched, source.messages) = (0, source.messages + 1);
+                }
+            }
+        }
+        Ok(count)
+    }
+}
+
+impl<R: Read> Read for Rest<R> {
+    fn read(&mut self, _: &mut [u8]) -> io::Result<usize> {
+        io::copy(&mut self.0, &mut io::sink())?;
+        if lock(&self.0.0).messages > 1 {
+            return Err(io::Error::other("it holds several OpenPGP messages. Have each sent as a file of its own"));
+        }
+        Ok(0)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Moves or deletes the files that the ledger says are loaded. Each step can be repeated, by any run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use consign_console as console;
@@ -43,10 +43,8 @@ fn put_all_away(run: &Run, plan: &LedgerUse, done: &Mutex<Vec<PutAway>>) -> Resu
     for input in
         plan.departures.iter().filter(|it| ledger.files.get(&it.path).is_some_and(|entry| entry.state == State::Loaded))
     {
-        console::warn_sparingly(format!(
-            "{} has rejected records, so it is not deleted. It will not be loaded again",
-            input.path
-        ));
+        let why = if manifest.records().is_some() { "has rejected records" } else { "was skipped, wholly or in part" };
+        console::warn_sparingly(format!("{} {why}, so it is not deleted. It will not be loaded again", input.path));
     }
     let leaving: HashMap<_, _> =
         ledger.leaving().map(|(departure, entry)| (&departure.path, (departure, entry))).collect();
@@ -57,9 +55,14 @@ fn put_all_away(run: &Run, plan: &LedgerUse, done: &Mutex<Vec<PutAway>>) -> Resu
     let (markers, others): (Vec<_>, Vec<_>) =
         plan.leftovers.iter().chain(&plan.departures).filter(is_due).partition(|it| it.role == Role::Marker);
     let (gone, failure) = (Mutex::new(Vec::new()), Mutex::new(None));
+    let aside = SetAside { store, plan, by_folder: Mutex::default() };
     for group in [markers, others] {
         for_each(&group, manifest.speed.concurrency.clamp(1, 16), |departure| {
-            match put_away(store, &plan.name, departure) {
+            let outcome = put_away(store, &plan.name, departure).and_then(|moved| match moved {
+                None => aside.find(departure)?.map_or(Ok(None), |held| put_away(store, &plan.name, &held)),
+                moved => Ok(moved),
+            });
+            match outcome {
                 Ok(moved) => lock(done).extend(moved),
                 // While the marker stands, its files must.
                 Err(error) if departure.role == Role::Marker => return Err(error),
@@ -75,6 +78,36 @@ fn put_all_away(run: &Run, plan: &LedgerUse, done: &Mutex<Vec<PutAway>>) -> Resu
     }
     keeper.note_gone(&lock(&gone))?;
     lock(&failure).take().map_or(Ok(()), Err)
+}
+
+/// The files that an earlier run set aside after this manifest was compiled.
+struct SetAside<'a> {
+    store: &'a Store,
+    plan: &'a LedgerUse,
+    /// By folder and then by original name, their hidden names.
+    by_folder: Mutex<HashMap<String, BTreeSet<(String, String)>>>,
+}
+
+impl SetAside<'_> {
+    fn find(&self, departure: &Departure) -> Result<Option<Departure>> {
+        if !self.store.capabilities().renames_in_place || matches!(departure.role, Role::Held(_) | Role::Mistaken(_)) {
+            return Ok(None);
+        }
+        let (feed, folder, name) = (&self.plan.name, path::parent(&departure.path), path::file_name(&departure.path));
+        let mut by_folder = lock(&self.by_folder);
+        if !by_folder.contains_key(folder) {
+            let entries = self.store.list(folder)?.unwrap_or_default().into_iter();
+            let held = entries.filter_map(|entry| Some((held::original(feed, &entry.name)?.into(), entry.name)));
+            by_folder.insert(folder.into(), held.collect());
+        }
+        let versions = by_folder[folder].range((name.into(), String::new())..).take_while(|it| it.0 == name);
+        let meant = versions.filter(|it| held::is_as_meant(feed, &it.1, &departure.pin));
+        let is_planned = |place: &String| {
+            self.plan.leftovers.iter().any(|it| matches!(&it.role, Role::Held(it) | Role::Mistaken(it) if it == place))
+        };
+        let place = meant.map(|it| path::join(folder, &it.1)).find(|place| !is_planned(place));
+        Ok(place.map(|place| Departure { role: Role::Held(place), ..departure.clone() }))
+    }
 }
 
 fn is_version(store: &Store, path: &str, pin: &Pin) -> Result<Option<bool>> {

@@ -96,7 +96,7 @@ fn a_file_that_a_copy_skips_is_not_deleted() {
     let from = json!({"inputFormat": "BINARY_FILE", "fromFileOpType": "DELETE"});
     let scratch = given(&[("a", "new\n"), ("b", "2\n")]);
     scratch.put("out/a", "old\n");
-    scratch.run(&cdm(from, json!({"duplicateFileOpType": "SKIP"})), &[]).succeeds();
+    scratch.run(&cdm(from, json!({"duplicateFileOpType": "SKIP"})), &[]).succeeds().says("/in/a was skipped");
     assert_eq!(rows(&scratch), ["2", "old"]);
     assert_eq!(names(&scratch, "in"), ["a"]);
 }

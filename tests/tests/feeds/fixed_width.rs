@@ -15,7 +15,8 @@ fn read(content: impl AsRef<[u8]>, from: Value) -> (String, Vec<String>) {
 #[test]
 fn fields_are_cut_trimmed_and_scaled() {
     let columns = json!([{"width": 4}, {"start": 7, "width": 6, "type": "long", "scale": 2}, {"width": 5}]);
-    let (text, rejects) = read("\"a  xx001250 é,\r\n b  xx    -5z\r\nc   xx-00000last!ignored", json!({"columns": columns}));
+    let (text, rejects) =
+        read("\"a  xx001250 é,\r\n b  xx    -5z\r\nc   xx-00000last!ignored", json!({"columns": columns}));
     assert_eq!((&*text, rejects.len()), ("\"\"\"a\",12.50,\"é,\"\nb,-0.05,z\nc,0.00,last!\n", 0));
 }
 

@@ -32,7 +32,8 @@ fn each_run_adds_only_what_is_new_even_at_one_logical_time() {
 
 #[test]
 fn a_changed_file_fails_or_is_skipped_or_is_loaded_again() {
-    for (on_change, exit, expected) in [("fail", NOT_READY, &["1"][..]), ("skip", 0, &["1"]), ("load", 0, &["1", "22"])] {
+    for (on_change, exit, expected) in [("fail", NOT_READY, &["1"][..]), ("skip", 0, &["1"]), ("load", 0, &["1", "22"])]
+    {
         let (scratch, job) = (given(&[("a", "1\n")]), feed(json!({"once": true, "onChange": on_change})));
         scratch.run(&job, &[]).succeeds();
         scratch.put("in/a", "22\n");

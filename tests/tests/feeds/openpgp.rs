@@ -96,9 +96,11 @@ fn records_are_compressed_inside_the_message() {
     let keyring = Keyring::new("ed25519", "cv25519");
     let scratch = &keyring.0;
     scratch.put("in/a", "1,a\n");
-    let to = json!({"outputDirectory": "/sealed", "compression": "GZIP", "encrypt": {"publicKey": "public.asc"}});
+    let to = json!({"outputDirectory": "/sealed", "toCompression": "GZIP", "encrypt": {"publicKey": "public.asc"}});
     scratch.run(&cdm(json!({}), to), &[]).succeeds();
-    assert!(names(scratch, "sealed")[0].ends_with(".gz.pgp"), "{:?}", names(scratch, "sealed"));
+    assert!(names(scratch, "sealed")[0].ends_with(".pgp"), "{:?}", names(scratch, "sealed"));
+    keyring.gpg(&format!("-o opened --decrypt sealed/{}", names(scratch, "sealed")[0]));
+    assert!(fs::read(scratch.path("opened")).unwrap().starts_with(b"\x1f\x8b"));
     scratch.run(&decrypting(json!({"inputDirectory": "/sealed", "fromCompression": "GZIP"})), &[]).succeeds();
     assert_eq!(scratch.text("out"), "1,a\n");
 }
@@ -112,7 +114,9 @@ fn a_damaged_message_publishes_nothing_and_a_wrong_key_is_named() {
     let whole = fs::read(scratch.path("in/a.gpg")).unwrap();
     let flipped = |at: usize| [&whole[..at], &[whole[at] ^ 1], &whole[at + 1..]].concat();
     let end = whole.len() - 1;
-    for damaged in [flipped(end / 2), flipped(end), whole[..end].into(), whole[..end / 2].into(), b"1,a\n".into(), vec![]] {
+    for damaged in
+        [flipped(end / 2), flipped(end), whole[..end].into(), whole[..end / 2].into(), b"1,a\n".into(), vec![]]
+    {
         scratch.put("in/a.gpg", damaged);
         scratch.run(&job, &[]).exits(BAD_DATA).says("a.gpg");
         assert!(scratch.published("out").is_empty());

@@ -69,7 +69,8 @@ pub fn soak(scratch: &Scratch, link: &str, destination: &dyn Destination, after_
     let mut random = Rng::with_seed(seed);
     let seeds = [(); 3].map(|()| random.fork());
     let sent = thread::scope(|scope| {
-        let partner = scope.spawn(move || (0..files).flat_map(|it| upload(scratch, it, &mut random)).collect::<Vec<_>>());
+        let partner =
+            scope.spawn(move || (0..files).flat_map(|it| upload(scratch, it, &mut random)).collect::<Vec<_>>());
         thread::scope(|runners| {
             for random in seeds {
                 runners.spawn(|| keep_running(scratch, random, || !partner.is_finished(), &counts));

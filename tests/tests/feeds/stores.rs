@@ -26,7 +26,10 @@ fn feeds(site: &Site) {
     }
     let parts = site.files("out").into_iter().filter(|(name, _)| !name.starts_with('.'));
     assert_eq!(sorted(&String::from_utf8(parts.flat_map(|it| it.1).collect()).unwrap()), ["1", "22", "333", "4444"]);
-    assert_eq!(site.files("done"), [("deep/a.csv".into(), "1\n".into()), ("deep/a.1.csv".into(), "22\n".into())].into());
+    assert_eq!(
+        site.files("done"),
+        [("deep/a.csv".into(), "1\n".into()), ("deep/a.1.csv".into(), "22\n".into())].into()
+    );
 }
 
 #[test]

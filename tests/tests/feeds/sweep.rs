@@ -6,12 +6,12 @@ use std::process::Child;
 use std::sync::{Arc, Mutex};
 
 use consign_tests::jobs::merged;
-use consign_tests::servers::ftp::{Action, FtpServer, Options};
 use consign_tests::servers::Site;
+use consign_tests::servers::ftp::{Action, FtpServer, Options};
 use consign_tests::{Files, Ran, Scratch};
 use serde_json::{Value, json};
 
-use crate::{CONFLICT, NOT_READY, STORAGE, age_commits, rows};
+use crate::{NOT_READY, STORAGE, age_commits, rows};
 
 const WRITES: [&str; 5] = ["STOR", "RNTO", "DELE", "MKD", "RMD"];
 
@@ -65,9 +65,11 @@ impl Sweep<'_> {
             true => (json!({}), json!({"moveTo": "/done"})),
             false => (json!({"markerFile": "ok", "waitTime": 0}), json!("delete")),
         };
-        let from = merged(json!({"link": "away", "inputDirectory": "/in", "columns": [{"index": 0, "as": "id"}]}), from);
+        let from =
+            merged(json!({"link": "away", "inputDirectory": "/in", "columns": [{"index": 0, "as": "id"}]}), from);
         let settings = json!({"numExtractors": 1});
-        let job = json!({"from": from, "to": destination.keys(), "feed": {"afterLoad": after_load}, "settings": settings});
+        let job =
+            json!({"from": from, "to": destination.keys(), "feed": {"afterLoad": after_load}, "settings": settings});
         let send = |files: &[(&str, &str)]| {
             let files = files.iter().chain((!moves).then_some(&("ok", "")));
             source.fill("in", &files.map(|&(name, content)| (name.into(), content.into())).collect::<Files>());
@@ -84,7 +86,8 @@ impl Sweep<'_> {
         age_commits(scratch);
         if step.is_multiple_of(2) {
             let rerun = scratch.execute(&[]);
-            assert!(matches!(rerun.code, Some(0 | CONFLICT)), "{context}{}", rerun.err);
+            assert_eq!(rerun.code, Some(0), "{context}{}", rerun.err);
+            assert_eq!(source.files("in"), Files::new(), "{context}{}", rerun.err);
         }
         if !moves && step.is_multiple_of(3) {
             let poll = scratch.run(&job, &[]);

@@ -1,9 +1,9 @@
 //! A feed into a table, whose ledger is a table too.
 
-use consign_tests::Scratch;
 use consign_tests::jobs::merged;
 use consign_tests::servers::real::{self, Database};
-use consign_tests::servers::{Proxy, Site};
+use consign_tests::servers::{Proxy, Site, USER};
+use consign_tests::{PASSWORD, Scratch};
 use serde_json::{Value, json};
 
 use crate::sweep::{Destination, Sweep, impatient, survives_lost_replies, survives_on_ftp};
@@ -59,9 +59,16 @@ fn soaks(database: &Database) {
     soak::soak(&scratch, "disk", database, json!("delete"));
 }
 
+/// A sweep logs in thousands of times, and hashing the password would take most of its time.
+fn quick_postgresql() -> Database {
+    let database = real::postgresql();
+    database.sql(&format!("set scram_iterations = 1; alter role {USER} password '{PASSWORD}'"));
+    database
+}
+
 #[test]
 fn postgresql() {
-    let database = real::postgresql();
+    let database = quick_postgresql();
     loads_each_file_once(&database);
     for kills in [false, true] {
         survives_on_ftp(&database, kills, |scratch| scratch.source("db", database.data_source()));
@@ -71,12 +78,12 @@ fn postgresql() {
 
 #[test]
 fn postgresql_with_cut_links() {
-    survives_its_replies_being_lost(&real::postgresql(), false);
+    survives_its_replies_being_lost(&quick_postgresql(), false);
 }
 
 #[test]
 fn postgresql_with_kills() {
-    survives_its_replies_being_lost(&real::postgresql(), true);
+    survives_its_replies_being_lost(&quick_postgresql(), true);
 }
 
 #[test]

@@ -68,7 +68,7 @@ fn a_control_file_must_be_there_and_agree() {
     let job = job(json!({"controlFile": {"suffix": ".ctl", "regex": r"(?<records>\d+) (?<bytes>\d+)"}}));
     let scratch = given(&[("a", "1,5\n2,6\n")]);
     scratch.run(&job, &[]).exits(NOT_READY).says("a.ctl");
-    for (control, problem) in [("3 8\n", "3 records"), ("2 9\n", "9 bytes"), ("soon\n", "a.ctl")] {
+    for (control, problem) in [("3 8\n", "3 records"), ("2 9\n", "9 bytes"), ("soon\n", "does not match")] {
         scratch.put("in/a.ctl", control);
         scratch.run(&job, &[]).exits(BAD_DATA).says(problem);
     }

@@ -56,6 +56,18 @@ fn an_empty_blob_that_stands_for_a_folder_is_not_a_file() {
 }
 
 #[test]
+fn an_object_too_large_for_one_copy_is_renamed_in_parts() {
+    let (site, holds_parts) = minio();
+    // Its length divides no part's, so a part out of place would show.
+    let (store, content) = (site.store(), noise(1_000_003).repeat(135));
+    store.put("/in/a b+é", &content).unwrap();
+    store.rename("/in/a b+é", "/done/a").unwrap();
+    assert!(store.get("/done/a").unwrap() == content);
+    assert!(store.stat("/done/a").unwrap().unwrap().pin.etag.unwrap().trim_matches('"').ends_with("-2"));
+    assert!(store.stat("/in/a b+é").unwrap().is_none() && !holds_parts());
+}
+
+#[test]
 fn a_wrong_key_or_container_is_a_failure_and_not_an_empty_folder() {
     for site in [azurite(AzureLogin::AccountKey), minio().0] {
         let (mut wrong_key, mut wrong_place) = (site.link.clone(), site.link.clone());
