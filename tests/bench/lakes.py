@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import json
-
 import subprocess
 import time
 from collections.abc import Iterator

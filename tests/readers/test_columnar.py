@@ -62,14 +62,19 @@ def hive(folder, kind, compress):
 
 
 def convert(source, kind, to=(), **keys):
-    return {"from": {"inputDirectory": source, **keys}, "to": {"outputDirectory": "out", "outputFormat": kind, **dict(to)}}
+    return {
+        "from": {"inputDirectory": source, **keys},
+        "to": {"outputDirectory": "out", "outputFormat": kind, **dict(to)},
+    }
 
 
 @pytest.mark.parametrize("compress", ["none", "snappy", "gzip", "zstd"])
 @pytest.mark.parametrize("kind", ["parquet", "orc"])
 def test_edge_values(tmp_path, run, read, kind, compress):
     rows = [*zip(*EDGES.values(), strict=True), (None,) * len(EDGES)] * 3
-    (tmp_path / "in.csv").write_text("".join(",".join("" if it is None else str(it) for it in row) + "\n" for row in rows))
+    (tmp_path / "in.csv").write_text(
+        "".join(",".join("" if it is None else str(it) for it in row) + "\n" for row in rows)
+    )
     run(hive(tmp_path, kind, compress))
     assert read(tmp_path / "out", kind) == rows
 
@@ -83,7 +88,10 @@ def test_a_file_with_no_rows(tmp_path, run, read, kind):
 
 @pytest.mark.parametrize("kind", ["parquet", "orc"])
 def test_partitions_of_many_groups(tmp_path, run, read, kind):
-    rows = [(n * 7919 - 2**40, None if n > 9000 and n % 7 else Decimal(n) / 4, ["a/b", "c=d", None][n % 3]) for n in range(60_000)]
+    rows = [
+        (n * 7919 - 2**40, None if n > 9000 and n % 7 else Decimal(n) / 4, ["a/b", "c=d", None][n % 3])
+        for n in range(60_000)
+    ]
     lines = (f"{number},{'' if amount is None else amount},{region or ''}\n" for number, amount, region in rows)
     (tmp_path / "in.csv").write_text("n,amount,region\n" + "".join(lines))
     columns = [{"name": "n", "type": "long"}, {"name": "amount", "type": "decimal(9,2)"}, {"name": "region"}]

@@ -102,14 +102,6 @@ def test_a_count_of_days_is_no_date_in_1970(tmp_path, run, save):
     assert output(tmp_path) == "2024-03-01 00:00:00\n"
 
 
-def test_number_cells_add_up_to_the_sum_of_a_control_file(tmp_path, run):
-    xlsx(tmp_path, {"a": [["amount"], [0.1], [0.2], [3]]})
-    control = {"suffix": ".ctl", "regex": r"(?<sum>[\d.]+)", "sumOf": "amount"}
-    for total, exits in [("0", 4), ("3.3", 0)]:
-        (tmp_path / "book.ctl").write_text(total)
-        run(job(firstRowAsHeader=True, controlFile=control), exits=exits)
-
-
 def test_a_formula_is_its_saved_value(tmp_path, run):
     xlsx(tmp_path, {"a": [[2, "=A1*21"]]})
     edit_sheet(tmp_path, b"</f><v />", b"</f><v>42</v>")

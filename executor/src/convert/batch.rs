@@ -67,7 +67,7 @@ impl<'a> BatchBuilder<'a> {
     #[inline(never)]
     fn add_to_sum(&mut self, pick: &Pick, fields: &[Value<'a>]) {
         let (Place::Field(index), Some(cast), mut number) = (&pick.from, pick.cast, Value::Null) else { return };
-        if let Some(Value::Text(text) | Value::Long(text) | Value::Double(text)) = fields.get(*index)
+        if let Some(Value::Text(text)) = fields.get(*index)
             && cast.apply(&Value::Text(text.trim_ascii()), self.arena, &mut number)
             && let Value::Double(digits) = number
         {

@@ -45,22 +45,23 @@ pub struct Sweep<'a> {
     /// The same files, by a way that has no faults.
     pub source: &'a Site,
     pub destination: &'a dyn Destination,
+    /// For each pass, whether its job moves the files or deletes them.
+    pub moves: &'a [bool],
 }
 
 impl Sweep<'_> {
     /// `strike` executes the manifest with a fault at a step, or returns `None` if there are fewer steps.
     pub fn survives(&self, fault: &str, strike: impl Fn(usize) -> Option<Ran>) {
-        let [deleting, moving] = [false, true].map(|moves| {
+        for &moves in self.moves {
             let steps = (1..).take_while(|&step| self.trial(moves, step, fault, &strike)).count();
             assert!(steps > 2, "only {steps} {fault}");
-            steps
-        });
-        println!("survived {deleting} {fault} with delete and {moving} with moveTo");
+            println!("survived {steps} {fault}, with {}", if moves { "moveTo" } else { "delete" });
+        }
     }
 
     /// The job that deletes waits for a marker too.
     fn trial(&self, moves: bool, step: usize, fault: &str, strike: &dyn Fn(usize) -> Option<Ran>) -> bool {
-        let Self { scratch, source, destination } = self;
+        let Self { scratch, source, destination, .. } = self;
         let (from, after_load) = match moves {
             true => (json!({}), json!({"moveTo": "/done"})),
             false => (json!({"markerFile": "ok", "waitTime": 0}), json!("delete")),
@@ -158,7 +159,7 @@ pub fn survives_on_ftp(destination: &dyn Destination, kills: bool, prepare: impl
     let server = FtpServer::start(scratch, Options::default());
     scratch.source("away", impatient(server.site.data_source()));
     prepare(scratch);
-    let sweep = Sweep { scratch, source: &source, destination };
+    let sweep = Sweep { scratch, source: &source, destination, moves: &[false, true] };
     sweep.survives(if kills { "kills at FTP" } else { "cut links at FTP" }, |step| {
         let steps = Arc::new(Mutex::new(0));
         let counted = steps.clone();
@@ -201,7 +202,7 @@ mod real {
         let source = Site::local();
         let scratch = source.disk.as_ref().unwrap();
         scratch.source("away", source.data_source());
-        let sweep = Sweep { scratch, source: &source, destination: &Folder("disk") };
+        let sweep = Sweep { scratch, source: &source, destination: &Folder("disk"), moves: &[false, true] };
         for calls in ["/^rename", "/^(unlink|rmdir)"] {
             sweep.survives(&format!("kills at {calls}"), |step| {
                 let mut strace = tool("strace");
@@ -217,7 +218,7 @@ mod real {
         let (scratch, source) = (Scratch::new(), minio().0);
         let (proxied, proxy) = source.clone().proxied();
         scratch.source("away", proxied.data_source());
-        let sweep = Sweep { scratch: &scratch, source: &source, destination: &Folder("disk") };
+        let sweep = Sweep { scratch: &scratch, source: &source, destination: &Folder("disk"), moves: &[false, true] };
         survives_lost_replies(&sweep, &proxy, "MinIO", true);
     }
 }

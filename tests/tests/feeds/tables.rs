@@ -45,12 +45,18 @@ fn loads_each_file_once(database: &Database) {
     scratch.run(&merged(job, json!({"to": clearing})), &[]).exits(INVALID).says("once");
 }
 
+/// The database sees no difference between `delete` and `moveTo`, so each gets one kind of fault.
 fn survives_its_replies_being_lost(database: &Database, kills: bool) {
     let (source, proxy) = (Site::local(), Proxy::start(database.port()));
     let scratch = source.disk.as_ref().unwrap();
     scratch.source("away", source.data_source());
     scratch.source("db", impatient(merged(database.data_source(), json!({"port": proxy.port(), "tls": "disable"}))));
-    survives_lost_replies(&Sweep { scratch, source: &source, destination: database }, &proxy, database.kind, kills);
+    survives_lost_replies(
+        &Sweep { scratch, source: &source, destination: database, moves: &[!kills] },
+        &proxy,
+        database.kind,
+        kills,
+    );
 }
 
 fn soaks(database: &Database) {
