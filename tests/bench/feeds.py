@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import jobs
 from common import CONSIGN, run
-from measure import Bench, Contest
+from measure import Bench, Command, Contest
 
 
 def feeds(bench: Bench, runs: int = 1000, files_per_run: int = 100) -> Iterator[Contest]:
@@ -21,6 +21,6 @@ def feeds(bench: Bench, runs: int = 1000, files_per_run: int = 100) -> Iterator[
     rows = sum(path.read_text().count("\n") for path in loaded.glob("[!.]*"))
     if rows != runs * files_per_run:
         raise SystemExit(f"the feed loaded {rows} rows")
-    listing = [CONSIGN, "compile", run(bench, "listing", job | {"to": {"outputDirectory": "out"}})[2]]
+    listing: Command = [CONSIGN, "compile", run(bench, "listing", job | {"to": {"outputDirectory": "out"}})[2]]
     name = f"Idle poll of {rows:,} loaded files, after {runs:,} runs"
     yield Contest(name, poll, "`compile` with no ledger", listing, 0.5, lambda _: sorted(loaded.iterdir()))

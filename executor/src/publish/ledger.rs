@@ -52,9 +52,11 @@ impl LedgerStep {
     }
 
     /// `names` are those in the ledger's folder.
-    pub fn is_current<'a>(&self, mut names: impl Iterator<Item = &'a str>) -> bool {
+    pub fn is_current<'a>(&self, publisher: &Publisher, mut names: impl Iterator<Item = &'a str>) -> Result<bool> {
         let own = folder::file_name(self.generation);
-        !names.any(|name| name.starts_with("ledger-") && *name >= *own)
+        // A commit that ended during the listing may have left neither its journal nor its ledger in it.
+        Ok(!names.any(|name| name.starts_with("ledger-") && *name >= *own)
+            && publisher.store.stat(&publisher.hidden(&own))?.is_none())
     }
 
     pub fn is_safe(&self) -> bool {

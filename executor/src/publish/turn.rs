@@ -53,10 +53,16 @@ pub fn take(
         let journal = decide(&existing).or_else(|error| publisher.read_ledger().and(Err(error)))?;
         let journal = Journal { ledger: draft_ledger(&journal)?, ..journal };
         store.put(&claim, &serde_json::to_vec(&journal).expect("a journal is plain data"))?;
+        let has_rivals = |home: &Existing| {
+            Result::Ok(evict_claims(publisher, home, &own_claim)? || journal_in_the_way(publisher, home)?)
+        };
+        // A listing is no snapshot, and has neither name of a claim that is renamed while it is made.
+        let rivals = store.capabilities().renames_in_place && has_rivals(&Existing::at_home(publisher)?)?;
         let (home, existing) = look()?;
         let home = home.as_ref().unwrap_or(&existing);
-        let rivals = evict_claims(publisher, home, &own_claim)? || journal_in_the_way(publisher, home)?;
-        let is_current = journal.ledger.as_ref().is_none_or(|step| step.is_current(home.top_files()));
+        let rivals = rivals || has_rivals(home)?;
+        let is_current =
+            journal.ledger.as_ref().map_or(Ok(true), |step| step.is_current(publisher, home.top_files()))?;
         if !rivals && is_current && decide(&existing).is_ok_and(|now| now.has_steps_of(&journal)) {
             if !staging.holds(&journal.moves)? {
                 store.remove(&claim)?;

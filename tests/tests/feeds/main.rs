@@ -5,6 +5,7 @@ mod fixed_width;
 mod once;
 #[cfg(feature = "servers")]
 mod openpgp;
+mod races;
 mod soak;
 mod stores;
 mod sweep;

@@ -7,7 +7,7 @@ use super::listing::{self, Line, Shape};
 use super::reply::{Reply, lasting};
 use super::session::FtpSession;
 use crate::entry::{Entry, Oddity};
-use crate::fault::{Fault, Outcome};
+use crate::fault::{Class, Fault, Outcome};
 use crate::path;
 
 impl FtpSession {
@@ -155,13 +155,27 @@ impl FtpSession {
     /// Enters the folder and lists with no argument: servers take an argument as a pattern, and list a missing folder
     /// as an empty one.
     fn lines(&mut self, folder: &str) -> Outcome<Option<Vec<Line>>> {
+        // Another run may make or remove the folder between any two of these commands.
         if let Some(refusal) = self.enter(folder)? {
-            let exists = !refusal.is_surely_missing(folder)
-                && (path::is_root(folder)
-                    || self.line_in_parent(folder)?.is_some_and(|line| line.shape == Shape::Folder));
-            return if exists { Err(Fault::refused(refusal)) } else { Ok(None) };
+            if self.is_missing(folder, &refusal)? {
+                return Ok(None);
+            } else if self.enter(folder)?.is_some() {
+                return Err(Fault::refused(refusal));
+            }
         }
-        self.read_listing(folder).map(Some)
+        match self.read_listing(folder) {
+            Err(fault) if fault.class == Class::Refused => match self.enter(folder)? {
+                Some(refusal) if self.is_missing(folder, &refusal)? => Ok(None),
+                _ => Err(fault),
+            },
+            lines => lines.map(Some),
+        }
+    }
+
+    /// Of a folder that could not be entered.
+    fn is_missing(&mut self, folder: &str, refusal: &Reply) -> Outcome<bool> {
+        Ok(refusal.is_surely_missing(folder)
+            || !path::is_root(folder) && self.line_in_parent(folder)?.is_none_or(|line| line.shape != Shape::Folder))
     }
 }
 
