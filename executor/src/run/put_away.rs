@@ -58,12 +58,11 @@ fn put_all_away(run: &Run, plan: &LedgerUse, done: &Mutex<Vec<PutAway>>) -> Resu
     let aside = SetAside { store, plan, by_folder: Mutex::default() };
     for group in [markers, others] {
         for_each(&group, manifest.speed.concurrency.clamp(1, 16), |departure| {
-            let outcome = put_away(store, &plan.name, departure).and_then(|moved| match moved {
-                None => aside.find(departure)?.map_or(Ok(None), |held| put_away(store, &plan.name, &held)),
-                moved => Ok(moved),
-            });
-            match outcome {
-                Ok(moved) => lock(done).extend(moved),
+            let moved = put_away(store, &plan.name, departure);
+            match moved.and_then(|moved| moved.map_or_else(|| aside.trace(departure), |it| Ok(Fate::PutAway(it)))) {
+                Ok(Fate::PutAway(moved)) => lock(done).push(moved),
+                Ok(Fate::Gone) => {}
+                Ok(Fate::Unknown) => return Ok(()),
                 // While the marker stands, its files must.
                 Err(error) if departure.role == Role::Marker => return Err(error),
                 Err(error) => {
@@ -80,33 +79,57 @@ fn put_all_away(run: &Run, plan: &LedgerUse, done: &Mutex<Vec<PutAway>>) -> Resu
     lock(&failure).take().map_or(Ok(()), Err)
 }
 
-/// The files that an earlier run set aside after this manifest was compiled.
+/// The files that other runs have set aside, perhaps after this manifest was compiled.
 struct SetAside<'a> {
     store: &'a Store,
     plan: &'a LedgerUse,
-    /// By folder and then by original name, their hidden names.
+    /// By folder, the original name and the hidden name of each.
     by_folder: Mutex<HashMap<String, BTreeSet<(String, String)>>>,
 }
 
+enum Fate {
+    PutAway(PutAway),
+    Gone,
+    /// It may be what a run has set aside in place of an earlier version, and will give back.
+    Unknown,
+}
+
 impl SetAside<'_> {
-    fn find(&self, departure: &Departure) -> Result<Option<Departure>> {
-        if !self.store.capabilities().renames_in_place || matches!(departure.role, Role::Held(_) | Role::Mistaken(_)) {
-            return Ok(None);
+    /// For a file that was not at its path.
+    fn trace(&self, departure: &Departure) -> Result<Fate> {
+        let (Self { store, plan, .. }, Departure { path, pin, role, .. }) = (self, departure);
+        if !store.capabilities().renames_in_place || matches!(role, Role::Held(_) | Role::Mistaken(_)) {
+            return Ok(Fate::Gone);
         }
-        let (feed, folder, name) = (&self.plan.name, path::parent(&departure.path), path::file_name(&departure.path));
-        let mut by_folder = lock(&self.by_folder);
+        let is_planned = |place: &String| {
+            plan.leftovers.iter().any(|it| matches!(&it.role, Role::Held(it) | Role::Mistaken(it) if it == place))
+        };
+        let (meant, others): (Vec<_>, Vec<_>) =
+            self.places(path)?.into_iter().partition(|it| held::is_as_meant(&plan.name, path::file_name(it), pin));
+        if let Some(place) = meant.into_iter().find(|place| !is_planned(place))
+            && let Some(moved) =
+                put_away(store, &plan.name, &Departure { role: Role::Held(place), ..departure.clone() })?
+        {
+            return Ok(Fate::PutAway(moved));
+        }
+        // In this order, a file that is given back meanwhile is seen at one place or the other.
+        for place in others.iter().chain([path]) {
+            if is_version(store, place, pin)? == Some(true) {
+                return Ok(Fate::Unknown);
+            }
+        }
+        Ok(Fate::Gone)
+    }
+
+    fn places(&self, file: &str) -> Result<Vec<String>> {
+        let (folder, name, mut by_folder) = (path::parent(file), path::file_name(file), lock(&self.by_folder));
         if !by_folder.contains_key(folder) {
             let entries = self.store.list(folder)?.unwrap_or_default().into_iter();
-            let held = entries.filter_map(|entry| Some((held::original(feed, &entry.name)?.into(), entry.name)));
+            let held = entries.filter_map(|it| Some((held::original(&self.plan.name, &it.name)?.into(), it.name)));
             by_folder.insert(folder.into(), held.collect());
         }
         let versions = by_folder[folder].range((name.into(), String::new())..).take_while(|it| it.0 == name);
-        let meant = versions.filter(|it| held::is_as_meant(feed, &it.1, &departure.pin));
-        let is_planned = |place: &String| {
-            self.plan.leftovers.iter().any(|it| matches!(&it.role, Role::Held(it) | Role::Mistaken(it) if it == place))
-        };
-        let place = meant.map(|it| path::join(folder, &it.1)).find(|place| !is_planned(place));
-        Ok(place.map(|place| Departure { role: Role::Held(place), ..departure.clone() }))
+        Ok(versions.map(|it| path::join(folder, &it.1)).collect())
     }
 }
 
@@ -126,9 +149,13 @@ fn put_away(store: &Store, feed: &str, Departure { path, pin, to, role }: &Depar
             match store.rename(path, &held) {
                 Err(error) if error.kind() == Kind::NotFound => return Ok(None),
                 Ok(()) => held,
-                // A server that only deletes leaves no closer look than this one.
-                Err(_) if is_version(store, path, pin)? == Some(true) => path.clone(),
-                Err(error) => return Err(error.into()),
+                Err(error) => match is_version(store, path, pin)? {
+                    // A server that only deletes leaves no closer look than this one.
+                    Some(true) => path.clone(),
+                    // Another run has put it away, and the name is in use again.
+                    Some(false) => return Ok(None),
+                    None => return Err(error.into()),
+                },
             }
         }
     };

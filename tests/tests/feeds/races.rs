@@ -2,12 +2,13 @@
 
 use std::fs;
 
+use consign_manifest::{HIDDEN_PREFIX, Manifest};
 use consign_tests::jobs::merged;
 use consign_tests::servers::ftp::{Action, FtpServer, Options};
 use serde_json::{Value, json};
 
 use crate::sweep::{Destination, Folder};
-use crate::{CONFLICT, feed, rows};
+use crate::{CONFLICT, feed, feed_from, names, rows};
 
 fn through(link: &'static str) -> Value {
     merged(feed(json!({"once": true})), json!({"to": Folder(link).keys()}))
@@ -45,4 +46,43 @@ fn a_folder_that_comes_or_goes_while_it_is_listed_is_no_failure() {
         });
         assert_eq!(store.list("/busy").unwrap().is_some(), comes);
     }
+}
+
+fn deleting() -> Value {
+    merged(feed_from(json!({"link": "ftp"}), json!({"afterLoad": "delete"})), json!({"to": Folder("ftp").keys()}))
+}
+
+#[test]
+fn a_name_that_is_freed_and_taken_again_during_a_rename_is_no_failure() {
+    let (scratch, server) = FtpServer::with_scratch(Options::default());
+    let mut path = Some(scratch.put("in/a", "1\n"));
+    server.script(move |command| {
+        let Some(path) = path.take_if(|_| command.verb == "RNFR" && command.argument == "/in/a") else {
+            return Action::Obey;
+        };
+        fs::write(path, "22\n").unwrap();
+        Action::Reply("550 Not done.".into())
+    });
+    for _ in 0..2 {
+        scratch.run(&deleting(), &[]).succeeds();
+    }
+    assert_eq!(rows(&scratch), ["1", "22"]);
+}
+
+#[test]
+fn a_loaded_file_that_a_stalled_run_sets_aside_by_mistake_is_not_loaded_again() {
+    let (scratch, server) = FtpServer::with_scratch(Options::default());
+    let held = format!("in/{HIDDEN_PREFIX}-held-{}-earlier-0-a", &Manifest::run_id_of(&"job")[..6]);
+    let mut paths = Some((scratch.put("in/a", "1\n"), scratch.path(&held)));
+    server.script(move |command| {
+        if let Some((path, held)) = paths.take_if(|_| command.verb == "RNTO" && command.argument.ends_with(".commit")) {
+            fs::rename(path, held).unwrap();
+        }
+        Action::Obey
+    });
+    for _ in 0..3 {
+        scratch.run(&deleting(), &[]).succeeds();
+    }
+    assert_eq!(rows(&scratch), ["1"]);
+    assert_eq!(names(&scratch, "in"), [""; 0]);
 }
