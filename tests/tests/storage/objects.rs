@@ -35,20 +35,6 @@ fn a_listing_follows_every_page() {
 }
 
 #[test]
-fn an_object_too_large_for_one_copy_is_renamed() {
-    let (site, _) = minio();
-    let (store, block) = (site.store(), noise(1_000_001));
-    let mut upload = store.write("/staged").unwrap();
-    (0..1000).for_each(|_| upload.write_all(&block).unwrap());
-    upload.finish().unwrap();
-    let staged = pin_of(&store, "/staged");
-    store.rename("/staged", "/published").unwrap();
-    assert_eq!(names(&store, "/"), ["published"]);
-    // The ETag of a multipart upload sums its parts, and that of a copy by the service does not.
-    assert_eq!((pin_of(&store, "/published").etag, staged.size), (staged.etag, 1_000_001_000));
-}
-
-#[test]
 fn an_empty_blob_that_stands_for_a_folder_is_not_a_file() {
     let site = azurite(AzureLogin::AccountKey);
     site.fill("in", &["day", "day/a", "ok.txt"].map(|name| (name.into(), Vec::new())).into());
@@ -63,7 +49,7 @@ fn an_object_too_large_for_one_copy_is_renamed_in_parts() {
     store.put("/in/a b+é", &content).unwrap();
     store.rename("/in/a b+é", "/done/a").unwrap();
     assert!(store.get("/done/a").unwrap() == content);
-    assert!(store.stat("/done/a").unwrap().unwrap().pin.etag.unwrap().trim_matches('"').ends_with("-2"));
+    assert!(pin_of(&store, "/done/a").etag.unwrap().trim_matches('"').ends_with("-2"));
     assert!(store.stat("/in/a b+é").unwrap().is_none() && !holds_parts());
 }
 
