@@ -163,7 +163,9 @@ fn evict_claims(publisher: &Publisher, existing: &Existing, own: &str) -> Result
     let mut found = false;
     for name in existing.top_files().filter(|&name| name != own && names::classify(name) == Some(Hidden::Claim)) {
         if fetch(publisher, name)?.and_then(|json| Journal::parse(&json)).is_none_or(|it| overlaps(publisher, &it)) {
-            publisher.store.remove(&publisher.hidden(name))?;
+            // Its owner may have withdrawn it just before, and made it again just after.
+            let remove = || publisher.store.remove(&publisher.hidden(name));
+            remove().or_else(|_| remove())?;
             found = true;
         }
     }

@@ -86,3 +86,14 @@ fn a_loaded_file_that_a_stalled_run_sets_aside_by_mistake_is_not_loaded_again() 
     assert_eq!(rows(&scratch), ["1"]);
     assert_eq!(names(&scratch, "in"), [""; 0]);
 }
+
+#[test]
+fn a_claim_that_is_made_again_while_it_is_removed_is_no_failure() {
+    let (scratch, server) = FtpServer::with_scratch(Options::default());
+    scratch.put("in/a", "1\n");
+    scratch.put(&format!("out/{HIDDEN_PREFIX}-{}.{}.claim", "a".repeat(20), "b".repeat(16)), "");
+    server.on("DELE", 1, Action::Reply("550 Not done.".into()));
+    scratch.run(&merged(through("ftp"), json!({"feed": {}})), &[]).succeeds();
+    assert!(server.heard("DELE")[0].ends_with("b.claim"));
+    assert_eq!(rows(&scratch), ["1"]);
+}
