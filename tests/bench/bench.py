@@ -14,6 +14,7 @@ from pathlib import Path
 import data
 import databases
 import editor
+import feeds
 import jobs
 import lakes
 import packing
@@ -162,8 +163,9 @@ def scaling(bench: Bench) -> Iterator[str]:
 
 
 def main() -> None:
-    groups = (tables, shapes, ftp, sftp, start_up, databases.databases, lakes.lakes, lakes.hive)
-    contests = {group.__name__: group for group in (*groups, packing.json_lines, packing.packing)}
+    files = (tables, shapes, packing.json_lines, packing.packing, ftp, sftp, start_up)
+    groups = (*files, databases.databases, lakes.lakes, lakes.hive, feeds.feeds)
+    contests = {group.__name__: group for group in groups}
     growths = {group.__name__: group for group in (scaling, databases.database_scaling, editor.editor)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=[*contests, *growths], help="default: %(default)s")

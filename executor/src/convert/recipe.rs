@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use consign_manifest::value::{DateWriter, Zone};
+use consign_manifest::value::{DateForm, DateWriter, ValueType, Zone};
 use consign_manifest::{Column, Columns, DataType, FieldList, Fields, InputFormat, Origin, Outgoing, Records};
 
 use super::Fate;
@@ -87,6 +87,21 @@ impl Binding<'_> {
         // A column that the output leaves out must be checked all the same.
         let stencil = self.recipe.encoder.stencil(&columns)?;
         columns.iter().all(|column| stencil.checks(*column)).then_some(stencil)
+    }
+
+    /// A sheet keeps a date as a count of days, which a date column would take for milliseconds in 1970.
+    pub fn refuse_day_counts(&self, cells: &[Value]) -> std::result::Result<(), Refusal> {
+        for (pick, (column, _)) in self.picks.iter().rev().zip(self.recipe.columns.iter().rev()) {
+            if let (Place::Field(index), ValueType::Date(forms)) = (&pick.from, &column.value_type)
+                && let Some(cell @ Value::Long(digits)) = cells.get(*index)
+                && digits.len() < "yyyyMMdd".len()
+                && forms.contains(&DateForm::YearFirst)
+            {
+                let problem = format!("{} is a plain number. Have the cell formatted as a date", cell.excerpt());
+                return Err(Refusal::of(&pick.name, format!("{}: {problem}", pick.label)));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -30,7 +30,7 @@ pub fn take(
     staging: &Staging,
     targets: &[&str],
     decide: impl Fn(&Existing) -> Result<Journal>,
-    draft_ledger: impl Fn() -> Result<Option<LedgerStep>>,
+    draft_ledger: impl Fn(&Journal) -> Result<Option<LedgerStep>>,
 ) -> Result<Option<Report>> {
     let (store, transfer) = (&publisher.store, publisher.transfer.to_string());
     let own_claim = names::claim(&transfer, &staging.token);
@@ -49,12 +49,20 @@ pub fn take(
         if journal_in_the_way(publisher, home.as_ref().unwrap_or(&existing))? {
             continue;
         }
-        let journal = Journal { ledger: draft_ledger()?, ..decide(&existing)? };
+        // What the ledger refuses is said first, since it is the cause of any other conflict.
+        let journal = decide(&existing).or_else(|error| publisher.read_ledger().and(Err(error)))?;
+        let journal = Journal { ledger: draft_ledger(&journal)?, ..journal };
         store.put(&claim, &serde_json::to_vec(&journal).expect("a journal is plain data"))?;
+        let has_rivals = |home: &Existing| {
+            Result::Ok(evict_claims(publisher, home, &own_claim)? || journal_in_the_way(publisher, home)?)
+        };
+        // A listing is no snapshot, and has neither name of a claim that is renamed while it is made.
+        let rivals = store.capabilities().renames_in_place && has_rivals(&Existing::at_home(publisher)?)?;
         let (home, existing) = look()?;
         let home = home.as_ref().unwrap_or(&existing);
-        let rivals = evict_claims(publisher, home, &own_claim)? || journal_in_the_way(publisher, home)?;
-        let is_current = journal.ledger.as_ref().is_none_or(|step| step.is_current(home.top_files()));
+        let rivals = rivals || has_rivals(home)?;
+        let is_current =
+            journal.ledger.as_ref().map_or(Ok(true), |step| step.is_current(publisher, home.top_files()))?;
         if !rivals && is_current && decide(&existing).is_ok_and(|now| now.has_steps_of(&journal)) {
             if !staging.holds(&journal.moves)? {
                 store.remove(&claim)?;
@@ -155,7 +163,9 @@ fn evict_claims(publisher: &Publisher, existing: &Existing, own: &str) -> Result
     let mut found = false;
     for name in existing.top_files().filter(|&name| name != own && names::classify(name) == Some(Hidden::Claim)) {
         if fetch(publisher, name)?.and_then(|json| Journal::parse(&json)).is_none_or(|it| overlaps(publisher, &it)) {
-            publisher.store.remove(&publisher.hidden(name))?;
+            // Its owner may have withdrawn it just before, and made it again just after.
+            let remove = || publisher.store.remove(&publisher.hidden(name));
+            remove().or_else(|_| remove())?;
             found = true;
         }
     }

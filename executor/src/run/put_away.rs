@@ -1,6 +1,6 @@
 //! Moves or deletes the files that the ledger says are loaded. Each step can be repeated, by any run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 
 use consign_console as console;
@@ -43,10 +43,8 @@ fn put_all_away(run: &Run, plan: &LedgerUse, done: &Mutex<Vec<PutAway>>) -> Resu
     for input in
         plan.departures.iter().filter(|it| ledger.files.get(&it.path).is_some_and(|entry| entry.state == State::Loaded))
     {
-        console::warn_sparingly(format!(
-            "{} has rejected records, so it is not deleted. It will not be loaded again",
-            input.path
-        ));
+        let why = if manifest.records().is_some() { "has rejected records" } else { "was skipped, wholly or in part" };
+        console::warn_sparingly(format!("{} {why}, so it is not deleted. It will not be loaded again", input.path));
     }
     let leaving: HashMap<_, _> =
         ledger.leaving().map(|(departure, entry)| (&departure.path, (departure, entry))).collect();
@@ -57,10 +55,14 @@ fn put_all_away(run: &Run, plan: &LedgerUse, done: &Mutex<Vec<PutAway>>) -> Resu
     let (markers, others): (Vec<_>, Vec<_>) =
         plan.leftovers.iter().chain(&plan.departures).filter(is_due).partition(|it| it.role == Role::Marker);
     let (gone, failure) = (Mutex::new(Vec::new()), Mutex::new(None));
+    let aside = SetAside { store, plan, by_folder: Mutex::default() };
     for group in [markers, others] {
         for_each(&group, manifest.speed.concurrency.clamp(1, 16), |departure| {
-            match put_away(store, &plan.name, departure) {
-                Ok(moved) => lock(done).extend(moved),
+            let moved = put_away(store, &plan.name, departure);
+            match moved.and_then(|moved| moved.map_or_else(|| aside.trace(departure), |it| Ok(Fate::PutAway(it)))) {
+                Ok(Fate::PutAway(moved)) => lock(done).push(moved),
+                Ok(Fate::Gone) => {}
+                Ok(Fate::Unknown) => return Ok(()),
                 // While the marker stands, its files must.
                 Err(error) if departure.role == Role::Marker => return Err(error),
                 Err(error) => {
@@ -75,6 +77,60 @@ fn put_all_away(run: &Run, plan: &LedgerUse, done: &Mutex<Vec<PutAway>>) -> Resu
     }
     keeper.note_gone(&lock(&gone))?;
     lock(&failure).take().map_or(Ok(()), Err)
+}
+
+/// The files that other runs have set aside, perhaps after this manifest was compiled.
+struct SetAside<'a> {
+    store: &'a Store,
+    plan: &'a LedgerUse,
+    /// By folder, the original name and the hidden name of each.
+    by_folder: Mutex<HashMap<String, BTreeSet<(String, String)>>>,
+}
+
+enum Fate {
+    PutAway(PutAway),
+    Gone,
+    /// It may be what a run has set aside in place of an earlier version, and will give back.
+    Unknown,
+}
+
+impl SetAside<'_> {
+    /// For a file that was not at its path.
+    fn trace(&self, departure: &Departure) -> Result<Fate> {
+        let (Self { store, plan, .. }, Departure { path, pin, role, .. }) = (self, departure);
+        if !store.capabilities().renames_in_place || matches!(role, Role::Held(_) | Role::Mistaken(_)) {
+            return Ok(Fate::Gone);
+        }
+        let is_planned = |place: &String| {
+            plan.leftovers.iter().any(|it| matches!(&it.role, Role::Held(it) | Role::Mistaken(it) if it == place))
+        };
+        let (meant, others): (Vec<_>, Vec<_>) =
+            self.places(path)?.into_iter().partition(|it| held::is_as_meant(&plan.name, path::file_name(it), pin));
+        if let Some(place) = meant.into_iter().find(|place| !is_planned(place))
+            && let Some(moved) =
+                put_away(store, &plan.name, &Departure { role: Role::Held(place), ..departure.clone() })?
+        {
+            return Ok(Fate::PutAway(moved));
+        }
+        // In this order, a file that is given back meanwhile is seen at one place or the other.
+        for place in others.iter().chain([path]) {
+            if is_version(store, place, pin)? == Some(true) {
+                return Ok(Fate::Unknown);
+            }
+        }
+        Ok(Fate::Gone)
+    }
+
+    fn places(&self, file: &str) -> Result<Vec<String>> {
+        let (folder, name, mut by_folder) = (path::parent(file), path::file_name(file), lock(&self.by_folder));
+        if !by_folder.contains_key(folder) {
+            let entries = self.store.list(folder)?.unwrap_or_default().into_iter();
+            let held = entries.filter_map(|it| Some((held::original(&self.plan.name, &it.name)?.into(), it.name)));
+            by_folder.insert(folder.into(), held.collect());
+        }
+        let versions = by_folder[folder].range((name.into(), String::new())..).take_while(|it| it.0 == name);
+        Ok(versions.map(|it| path::join(folder, &it.1)).collect())
+    }
 }
 
 fn is_version(store: &Store, path: &str, pin: &Pin) -> Result<Option<bool>> {
@@ -93,9 +149,13 @@ fn put_away(store: &Store, feed: &str, Departure { path, pin, to, role }: &Depar
             match store.rename(path, &held) {
                 Err(error) if error.kind() == Kind::NotFound => return Ok(None),
                 Ok(()) => held,
-                // A server that only deletes leaves no closer look than this one.
-                Err(_) if is_version(store, path, pin)? == Some(true) => path.clone(),
-                Err(error) => return Err(error.into()),
+                Err(error) => match is_version(store, path, pin)? {
+                    // A server that only deletes leaves no closer look than this one.
+                    Some(true) => path.clone(),
+                    // Another run has put it away, and the name is in use again.
+                    Some(false) => return Ok(None),
+                    None => return Err(error.into()),
+                },
             }
         }
     };

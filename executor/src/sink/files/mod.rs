@@ -145,7 +145,8 @@ impl RecordSink for StagedFiles<'_> {
             return Ok(Begun::Done(Done::new("published", report)));
         }
         if setting.manifest.ledger().is_some() && setting.manifest.source.pieces() == 0 {
-            return setting.rejects.begin().map(|()| Begun::Done(Done::new("nothing to load", Report::default())));
+            // The last load's rejects stay: their source may be gone.
+            return Ok(Begun::Done(Done::new("nothing to load", Report::default())));
         }
         match self.publisher.read_ledger() {
             Err(Error::AlreadyLoaded) => {

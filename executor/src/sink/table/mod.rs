@@ -171,7 +171,8 @@ impl RecordSink for Table<'_> {
     fn begin(&mut self) -> Result<Begun> {
         let (Setting { manifest, tally, rejects, .. }, mut state) = (self.setting, lock(&self.state));
         if manifest.source.pieces() == 0 {
-            return rejects.begin().map(|()| Begun::Done(Done::new("nothing to load", Report::default())));
+            // The last load's rejects stay: their source may be gone.
+            return Ok(Begun::Done(Done::new("nothing to load", Report::default())));
         }
         let mut transaction = Transaction::connect(self.setting, self.load, &self.database)?;
         let has_committed = transaction.begin(self.log.as_ref(), state.unconfirmed.is_some())?;
