@@ -110,7 +110,9 @@ impl Grid {
             doubts.push(format!("line {} is taken for data, but may be a footer or a total", row.line));
         }
 
-        if let Some(row) = body.first().filter(|row| has_header && !has_figures(row) && body.iter().any(|it| has_figures(it))) {
+        if let Some(row) =
+            body.first().filter(|row| has_header && !has_figures(row) && body.iter().any(|it| has_figures(it)))
+        {
             doubts.push(format!("line {} is taken for data, but may belong to the header", row.line));
         }
         if has_header && first.filled() < width {
@@ -162,7 +164,7 @@ fn is_total(row: &Row) -> bool {
 /// Whether the first row has words where the others have figures, and no figure itself.
 fn is_header(rows: &[&Row]) -> bool {
     let Some((first, below)) = rows.split_first() else { return false };
-    
+
     let is_figure = |text: &str| has_digit(text) && text.chars().filter(|c| c.is_alphabetic()).count() == 0;
     let stands_out = |(position, title): (usize, &String)| {
         let values = values(below, position, first.fields.len());

@@ -53,8 +53,10 @@ impl Kind {
                 true => Err(format!("the point in `{}` may group thousands", example('.'))),
                 false => Ok(Self::Fraction),
             };
-        } else if all(&|it| is_number(&it.replace(['.', ' ', '\u{a0}', '\u{202f}', '\''], ""), ',') || is_number(&it.replace(',', ""), '.'))
-            && !example(',').is_empty()
+        } else if all(&|it| {
+            is_number(&it.replace(['.', ' ', '\u{a0}', '\u{202f}', '\''], ""), ',')
+                || is_number(&it.replace(',', ""), '.')
+        }) && !example(',').is_empty()
         {
             return Err(format!("`{}` is a number only with `decimalSeparator` or `groupSeparator`", example(',')));
         }

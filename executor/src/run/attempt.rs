@@ -130,7 +130,11 @@ impl Run<'_> {
         check(limit::check_total)?;
         let unescaped = receipts.iter().map(|receipt| receipt.unescaped).sum();
         limit.into_iter().for_each(|limit| limit::warn(limit, tally.totals(), unescaped));
-        if manifest.source.mended().is_some() && tally.totals().rejected > 0 && tally.totals().written > 0 && !options.is_trial() {
+        if manifest.source.mended().is_some()
+            && tally.totals().rejected > 0
+            && tally.totals().written > 0
+            && !options.is_trial()
+        {
             console::warn(
                 "some records are still rejected. Before you mend them, remove the other lines from the file: \
                  a changed file is a new run, and would add those again",

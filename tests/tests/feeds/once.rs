@@ -174,7 +174,8 @@ fn a_copy_is_made_once_even_if_a_consumer_takes_it() {
 #[test]
 fn an_idle_poll_keeps_the_last_loads_rejects() {
     let scratch = given(&[("a.csv", "1\nx\n")]);
-    let mut job = feed_from(json!({"columns": [{"index": 0, "type": "long"}]}), json!({"once": true, "afterLoad": "delete"}));
+    let mut job =
+        feed_from(json!({"columns": [{"index": 0, "type": "long"}]}), json!({"once": true, "afterLoad": "delete"}));
     job["settings"] = json!({"maxErrorRecords": 1});
     for _ in 0..2 {
         scratch.run(&job, &["--rejects", "r.jsonl"]).succeeds();

@@ -169,7 +169,7 @@ fn fit(packed_rows: &Block, writer: &RowWriter, transaction: &mut Transaction, n
 
 impl RecordSink for Table<'_> {
     fn begin(&mut self) -> Result<Begun> {
-        let (Setting { manifest, tally, rejects, .. }, mut state) = (self.setting, lock(&self.state));
+        let (Setting { manifest, tally, .. }, mut state) = (self.setting, lock(&self.state));
         if manifest.source.pieces() == 0 {
             // The last load's rejects stay: their source may be gone.
             return Ok(Begun::Done(Done::new("nothing to load", Report::default())));
