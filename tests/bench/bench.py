@@ -15,6 +15,7 @@ import data
 import databases
 import jobs
 import lakes
+import latency
 import polars as pl
 import servers
 from common import CONSIGN, PEER, ROOT, TOOLS, data_source, execute, outputs, run, same_bytes, same_rows
@@ -160,8 +161,8 @@ def scaling(bench: Bench) -> Iterator[str]:
 
 
 def main() -> None:
-    groups = (tables, shapes, ftp, sftp, start_up, databases.databases, lakes.lakes, lakes.hive)
-    contests = {group.__name__: group for group in groups}
+    groups = (tables, shapes, ftp, sftp, latency.latency, start_up, databases.databases, lakes.lakes, lakes.hive)
+    contests: dict[str, Callable[[Bench], Iterator[Contest | str]]] = {group.__name__: group for group in groups}
     growths = {group.__name__: group for group in (scaling, databases.database_scaling)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=[*contests, *growths], help="default: %(default)s")
@@ -177,8 +178,8 @@ def main() -> None:
         try:
             if group in growths:
                 print("\n| Job | As named | Ten times the input |\n|---|---|---|")
-            for row in growths[group](bench) if group in growths else map(bench.compare, contests[group](bench)):
-                print(row, flush=True)
+            for row in growths[group](bench) if group in growths else contests[group](bench):
+                print(row if isinstance(row, str) else bench.compare(row), flush=True)
         finally:
             shutil.rmtree(bench.folder)
 

@@ -35,10 +35,12 @@ def serving(command: Command, port: int, env: dict[str, str] | None = None) -> I
 
 
 @contextmanager
-def vsftpd(tools: Path, folder: Path) -> Iterator[int]:
+def vsftpd(tools: Path, folder: Path, *, writable: bool = False) -> Iterator[int]:
     port = free_port()
     settings = f"""listen=YES listen_address=127.0.0.1 listen_port={port} background=NO run_as_launching_user=YES
         seccomp_sandbox=NO anonymous_enable=YES ftp_username=nobody anon_root={folder} anon_world_readable_only=NO"""
+    if writable:
+        settings += " write_enable=YES anon_upload_enable=YES anon_mkdir_write_enable=YES anon_other_write_enable=YES"
     (folder / "vsftpd.conf").write_text("\n".join(settings.split()) + "\n")
     with serving([tools / "usr/sbin/vsftpd", folder / "vsftpd.conf"], port):
         yield port
@@ -54,7 +56,7 @@ def openssh(tools: Path, folder: Path) -> Iterator[tuple[int, str, str]]:
     (folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
     (folder / "sshd.conf").write_text(
         f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/id.pub\nPidFile none\n"
-        "StrictModes no\nUsePAM no\nPasswordAuthentication no\nSubsystem sftp internal-sftp\n"
+        "StrictModes no\nUsePAM no\nMaxStartups 100\nPasswordAuthentication no\nSubsystem sftp internal-sftp\n"
     )
     command: Command = [tools / "usr/sbin/sshd", "-D", "-e", "-f", folder / "sshd.conf"]
     user, env = getpass.getuser(), {}

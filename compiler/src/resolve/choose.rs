@@ -23,6 +23,8 @@ pub struct Chooser<'a, 'f> {
     pub sieve: Option<&'a mut Sieve<'f>>,
     pub records: Option<&'a Records>,
     pub left_out: &'a mut LeftOut,
+    /// How many files may be pinned at once.
+    pub lanes: usize,
 }
 
 /// Files may still arrive inside a window that has not closed.
@@ -47,9 +49,17 @@ impl<'a> Chooser<'a, '_> {
                 if file.entry.kind == EntryKind::Folder { Reason::WholeFolder } else { Reason::FolderFilter },
             );
         }
-        let mut kept = Vec::with_capacity(candidates.len());
+        let mut wanted = Vec::with_capacity(candidates.len());
         for file in &candidates {
             match self.judge(file)? {
+                Ok(()) => wanted.push(file),
+                Err(reason) => self.leave_out(file, reason),
+            }
+        }
+        let listed: Vec<_> = wanted.iter().map(|file| (&*file.path, &file.entry)).collect();
+        let mut kept = Vec::with_capacity(wanted.len());
+        for (file, pin) in wanted.into_iter().zip(self.store.pins(&listed, self.lanes)) {
+            match self.judge_version(file, pin)? {
                 Ok(pin) => kept.push((file, pin)),
                 Err(reason) => self.leave_out(file, reason),
             }
@@ -193,8 +203,8 @@ impl<'a> Chooser<'a, '_> {
         Ok((files, filtered))
     }
 
-    /// The file's pin, or why it is no input.
-    fn judge(&self, file: &Listed) -> Result<Result<Pin, Reason>> {
+    /// Why the file is no input, as far as the listing tells.
+    fn judge(&self, file: &Listed) -> Result<Result<(), Reason>> {
         let options = &self.reader.options;
         let is_marker = options.marker.as_ref().is_some_and(|wait| match file.path.strip_suffix(&wait.path) {
             Some(folder) if wait.path.starts_with('/') => folder.is_empty(),
@@ -242,7 +252,13 @@ impl<'a> Chooser<'a, '_> {
             }
             return Ok(Err(Reason::NotAFile));
         }
-        let pin = match self.store.pin(&file.path, &file.entry) {
+        Ok(Ok(()))
+    }
+
+    /// The file's pin, or why it is no input.
+    fn judge_version(&self, file: &Listed, pin: consign_storage::Result<Pin>) -> Result<Result<Pin, Reason>> {
+        let options = &self.reader.options;
+        let pin = match pin {
             // Another run of this feed has just put it away.
             Err(error)
                 if error.exit() == Exit::NotReady && self.sieve.as_ref().is_some_and(|sieve| sieve.puts_away()) =>

@@ -154,7 +154,9 @@ fn source_files(
     let has_ledger = sieve.as_ref().is_some_and(|sieve| sieve.name().is_some());
     let allow_empty = options.allow_empty || reader.options.allow_empty || has_ledger;
     let choose = |markers: &[marker::Found], sieve: Option<&mut feed::Sieve>, left_out: &mut LeftOut| {
-        choose::Chooser { store: &store, reader, markers, destination, sieve, records, left_out }.choose(allow_empty)
+        let lanes = job.transfer.speed.concurrency;
+        choose::Chooser { store: &store, reader, markers, destination, sieve, records, left_out, lanes }
+            .choose(allow_empty)
     };
     // A poll that has nothing to load waits for no marker.
     let is_idle = || {

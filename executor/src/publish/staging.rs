@@ -120,7 +120,9 @@ impl Staging {
     pub fn keep(&self, receipt: Receipt) -> Result<()> {
         let mut unsaved = lock(&self.unsaved);
         unsaved.receipts.push(Receipt { finished_at: Some(chrono::Utc::now()), ..receipt });
-        if unsaved.receipts.len() <= unsaved.saved / 16 && unsaved.since.elapsed() < Duration::from_secs(1) {
+        if unsaved.receipts.len() <= unsaved.saved.saturating_sub(16)
+            && unsaved.since.elapsed() < Duration::from_secs(1)
+        {
             return Ok(());
         }
         let batch = std::mem::take(&mut unsaved.receipts);

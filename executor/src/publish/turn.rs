@@ -40,7 +40,9 @@ pub fn take(
         let elsewhere = publisher.manifest.ledger().map(|_| Existing::at_home(publisher)).transpose()?;
         Existing::look(publisher, targets).map(|outputs| (elsewhere, outputs))
     };
-    store.create_folders(&publisher.destination.folder)?;
+    if publisher.home != publisher.destination.folder {
+        store.create_folders(&publisher.destination.folder)?;
+    }
     for attempt in 1..=MAX_CLAIMS {
         if let Some(report) = wait_for_others(publisher)? {
             return Ok(Some(report));

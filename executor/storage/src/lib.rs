@@ -12,6 +12,7 @@ mod error;
 mod fault;
 mod overwrite;
 pub mod path;
+mod pins;
 mod pool;
 mod probe;
 mod retry;

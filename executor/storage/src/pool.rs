@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::backend::Session;
@@ -127,7 +128,15 @@ impl Pool {
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.lock().idle.iter_mut().for_each(|(_, session)| session.close());
+        let mut idle = std::mem::take(&mut self.lock().idle);
+        let Some(((_, first), others)) = idle.split_first_mut() else { return };
+        // Each goodbye takes a round trip. One that gets no thread is left unsaid.
+        thread::scope(|threads| {
+            for (_, session) in others {
+                thread::Builder::new().spawn_scoped(threads, || session.close()).ok();
+            }
+            first.close();
+        });
     }
 }
 

@@ -59,24 +59,6 @@ impl Store {
         self.errand("look at", path, |session| session.stat(path))
     }
 
-    /// The pin that [`read`](Self::read) will compare with. A listing's is taken only if it is exact, and the
-    /// first such one agreed with the command that `read` uses: some FTP servers keep two clocks.
-    pub fn pin(&self, path: &str, listed: &Entry) -> Result<Pin> {
-        let agree = &self.connector.listings_agree;
-        if listed.exact && (!self.capabilities().holds_connection || agree.get() == Some(&true)) {
-            return Ok(listed.pin.clone());
-        }
-        self.errand("look at", path, |session| {
-            let pin = session.version(path, Some(listed.pin.size))?;
-            let pin = pin.ok_or_else(|| Fault::missing("it was listed, and is gone now"))?;
-            let pin = Pin { modified: pin.modified.or(listed.pin.modified), ..pin };
-            if listed.exact {
-                agree.get_or_init(|| pin.modified == listed.pin.modified);
-            }
-            Ok(pin)
-        })
-    }
-
     /// Overwrites `to` where the server can, else fails with [`Kind::Exists`]. On object stores it is a copy.
     pub fn rename(&self, from: &str, to: &str) -> Result<()> {
         let mut interrupted = false;

@@ -6,6 +6,7 @@ mod every_call;
 mod every_reply;
 mod every_step;
 mod ftp_faults;
+mod ftp_round_trips;
 mod odd_servers;
 mod overtaken;
 mod stores;

@@ -98,6 +98,9 @@ pub(crate) trait Session: Send {
     /// `length` is how much will be read, if not all.
     fn start_read(&mut self, path: &str, offset: u64, length: Option<u64>) -> Outcome<()>;
 
+    /// The file being read should end at `size`. A back end may use that to ask ahead, but must still read to the end.
+    fn expect_size(&mut self, _size: u64) {}
+
     /// Returns 0 once the store has confirmed the end, which also ends the transfer.
     fn read(&mut self, buffer: &mut [u8]) -> Outcome<usize>;
 

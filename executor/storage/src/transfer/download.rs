@@ -79,7 +79,9 @@ impl Download {
             if let Some(pin) = self.pin.as_ref().filter(|_| check_first) {
                 version::check(session, &self.path, pin, None)?;
             }
-            session.start_read(&self.path, self.position, None)
+            session.start_read(&self.path, self.position, None)?;
+            self.pin.iter().for_each(|pin| session.expect_size(pin.size));
+            Ok(())
         });
         opened.map(|((), lease)| lease)
     }

@@ -144,6 +144,11 @@ impl FtpServer {
         log.iter().filter(|command| command.verb == verb).map(|command| command.argument.clone()).collect()
     }
 
+    /// The verbs heard since the last call.
+    pub fn take_verbs(&self) -> Vec<String> {
+        self.shared.log.lock().unwrap().drain(..).map(|command| command.verb).collect()
+    }
+
     pub fn most_connections(&self) -> usize {
         self.shared.most_connections.load(SeqCst)
     }

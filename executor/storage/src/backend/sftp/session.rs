@@ -1,3 +1,5 @@
+use std::time::{Duration, Instant};
+
 use bytes::Bytes;
 
 use super::packet::{Answer, Attributes, Field, NO_ATTRIBUTES, Verb, is_forbidden, text};
@@ -15,6 +17,8 @@ const LIMITS: &str = "limits@openssh.com";
 /// Every server takes requests of the first size. One that states its limits gets up to the second.
 const SAFE_CHUNK: usize = 32 << 10;
 const LARGEST_CHUNK: u64 = 128 << 10;
+/// Of a listing, in flight.
+const MOST_PAGES: usize = 16;
 const FOR_READING: u32 = 0x01;
 /// Write, create and truncate.
 const FOR_WRITING: u32 = 0x02 | 0x08 | 0x10;
@@ -25,6 +29,8 @@ pub(super) struct SftpSession {
     names: Names,
     has_posix_rename: bool,
     chunk: usize,
+    /// The shortest time that opening a file has taken.
+    round_trip: Duration,
     transfer: Option<Transfer>,
 }
 
@@ -44,7 +50,15 @@ impl SftpSession {
             let (_packet, read, write) = (limits.u64()?, limits.u64()?, limits.u64()?);
             chunk = [read, write].into_iter().filter(|limit| *limit > 0).fold(LARGEST_CHUNK, u64::min) as usize;
         }
-        Ok(Self { wire, fingerprint, names, has_posix_rename: offers(POSIX_RENAME), chunk, transfer: None })
+        Ok(Self {
+            wire,
+            fingerprint,
+            names,
+            has_posix_rename: offers(POSIX_RENAME),
+            chunk,
+            round_trip: Duration::MAX,
+            transfer: None,
+        })
     }
 
     fn command(&mut self, verb: Verb, fields: &[Field]) -> Outcome<()> {
@@ -83,25 +97,39 @@ impl SftpSession {
         Ok(true)
     }
 
+    /// Asks for twice as many pages each time, since OpenSSH puts only 100 names in one.
     fn read_folder(&mut self, handle: &[u8]) -> Outcome<Vec<(Bytes, Attributes)>> {
-        let mut names = Vec::new();
-        loop {
-            let id = self.wire.send(Verb::ReadFolder, &[Field::Bytes(handle)])?;
-            let Some(mut page) = self.wire.receive(id)?.or_end(Answer::Names)? else { return Ok(names) };
-            for _ in 0..page.u32()? {
-                let (name, _long_form) = (page.bytes()?, page.bytes()?);
-                names.push((name, page.attributes()?));
+        let (mut names, mut pages, mut has_ended) = (Vec::new(), 1, false);
+        while !has_ended {
+            pages = MOST_PAGES.min(2 * pages);
+            let requests = (0..pages).map(|_| self.wire.send(Verb::ReadFolder, &[Field::Bytes(handle)]));
+            let ids = requests.collect::<Outcome<Vec<_>>>()?;
+            for reply in ids.into_iter().map(|id| self.wire.receive(id)).collect::<Outcome<Vec<_>>>()? {
+                match reply.or_end(Answer::Names) {
+                    Ok(Some(mut page)) => {
+                        for _ in 0..page.u32()? {
+                            let (name, _long_form) = (page.bytes()?, page.bytes()?);
+                            names.push((name, page.attributes()?));
+                        }
+                    }
+                    Err(fault) if !has_ended => return Err(fault),
+                    // A server may object to a request after the end.
+                    Ok(None) | Err(_) => has_ended = true,
+                }
             }
         }
+        Ok(names)
     }
 
     fn open(&mut self, path: &str, flags: u32, offset: u64, length: Option<u64>) -> Outcome<()> {
+        let asked = Instant::now();
         let mut reply = self.wire.ask(
             Verb::Open,
             &[Field::Bytes(&self.names.encode(path)?), Field::U32(flags), NO_ATTRIBUTES],
             Answer::Handle,
         )?;
-        self.transfer = Some(Transfer::new(reply.bytes()?, self.chunk, offset, length));
+        self.round_trip = self.round_trip.min(asked.elapsed());
+        self.transfer = Some(Transfer::new(reply.bytes()?, self.chunk, self.round_trip, offset, length));
         Ok(())
     }
 
@@ -176,6 +204,10 @@ impl Session for SftpSession {
         self.open(path, FOR_READING, offset, length)
     }
 
+    fn expect_size(&mut self, size: u64) {
+        self.transfer.iter_mut().for_each(|transfer| transfer.expect_size(size));
+    }
+
     fn read(&mut self, buffer: &mut [u8]) -> Outcome<usize> {
         let count = self.transfer.as_mut().ok_or_else(Fault::no_transfer)?.read(&mut self.wire, buffer)?;
         if let Some(transfer) = self.transfer.take_if(|_| count == 0) {
@@ -194,8 +226,7 @@ impl Session for SftpSession {
     }
 
     fn finish_write(&mut self) -> Outcome<()> {
-        self.transfer.as_mut().ok_or_else(Fault::no_transfer)?.confirm_writes(&mut self.wire)?;
-        self.close_file()
+        self.transfer.take().ok_or_else(Fault::no_transfer)?.finish_writing(&mut self.wire)
     }
 
     fn settle(&mut self) -> bool {

@@ -11,6 +11,7 @@ use tokio::runtime::{Builder, Runtime};
 use super::Server;
 use super::host_key::{HostKeys, same_key_type};
 use super::known_hosts::fingerprint;
+use super::transfer::WIDEST_WINDOW;
 use crate::backend::socket;
 use crate::fault::{Fault, Outcome};
 use crate::steps::Steps;
@@ -150,7 +151,7 @@ fn config(key_types: &[Algorithm]) -> Outcome<Config> {
     };
     config.gex = GexParams::new(2048, 3072, 8192)?;
     // Both are above what a transfer keeps in flight, so neither ever holds it up.
-    config.window_size = 16 << 20;
+    config.window_size = 4 * WIDEST_WINDOW as u32;
     config.channel_buffer_size = 4096;
     Ok(config)
 }

@@ -1,15 +1,22 @@
 //! Reading and writing with many requests in flight, so that distance does not slow a transfer.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 
 use super::packet::{self, Answer, Field, Verb};
 use super::wire::Wire;
-use crate::fault::Outcome;
+use crate::fault::{Class, Outcome};
 
-/// The bytes in flight.
+/// The bytes in flight. More writes would only wait for the server's SSH window, which in OpenSSH is of this size.
 const WINDOW: usize = 2 << 20;
+/// Reads from far away get a wider window, so that the round trip allows this many bytes a millisecond.
+const READ_RATE: u128 = 320 << 10;
+pub(super) const WIDEST_WINDOW: usize = 16 << 20;
+const MOST_READS: usize = 512;
+/// A file of a known size up to this comes in one round trip.
+const FIRST_READS: usize = 256 << 10;
 
 pub(super) struct Transfer {
     handle: Bytes,
@@ -22,14 +29,24 @@ pub(super) struct Transfer {
     in_flight: VecDeque<(u32, u64, usize)>,
     /// How many reads to keep in flight. It starts low, for the sake of small files.
     depth: usize,
+    read_window: usize,
+    /// Where the file should end. A request stops there, so that the next one finds the end in the same round trip.
+    expected_size: Option<u64>,
     unread: Bytes,
 }
 
 impl Transfer {
-    pub fn new(handle: Bytes, chunk: usize, offset: u64, length: Option<u64>) -> Self {
+    pub fn new(handle: Bytes, chunk: usize, round_trip: Duration, offset: u64, length: Option<u64>) -> Self {
         let end = length.map_or(u64::MAX, |length| offset.saturating_add(length));
         let depth = if length.is_some() { usize::MAX } else { 1 };
-        Self { handle, chunk, offset, end, in_flight: VecDeque::new(), depth, unread: Bytes::new() }
+        let read_window = (round_trip.as_millis() * READ_RATE).clamp(WINDOW as u128, WIDEST_WINDOW as u128) as usize;
+        let (in_flight, unread) = (VecDeque::new(), Bytes::new());
+        Self { handle, chunk, offset, end, in_flight, depth, read_window, expected_size: None, unread }
+    }
+
+    pub fn expect_size(&mut self, size: u64) {
+        self.expected_size = Some(size);
+        self.depth = self.depth.max(FIRST_READS / self.chunk + 1);
     }
 
     pub fn read(&mut self, wire: &mut Wire, buffer: &mut [u8]) -> Outcome<usize> {
@@ -42,8 +59,15 @@ impl Transfer {
     }
 
     fn next_chunk(&mut self, wire: &mut Wire) -> Outcome<Bytes> {
-        while self.in_flight.len() < self.depth.min(WINDOW / self.chunk) && self.offset < self.end {
-            let length = (self.end - self.offset).min(self.chunk as u64) as usize;
+        let depth = self.depth.min(self.read_window / self.chunk).min(MOST_READS);
+        while self.in_flight.len() < depth && self.offset < self.end {
+            let stop = match self.expected_size {
+                Some(size) if self.offset < size => size.min(self.end),
+                // One request past the end is enough, unless the file turns out to go on.
+                Some(size) if self.offset > size && !self.in_flight.is_empty() => break,
+                _ => self.end,
+            };
+            let length = (stop - self.offset).min(self.chunk as u64) as usize;
             let fields = [Field::Bytes(&self.handle), Field::U64(self.offset), Field::U32(length as u32)];
             self.in_flight.push_back((wire.send(Verb::Read, &fields)?, self.offset, length));
             self.offset += length as u64;
@@ -57,8 +81,11 @@ impl Transfer {
             // The end of the file, or the most that this server sends. Either way the later requests leave a gap.
             self.forget_requests(wire);
             (self.offset, self.chunk, self.depth) = (offset + data.len() as u64, data.len().max(4 << 10), 1);
+        } else if self.depth < WINDOW / self.chunk {
+            self.depth *= 2;
         } else {
-            self.depth = self.depth.saturating_mul(2);
+            // No faster than the file is read, since whatever is in flight is wasted if the reader stops early.
+            self.depth = self.depth.saturating_add(1);
         }
         Ok(data)
     }
@@ -80,8 +107,16 @@ impl Transfer {
         wire.receive(id)?.expect(Answer::Status).map(drop)
     }
 
-    pub fn confirm_writes(&mut self, wire: &mut Wire) -> Outcome<()> {
-        (0..self.in_flight.len()).try_for_each(|_| self.confirm_write(wire))
+    /// A server takes the requests for one file in order, so the close need not wait. Every reply is still checked.
+    pub fn finish_writing(mut self, wire: &mut Wire) -> Outcome<()> {
+        let closing = wire.send(Verb::Close, &[Field::Bytes(&self.handle)])?;
+        let written = (0..self.in_flight.len()).try_for_each(|_| self.confirm_write(wire));
+        self.forget_requests(wire);
+        if written.as_ref().is_err_and(|fault| fault.class == Class::Dropped) {
+            return written;
+        }
+        let closed = wire.receive(closing).and_then(|reply| reply.expect(Answer::Status));
+        written.and(closed.map(drop))
     }
 
     /// Drops what is in flight, and returns the id of the request to close the file.

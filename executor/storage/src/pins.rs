@@ -1,0 +1,65 @@
+//! The exact versions of listed files.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use consign_manifest::Pin;
+
+use crate::entry::Entry;
+use crate::error::{Kind, Result};
+use crate::fault::Fault;
+use crate::store::Store;
+
+/// A further connection has to save more round trips than its login takes.
+const QUESTIONS_PER_LOGIN: usize = 16;
+const MOST_LANES: usize = 256;
+
+impl Store {
+    /// The pin that [`read`](Self::read) will compare with. A listing's is taken only if it is exact, and the
+    /// first such one agreed with the command that `read` uses: some FTP servers keep two clocks.
+    pub fn pin(&self, path: &str, listed: &Entry) -> Result<Pin> {
+        if self.trusts(listed) {
+            return Ok(listed.pin.clone());
+        }
+        self.errand("look at", path, |session| {
+            let pin = session.version(path, Some(listed.pin.size))?;
+            let pin = pin.ok_or_else(|| Fault::missing("it was listed, and is gone now"))?;
+            let pin = Pin { modified: pin.modified.or(listed.pin.modified), ..pin };
+            if listed.exact {
+                self.connector.listings_agree.get_or_init(|| pin.modified == listed.pin.modified);
+            }
+            Ok(pin)
+        })
+    }
+
+    /// The [`pin`](Self::pin) of each file, in order, over at most `lanes` connections. After any failure but a missing
+    /// file the server is asked no more, and the files that are left get that error.
+    pub fn pins(&self, files: &[(&str, &Entry)], lanes: usize) -> Vec<Result<Pin>> {
+        let (next, failure) = (AtomicUsize::new(0), OnceLock::new());
+        let pins: Vec<_> = files.iter().map(|_| OnceLock::new()).collect();
+        let pin_next = || {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some((path, listed)) = files.get(index) else { return false };
+            let pin = failure.get().cloned().map_or_else(|| self.pin(path, listed), Err);
+            if let Some(error) = pin.as_ref().err().filter(|error| error.kind() != Kind::NotFound) {
+                failure.get_or_init(|| error.clone());
+            }
+            pins[index].set(pin).is_ok()
+        };
+        // The first goes alone, since it may show that the listing is enough.
+        pin_next();
+        let questions = files.iter().filter(|(_, listed)| !self.trusts(listed)).count();
+        thread::scope(|threads| {
+            for _ in 1..lanes.min(MOST_LANES).min(questions / QUESTIONS_PER_LOGIN) {
+                thread::Builder::new().spawn_scoped(threads, || while pin_next() {}).ok();
+            }
+            while pin_next() {}
+        });
+        pins.into_iter().map(|pin| pin.into_inner().expect("every file has had its turn")).collect()
+    }
+
+    fn trusts(&self, listed: &Entry) -> bool {
+        listed.exact && (!self.capabilities().holds_connection || self.connector.listings_agree.get() == Some(&true))
+    }
+}
