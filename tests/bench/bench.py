@@ -17,6 +17,7 @@ import editor
 import feeds
 import jobs
 import lakes
+import latency
 import packing
 import polars as pl
 import servers
@@ -45,7 +46,9 @@ def tables(bench: Bench) -> Iterator[Contest]:
 
 def shapes(bench: Bench) -> Iterator[Contest]:
     def against_polars(name: str, job: jobs.Job, task: str, target: float | None = None) -> Contest:
-        return Contest(name, run(bench, "job", job), "Polars", [*PEER, task, "shape.csv", "out/rows"], target, same_bytes)
+        return Contest(
+            name, run(bench, "job", job), "Polars", [*PEER, task, "shape.csv", "out/rows"], target, same_bytes
+        )
 
     source = bench.folder / "shape.csv"
     data.wide(source)
@@ -163,9 +166,9 @@ def scaling(bench: Bench) -> Iterator[str]:
 
 
 def main() -> None:
-    files = (tables, shapes, packing.json_lines, packing.packing, ftp, sftp, start_up)
+    files = (tables, shapes, packing.json_lines, packing.packing, ftp, sftp, latency.latency, start_up)
     groups = (*files, databases.databases, lakes.lakes, lakes.hive, feeds.feeds)
-    contests = {group.__name__: group for group in groups}
+    contests: dict[str, Callable[[Bench], Iterator[Contest | str]]] = {group.__name__: group for group in groups}
     growths = {group.__name__: group for group in (scaling, databases.database_scaling, editor.editor)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=[*contests, *growths], help="default: %(default)s")
@@ -181,8 +184,8 @@ def main() -> None:
         try:
             if group in growths:
                 print("\n| Job | As named | Ten times the input |\n|---|---|---|")
-            for row in growths[group](bench) if group in growths else map(bench.compare, contests[group](bench)):
-                print(row, flush=True)
+            for row in growths[group](bench) if group in growths else contests[group](bench):
+                print(row if isinstance(row, str) else bench.compare(row), flush=True)
         finally:
             shutil.rmtree(bench.folder)
 

@@ -26,7 +26,9 @@ def json_lines(bench: Bench) -> Iterator[Contest]:
     bench.run([*PEER, "json", "orders.csv", "orders.jsonl"])
     ours = run(bench, "job", jobs.cdm("orders.jsonl", inputFormat="JSON_FILE", jsonType="JSON_LINES"))
     for name, peer in (("Polars", PEER), ("DuckDB", DUCK)):
-        yield Contest("JSON lines to CSV", ours, name, [*peer, "from-json", "orders.jsonl", "out/rows"], 1.5, same_bytes)
+        yield Contest(
+            "JSON lines to CSV", ours, name, [*peer, "from-json", "orders.jsonl", "out/rows"], 1.5, same_bytes
+        )
 
 
 def packing(bench: Bench) -> Iterator[Contest]:
