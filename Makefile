@@ -44,7 +44,7 @@ lint: target/venv/bench/installed
 	cargo fmt --all --check
 	rustfmt --edition 2024 --check fuzz/targets/*.rs
 	cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
-	cargo clippy --locked -p consign-exec --no-default-features -- -D warnings
+	cargo clippy --locked $(BINARIES) --no-default-features -- -D warnings
 	target/venv/bench/bin/ruff check
 	target/venv/bench/bin/ruff format --check
 	target/venv/bench/bin/mypy tests/bench drivers

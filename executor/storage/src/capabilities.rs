@@ -19,6 +19,7 @@ pub struct Capabilities {
 pub(crate) enum NameLimit {
     Bytes(usize),
     Characters(usize),
+    #[cfg_attr(not(any(feature = "azure", feature = "s3")), allow(dead_code))]
     None,
 }
 

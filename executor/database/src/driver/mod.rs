@@ -1,5 +1,7 @@
 //! One driver for each engine.
 
+#![cfg_attr(not(any(feature = "mysql", feature = "postgresql")), allow(dead_code))]
+
 #[cfg(feature = "mysql")]
 mod mysql;
 #[cfg(feature = "postgresql")]
