@@ -1,4 +1,4 @@
-//! A folder of manifests has a hidden note of how they were compiled.
+//! How a folder's manifests were compiled. The note is an extended attribute, so the folder holds only manifests.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,7 @@ use super::executor::pasteable;
 use crate::failure::{Failure, Result};
 use crate::job::Job;
 
-const NOTE: &str = ".consign-compiled";
+const NOTE: &str = "user.consign.compiled";
 
 #[derive(Serialize, Deserialize)]
 pub struct Origin {
@@ -20,7 +20,9 @@ pub struct Origin {
 
 impl Origin {
     fn of(folder: &Path) -> Option<Self> {
-        serde_json::from_slice(&std::fs::read(folder.join(NOTE)).ok()?).ok()
+        let mut note = vec![0; 64 << 10];
+        let length = rustix::fs::getxattr(folder, NOTE, &mut note[..]).ok()?;
+        serde_json::from_slice(&note[..length]).ok()
     }
 
     /// The path of a job's manifest in `folder`, unless another job's is there.
@@ -47,8 +49,17 @@ impl Origin {
             let problem = format!("{} holds the manifests of another job", folder.display());
             return Err(Failure::new(Exit::Usage, problem).advise("Give each job a folder of its own."));
         }
-        let written = consign_storage::replace_file(&folder.join(NOTE), &serde_json::to_vec(&own).unwrap_or_default());
-        written.map(|()| path).map_err(|error| Failure::file(Exit::Storage, "write in", folder, error))
+        std::fs::create_dir_all(folder).map_err(|error| Failure::file(Exit::Storage, "create", folder, error))?;
+        // Where a file system takes no note, advice to compile again only lacks the command.
+        rustix::fs::removexattr(folder, NOTE).ok();
+        rustix::fs::setxattr(
+            folder,
+            NOTE,
+            &serde_json::to_vec(&own).unwrap_or_default(),
+            rustix::fs::XattrFlags::empty(),
+        )
+        .ok();
+        Ok(path)
     }
 
     /// The command that compiles a manifest in such a folder again.

@@ -11,10 +11,11 @@ use tokio::runtime::{Builder, Runtime};
 use super::Server;
 use super::host_key::{HostKeys, same_key_type};
 use super::known_hosts::fingerprint;
-use super::transfer::WIDEST_WINDOW;
 use crate::backend::socket;
 use crate::fault::{Fault, Outcome};
 use crate::steps::Steps;
+
+pub(super) const WIDEST_WINDOW: usize = 16 << 20;
 
 /// Fastest first.
 const CIPHERS: &[cipher::Name] = &[

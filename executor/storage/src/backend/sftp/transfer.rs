@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::{Buf, Bytes};
 
 use super::packet::{self, Answer, Field, Verb};
+use super::ssh::WIDEST_WINDOW;
 use super::wire::Wire;
 use crate::fault::{Class, Outcome};
 
@@ -13,7 +14,6 @@ use crate::fault::{Class, Outcome};
 const WINDOW: usize = 2 << 20;
 /// Reads from far away get a wider window, so that the round trip allows this many bytes a millisecond.
 const READ_RATE: u128 = 320 << 10;
-pub(super) const WIDEST_WINDOW: usize = 16 << 20;
 const MOST_READS: usize = 512;
 /// A file of a known size up to this comes in one round trip.
 const FIRST_READS: usize = 256 << 10;
