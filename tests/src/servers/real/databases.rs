@@ -142,7 +142,7 @@ fn serve(server: impl Fn() -> Command, disk: &Scratch) -> Process {
     let [certificate, key] = certify(disk);
     let users = format!(
         "create user if not exists {USER} identified by '{PASSWORD}';\ngrant all on *.* to {USER};\n\
-         create database if not exists shop;\n"
+         create database if not exists shop character set utf8mb4;\n"
     );
     let users = format!("--init-file={}", disk.put("server/users.sql", users).display());
     Process::start(disk, |port| {
