@@ -33,7 +33,8 @@ def json_lines(bench: Bench) -> Iterator[Contest]:
 
 def packing(bench: Bench) -> Iterator[Contest]:
     data.orders(bench.folder / "orders.csv", data.NOTES, rows=data.ROWS // 2)
-    ours = run(bench, "job", jobs.cdm("orders.csv", {"toCompression": "GZIP"}, inputFormat="BINARY_FILE"))
+    lines = {"path": ["orders.csv"], "column": ["*"], "fieldDelimiter": "|"}
+    ours = run(bench, "job", jobs.datax(lines, {"fieldDelimiter": "|", "compress": "gzip"}))
     yield Contest("200 MB to gzip", ours, "pigz", shell("pigz", "< orders.csv > out/rows.gz"), 1, same_when_unpacked)
     bench.run(shell("lbzip2", "orders.csv"))
     ours = run(bench, "job", jobs.cdm("orders.csv.bz2", inputFormat="BINARY_FILE", fromCompression="BZIP2"))

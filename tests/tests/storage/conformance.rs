@@ -248,7 +248,8 @@ fn folders_come_and_go(place: &Place) {
         for folder in ["a/b/c", "a/b", "a"] {
             place.store.remove_folder(&place.at(folder)).unwrap();
         }
-        assert_eq!(place.store.list(&place.folder()).unwrap(), place.site.disk.as_ref().map(|_| Vec::new()));
+        let has_folders = !place.store.capabilities().is_flat;
+        assert_eq!(place.store.list(&place.folder()).unwrap(), has_folders.then(Vec::new));
     }
 }
 

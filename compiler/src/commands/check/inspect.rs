@@ -53,6 +53,8 @@ pub struct Inspector {
     asked_for: Option<PathBuf>,
     sources: Loaded<DataSources>,
     projects: Loaded<Project>,
+    /// By a job's folder: its data source file and its project file.
+    nearest: Mutex<BTreeMap<PathBuf, [Option<PathBuf>; 2]>>,
 }
 
 impl Inspector {
@@ -64,6 +66,7 @@ impl Inspector {
             asked_for: flags.sources.path(),
             sources: Loaded::default(),
             projects: Loaded::default(),
+            nearest: Mutex::default(),
         })
     }
 
@@ -132,13 +135,19 @@ impl Inspector {
     }
 
     pub fn sources_of(&self, job: &Path) -> Result<Option<Arc<DataSources>>> {
-        let Some(path) = DataSources::locate(self.asked_for.as_deref(), job) else { return Ok(None) };
+        let [Some(path), _] = self.settings_of(job) else { return Ok(None) };
         let policy = self.policy.over(&self.project_of(job)?.policy);
         load_once(&self.sources, path, policy, DataSources::load).map(Some)
     }
 
+    fn settings_of(&self, job: &Path) -> [Option<PathBuf>; 2] {
+        let mut nearest = self.nearest.lock().expect("checking does not panic");
+        let search = || [DataSources::locate(self.asked_for.as_deref(), job), Project::locate(job)];
+        nearest.entry(job.parent().unwrap_or(job).into()).or_insert_with(search).clone()
+    }
+
     fn project_of(&self, job: &Path) -> Result<Arc<Project>> {
-        let Some(path) = Project::locate(job) else { return Ok(Arc::default()) };
+        let [_, Some(path)] = self.settings_of(job) else { return Ok(Arc::default()) };
         load_once(&self.projects, path, Policy::default(), Project::load)
     }
 }
