@@ -5,6 +5,10 @@ PORTABLE = target/portable/$(HOST)/dist
 LEAN := ../lean/debug
 BINARIES := -p consign -p consign-exec
 FUZZ_SECONDS := 180
+# The fault sweeps mostly wait.
+export RUST_TEST_THREADS ?= 4
+# Long sweeps that need no real server, and that `make test` runs.
+SWEPT := --skip every_step:: --skip every_reply::sftp --skip sweep::cut_links_on_ftp --skip sweep::kills_on_ftp
 
 .PHONY: build release demo test test-servers test-engines test-install lint bench fuzz dist
 
@@ -28,7 +32,7 @@ test: build
 # Adds real servers, other readers and writers of each format, and editors, all under target/.
 test-servers: build target/venv/bench/installed
 	tests/fetch-servers
-	cargo test --locked --workspace --features consign-tests/servers --test '*'
+	cargo test --locked --workspace --features consign-tests/servers --test '*' -- $(SWEPT)
 	target/venv/bench/bin/pytest -q tests/readers tests/editor
 	tests/editor/run
 
