@@ -36,7 +36,9 @@ def with_pyarrow(folder, kind):
 
 def with_duckdb(folder, kind):
     """It has no reader of ORC."""
-    return duckdb.read_parquet(f"{folder}/**/*.parquet").fetchall() if kind == "parquet" else with_pyarrow(folder, kind)
+    if kind != "parquet":
+        return with_pyarrow(folder, kind)
+    return duckdb.read_parquet(f"{folder}/**/*.parquet", hive_partitioning=True).fetchall()
 
 
 def with_spark(folder, kind):
