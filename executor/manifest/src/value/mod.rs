@@ -9,6 +9,7 @@ mod digits;
 mod layout;
 mod moment;
 mod pattern;
+mod region;
 mod scalar;
 mod zone;
 

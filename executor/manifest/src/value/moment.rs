@@ -1,4 +1,4 @@
-use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, TimeZone, Timelike, Utc};
+use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, Timelike, Utc};
 
 use super::Zone;
 
@@ -79,11 +79,7 @@ impl Moment {
 
     /// When the clocks of `zone` show this.
     pub fn instant(self, zone: Zone) -> DateTime<FixedOffset> {
-        let later = match zone {
-            Zone::Named(zone) if self.nanosecond & LATER != 0 => zone.from_local_datetime(&self.clock()).latest(),
-            _ => None,
-        };
-        later.map_or_else(|| zone.instant(self.clock()), |later| later.fixed_offset())
+        zone.occurrence(self.clock(), self.nanosecond & LATER != 0)
     }
 
     #[inline]

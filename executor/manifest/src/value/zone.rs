@@ -1,9 +1,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use chrono::{DateTime, FixedOffset, NaiveDateTime, Offset, TimeDelta, TimeZone, Utc};
-use chrono_tz::{TZ_VARIANTS, Tz};
+use chrono::{DateTime, FixedOffset, NaiveDateTime, Utc};
 use serde::{Deserialize, Serialize};
+
+use super::region::Region;
 
 /// An offset such as `+08:00`, or a zone name such as `Asia/Shanghai`. It is never taken from the host.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -11,28 +12,31 @@ use serde::{Deserialize, Serialize};
 #[serde(try_from = "String", into = "String")]
 pub enum Zone {
     Fixed(FixedOffset),
-    Named(Tz),
+    Named(&'static Region),
 }
 
 impl Zone {
     /// An instant as this zone's clocks show it.
+    #[inline]
     pub fn at(self, instant: DateTime<Utc>) -> DateTime<FixedOffset> {
         match self {
             Self::Fixed(offset) => instant.with_timezone(&offset),
-            Self::Named(zone) => instant.with_timezone(&zone).fixed_offset(),
+            Self::Named(zone) => instant.with_timezone(&zone.offset_at(instant)),
         }
     }
 
     /// The instant at which this zone's clocks show `clock`: the earlier of two, and in a skipped hour the one
     /// that the old offset gives.
+    #[inline]
     pub fn instant(self, clock: NaiveDateTime) -> DateTime<FixedOffset> {
+        self.occurrence(clock, false)
+    }
+
+    #[inline]
+    pub(super) fn occurrence(self, clock: NaiveDateTime, is_later: bool) -> DateTime<FixedOffset> {
         let offset = match self {
             Self::Fixed(offset) => offset,
-            Self::Named(zone) => {
-                let day_before = clock.checked_sub_signed(TimeDelta::days(1)).unwrap_or(clock);
-                let offset = zone.offset_from_local_datetime(&clock).earliest();
-                offset.unwrap_or_else(|| zone.offset_from_utc_datetime(&day_before)).fix()
-            }
+            Self::Named(zone) => zone.offsets_of(clock)[usize::from(is_later)],
         };
         self.at(clock.checked_sub_offset(offset).unwrap_or(clock).and_utc())
     }
@@ -49,8 +53,7 @@ impl FromStr for Zone {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let named =
-            || TZ_VARIANTS.iter().find(|zone| zone.name().eq_ignore_ascii_case(text.trim())).copied().map(Self::Named);
+        let named = || Region::named(text.trim()).map(Self::Named);
         parse_offset(&text.trim().to_ascii_uppercase()).map(Self::Fixed).or_else(named).ok_or_else(|| {
             format!("`{text}` is not a time zone; give an offset such as +08:00 or a name such as Asia/Shanghai")
         })
@@ -78,7 +81,7 @@ impl fmt::Display for Zone {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Fixed(offset) => offset.fmt(f),
-            Self::Named(zone) => zone.fmt(f),
+            Self::Named(zone) => zone.name.fmt(f),
         }
     }
 }

@@ -117,7 +117,7 @@ impl Driver for PostgreSql {
     fn configure(&mut self, clock: Clock, _: bool) -> Result<()> {
         // Without `INTERVAL`, `+08:00` would be eight hours west.
         let zone = match clock.zone {
-            Zone::Named(name) => format!("'{name}'"),
+            Zone::Named(region) => format!("'{}'", region.name),
             Zone::Fixed(offset) => format!("INTERVAL '{offset}' HOUR TO MINUTE"),
         };
         self.execute(&format!(
