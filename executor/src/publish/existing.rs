@@ -4,6 +4,7 @@ use consign_manifest::WriteMode;
 use consign_storage::{Entry, EntryKind, Oddity};
 
 use super::Publisher;
+use super::names::{self, Hidden};
 use crate::error::Result;
 
 /// What the destination folder holds, and the folders below it that outputs go to, by relative path.
@@ -38,6 +39,10 @@ impl Existing {
 
     pub(super) fn is_folder(&self, path: &str) -> bool {
         self.0.get(path).is_some_and(|entry| entry.kind == EntryKind::Folder)
+    }
+
+    pub(super) fn has_staging_besides(&self, transfer: &str) -> bool {
+        self.0.keys().any(|name| matches!(names::classify(name), Some(Hidden::Staging(other)) if other != transfer))
     }
 
     pub(super) fn is_file(&self, path: &str) -> bool {

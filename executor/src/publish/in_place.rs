@@ -12,6 +12,7 @@ use rustix::process::geteuid;
 use super::journal::Journal;
 use super::{Publisher, StagedFile, Staging};
 use crate::error::{Error, Result};
+use crate::parallel::for_each;
 
 pub fn publish(publisher: &Publisher, staging: &Staging, journal: Journal) -> Result<Report> {
     publisher.store.create_folders(&publisher.destination.folder)?;
@@ -21,7 +22,8 @@ pub fn publish(publisher: &Publisher, staging: &Staging, journal: Journal) -> Re
     serde_json::to_writer(&mut draft, &begun).map_err(|error| Error::temporary_file(error.into()))?;
     draft.persist(&note).map_err(|error| Error::temporary_file(error.error))?;
 
-    journal.bring_new_files(publisher, |file| deliver(publisher, staging, file))?;
+    let deliver_all = || for_each(&journal.moves, publisher.lanes, |file| deliver(publisher, staging, file));
+    journal.bring_new_files(publisher, deliver_all)?;
     journal.retire_old_files(publisher)?;
     fs::remove_file(note).ok();
     Ok(journal.report)

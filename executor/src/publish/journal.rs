@@ -55,9 +55,14 @@ impl Journal {
         let journal = publisher.hidden(&names::journal(&self.transfer));
         let steps = || {
             let overtaken = AtomicBool::new(false);
-            self.bring_new_files(publisher, |file| {
-                overtaken.fetch_or(!self.move_in(publisher, file, &journal)?, Ordering::Relaxed);
-                Ok(())
+            self.bring_new_files(publisher, || {
+                let moves: Vec<_> = self.moves.iter().map(|file| self.ends_of_move(publisher, file)).collect();
+                let files = self.moves.iter().zip(publisher.store.rename_together(&moves));
+                for_each(&files.collect::<Vec<_>>(), publisher.lanes, |&(file, is_moved)| {
+                    console::detail(format!("publishing {}", self.path(publisher, &file.target)));
+                    overtaken.fetch_or(!is_moved && !self.move_in(publisher, file, &journal)?, Ordering::Relaxed);
+                    Ok(())
+                })
             })?;
             if overtaken.into_inner() || publisher.store.stat(&journal)?.is_none() && !self.is_in_place(publisher)? {
                 return Ok(false);
@@ -81,11 +86,7 @@ impl Journal {
     }
 
     /// The done marker goes first, so that it never stands over a mix of old and new files.
-    pub fn bring_new_files(
-        &self,
-        publisher: &Publisher,
-        bring: impl Fn(&StagedFile) -> Result<()> + Sync,
-    ) -> Result<()> {
+    pub fn bring_new_files(&self, publisher: &Publisher, bring: impl FnOnce() -> Result<()>) -> Result<()> {
         let store = &publisher.store;
         if let Some(marker) = &self.marker {
             store.create_folders(path::parent(marker))?;
@@ -93,7 +94,7 @@ impl Journal {
             store.sync_folder(path::parent(marker))?;
         }
         self.folders(publisher).iter().try_for_each(|folder| store.create_folders(folder))?;
-        for_each(&self.moves, publisher.lanes, bring)?;
+        bring()?;
         self.sync(publisher)
     }
 
@@ -133,12 +134,13 @@ impl Journal {
         Ok(publisher.store.stat(&self.path(publisher, &file.target))?.is_some_and(|entry| entry.pin.size == file.bytes))
     }
 
+    fn ends_of_move(&self, publisher: &Publisher, file: &StagedFile) -> (String, String) {
+        (path::join(&publisher.hidden(&names::staging(&self.transfer)), &file.name), self.path(publisher, &file.target))
+    }
+
     /// False if the file is gone along with this journal.
     fn move_in(&self, publisher: &Publisher, file: &StagedFile, journal: &str) -> Result<bool> {
-        let store = &publisher.store;
-        let staged = path::join(&publisher.hidden(&names::staging(&self.transfer)), &file.name);
-        let target = self.path(publisher, &file.target);
-        console::detail(format!("publishing {target}"));
+        let (store, (staged, target)) = (&publisher.store, self.ends_of_move(publisher, file));
         let mut moved = store.rename(&staged, &target);
         if moved.as_ref().is_err_and(|error| error.kind() == Kind::Exists) {
             let aside = format!("{staged}.old");

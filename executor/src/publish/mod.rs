@@ -18,6 +18,7 @@ mod staging;
 mod turn;
 mod upload;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 
 use consign_console as console;
@@ -108,6 +109,11 @@ impl<'a> Publisher<'a> {
             || !matches!((&self.destination.layout, self.destination.mode), (Layout::Parts { .. }, WriteMode::Append))
     }
 
+    /// False if this look shows that the transfer has no staging.
+    pub fn may_have_staged(&self, existing: &Existing) -> bool {
+        self.manifest.ledger().is_some() || existing.is_folder(&names::staging(&self.transfer.to_string()))
+    }
+
     /// For parts that will never be published.
     pub fn clear_own_staging(&self) -> Result<()> {
         let transfer = self.transfer.to_string();
@@ -136,21 +142,28 @@ impl<'a> Publisher<'a> {
     ) -> Result<Option<Report>> {
         plan::check_distinct(files)?;
         let targets: Vec<_> = files.iter().map(|file| file.target.as_str()).collect();
-        let decide = |existing: &Existing| self.decide(files, &targets, existing, report);
+        // With a ledger, runs may stage elsewhere.
+        let may_be_abandoned = Cell::new(self.manifest.ledger().is_some());
+        let decide = |existing: &Existing| {
+            may_be_abandoned.update(|may| may || existing.has_staging_besides(&self.transfer.to_string()));
+            self.decide(files, &targets, existing, report)
+        };
         let published = if self.destination.in_place {
             let journal = decide(&Existing::look(self, &targets)?)?;
             self.tally.enter(Phase::Publishing);
             Some(in_place::publish(self, staging, journal)?)
         } else {
             self.try_marker()?;
-            self.store.create_folders(&self.home)?;
+            if !staging.is_entered() {
+                self.store.create_folders(&self.home)?;
+            }
             let _lock = self.lock()?;
             turn::take(self, staging, &targets, decide, |journal| {
                 let skipped = self.skipped_inputs(files, journal);
                 LedgerStep::draft(self, staging, &|input| has_rejects(input) || skipped.contains(input))
             })?
         };
-        if published.is_some() {
+        if published.is_some() && may_be_abandoned.get() {
             clearing::clear_abandoned(self)
                 .unwrap_or_else(|error| console::detail(format!("old staging stays: {error}")));
         }

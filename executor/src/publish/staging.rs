@@ -71,6 +71,10 @@ impl Staging {
 
     /// The first time, makes the folder and leaves a sign in it by which `was_cleared` can tell.
     pub fn enter(&self) -> Result<()> {
+        // A lane that has to wait logs in meanwhile.
+        if self.entered.try_lock().is_err() {
+            self.store.warm_up();
+        }
         let mut entered = lock(&self.entered);
         if *entered {
             return Ok(());

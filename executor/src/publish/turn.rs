@@ -44,7 +44,9 @@ pub fn take(
         store.create_folders(&publisher.destination.folder)?;
     }
     for attempt in 1..=MAX_CLAIMS {
-        if let Some(report) = wait_for_others(publisher)? {
+        if attempt > 1
+            && let Some(report) = wait_for_others(publisher)?
+        {
             return Ok(Some(report));
         }
         let (home, existing) = look()?;

@@ -6,9 +6,11 @@ use std::thread;
 
 use consign_manifest::Pin;
 
+use crate::backend::BATCH;
 use crate::entry::Entry;
 use crate::error::{Kind, Result};
 use crate::fault::Fault;
+use crate::pool::Purpose;
 use crate::store::Store;
 
 /// A further connection has to save more round trips than its login takes.
@@ -24,8 +26,7 @@ impl Store {
         }
         self.errand("look at", path, |session| {
             let pin = session.version(path, Some(listed.pin.size))?;
-            let pin = pin.ok_or_else(|| Fault::missing("it was listed, and is gone now"))?;
-            let pin = Pin { modified: pin.modified.or(listed.pin.modified), ..pin };
+            let pin = completed(pin.ok_or_else(|| Fault::missing("it was listed, and is gone now"))?, listed);
             if listed.exact {
                 self.connector.listings_agree.get_or_init(|| pin.modified == listed.pin.modified);
             }
@@ -41,15 +42,30 @@ impl Store {
         let pin_next = || {
             let index = next.fetch_add(1, Ordering::Relaxed);
             let Some((path, listed)) = files.get(index) else { return false };
-            let pin = failure.get().cloned().map_or_else(|| self.pin(path, listed), Err);
+            let pin = pins[index].get_or_init(|| failure.get().cloned().map_or_else(|| self.pin(path, listed), Err));
             if let Some(error) = pin.as_ref().err().filter(|error| error.kind() != Kind::NotFound) {
                 failure.get_or_init(|| error.clone());
             }
-            pins[index].set(pin).is_ok()
+            true
         };
         // The first goes alone, since it may show that the listing is enough.
         pin_next();
-        let questions = files.iter().filter(|(_, listed)| !self.trusts(listed)).count();
+        let open = || files.iter().zip(&pins).filter(|((_, listed), pin)| pin.get().is_none() && !self.trusts(listed));
+        for batch in open().collect::<Vec<_>>().chunks(BATCH).take_while(|_| failure.get().is_none()) {
+            let asked = self.once().run(Purpose::Errand, |session| {
+                let is_asked = session.ask_versions_ahead(&batch.iter().map(|(file, _)| file.0).collect::<Vec<_>>())?;
+                for ((path, listed), place) in batch.iter().filter(|_| is_asked) {
+                    if let Some(pin) = session.version(path, Some(listed.pin.size))? {
+                        place.get_or_init(|| Ok(completed(pin, listed)));
+                    }
+                }
+                Ok(is_asked)
+            });
+            if !matches!(asked, Ok(true)) {
+                break;
+            }
+        }
+        let questions = open().count();
         thread::scope(|threads| {
             for _ in 1..lanes.min(MOST_LANES).min(questions / QUESTIONS_PER_LOGIN) {
                 thread::Builder::new().spawn_scoped(threads, || while pin_next() {}).ok();
@@ -62,4 +78,8 @@ impl Store {
     fn trusts(&self, listed: &Entry) -> bool {
         listed.exact && (!self.capabilities().holds_connection || self.connector.listings_agree.get() == Some(&true))
     }
+}
+
+fn completed(pin: Pin, listed: &Entry) -> Pin {
+    Pin { modified: pin.modified.or(listed.pin.modified), ..pin }
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use consign_manifest::{Link, Pin, Retry};
 
-use crate::backend::Session;
+use crate::backend::{BATCH, Session};
 use crate::capabilities::Capabilities;
 use crate::connector::Connector;
 use crate::entry::{Entry, EntryKind, Oddity};
@@ -82,6 +82,16 @@ impl Store {
         renamed.map_err(|fault| self.error(&format!("rename {} to", self.link().locate(from)), to, fault))
     }
 
+    /// Saves round trips to a far server, if it can. Returns which were surely done; the others are for
+    /// [`rename`](Self::rename), and may have been done too.
+    pub fn rename_together(&self, moves: &[(String, String)]) -> Vec<bool> {
+        let store = self.once();
+        let batches = moves.chunks(BATCH).map(|batch| store.run(Purpose::Errand, |it| it.rename_together(batch)));
+        let mut done: Vec<_> = batches.map_while(|done| done.ok().flatten()).flatten().collect();
+        done.resize(moves.len(), false);
+        done
+    }
+
     /// Removes a file, if it is there.
     pub fn remove(&self, path: &str) -> Result<()> {
         self.errand("remove", path, |session| {
@@ -149,6 +159,11 @@ impl Store {
                 _ => return result,
             }
         }
+    }
+
+    /// Logs in ahead of need, unless a connection is idle. A failure is left for that need to meet.
+    pub fn warm_up(&self) {
+        self.once().run(Purpose::Errand, |_| Ok(())).ok();
     }
 
     /// The verified `SHA256:` fingerprint of an SFTP server. `None` on other stores.

@@ -114,7 +114,9 @@ impl Site {
             Endpoint::S3(s3) => reroute_url(&mut s3.url),
             // Only the NameNode.
             Endpoint::Hdfs(hdfs) => reroute_url(&mut hdfs.url),
-            Endpoint::Ftp(_) | Endpoint::Local(_) => panic!("only a store on one port can be proxied"),
+            // Only the control connection.
+            Endpoint::Ftp(ftp) => reroute(&mut ftp.port),
+            Endpoint::Local(_) => panic!("a disk cannot be proxied"),
         };
         (self, proxy)
     }

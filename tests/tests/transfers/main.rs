@@ -5,6 +5,7 @@ mod aftermath;
 mod every_call;
 mod every_reply;
 mod every_step;
+mod far_servers;
 mod ftp_faults;
 mod ftp_round_trips;
 mod odd_servers;

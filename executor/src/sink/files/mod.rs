@@ -162,7 +162,8 @@ impl RecordSink for StagedFiles<'_> {
         let sums: Vec<_> = targets.clone().filter(|_| destination.md5_files).map(|it| format!("{it}.md5")).collect();
         let existing = self.publisher.check(&targets.chain(sums.iter().map(String::as_str)).collect::<Vec<_>>())?;
         let mut missing = self.own_parts(all, &existing);
-        let finished = if setting.options.dry_run { Vec::new() } else { self.reuse(&mut missing)? };
+        let reuses = !setting.options.dry_run && self.publisher.may_have_staged(&existing);
+        let finished = if reuses { self.reuse(&mut missing)? } else { Vec::new() };
         if setting.options.commit && !missing.is_empty() {
             return Err(self.not_staged(&missing));
         }

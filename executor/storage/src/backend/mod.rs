@@ -24,6 +24,8 @@ use crate::fault::Outcome;
 use crate::secrets::Secrets;
 use crate::steps::Steps;
 
+pub(crate) use socket::BATCH;
+
 pub(crate) fn open(link: &Link, secrets: &Secrets) -> Result<Box<dyn Backend>> {
     let timeout = Duration::from_millis(link.timeout_millis.max(1));
     Ok(match &link.endpoint {
@@ -86,6 +88,11 @@ pub(crate) trait Session: Send {
         Ok(self.stat(path)?.and_then(Entry::into_file_pin))
     }
 
+    /// Asks for these versions in one round trip, so that `version` need not. False if it does not do that.
+    fn ask_versions_ahead(&mut self, _paths: &[&str]) -> Outcome<bool> {
+        Ok(false)
+    }
+
     fn is_folder(&mut self, path: &str) -> Outcome<bool> {
         Ok(self.stat(path)?.is_some_and(|entry| entry.kind == EntryKind::Folder))
     }
@@ -114,6 +121,11 @@ pub(crate) trait Session: Send {
     fn settle(&mut self) -> bool;
 
     fn rename(&mut self, from: &str, to: &str) -> Outcome<()>;
+
+    /// Whether each was renamed, all in one round trip. `None` if it does not do that.
+    fn rename_together(&mut self, _moves: &[(String, String)]) -> Outcome<Option<Vec<bool>>> {
+        Ok(None)
+    }
 
     fn remove(&mut self, path: &str) -> Outcome<()>;
 

@@ -11,6 +11,9 @@ use crate::fault::{Fault, Outcome};
 /// How long to wait for a reply that only makes a parting tidier.
 pub(super) const BRIEFLY: Duration = Duration::from_millis(500);
 
+/// From this round trip on, commands go out in batches of up to so many.
+pub(super) const FAR: Duration = Duration::from_millis(10);
+pub(crate) const BATCH: usize = 128;
 const KEEPALIVE: Duration = Duration::from_secs(60);
 
 pub(super) fn connect(host: &str, port: u16, timeout: Duration) -> Outcome<TcpStream> {

@@ -51,7 +51,7 @@ impl<'a> Conversation<'a> {
         if self.server.options.implicit_tls {
             self.secure_control()?;
         }
-        self.say("220 Ready.")?;
+        self.say(&format!("220 {}", self.server.options.name.unwrap_or("Ready.")))?;
         loop {
             let mut line = Vec::new();
             self.control.read_until(b'\n', &mut line)?;

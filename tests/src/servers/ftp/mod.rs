@@ -20,6 +20,8 @@ use crate::{Scratch, wait_until};
 
 #[derive(Default)]
 pub struct Options {
+    /// What it greets with.
+    pub name: Option<&'static str>,
     /// Turns TLS on.
     pub certificate: Option<Certificate>,
     pub implicit_tls: bool,

@@ -2,14 +2,15 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, PoisonError};
 use std::time::Duration;
 
 use suppaftp::{DataStream, FtpError, FtpResult, ImplFtpStream, Mode, Status, TransferStream};
 
+use super::haste::Haste;
 use super::reply::{self, Reply};
-use super::wire::{Connector, ControlWire, LastReply, Security, Socket, Wire};
+use super::wire::{Connector, ControlWire, Security, SharedWire, Socket, Wire};
 use crate::backend::names::Names;
 use crate::backend::socket::{self, BRIEFLY};
 use crate::dialogue::say;
@@ -18,7 +19,11 @@ use crate::fault::{Fault, Outcome};
 pub(super) struct Control {
     stream: ImplFtpStream<Wire>,
     data: Option<TransferStream<Wire>>,
-    last_reply: LastReply,
+    wire: SharedWire,
+    /// Set if commands may be sent ahead.
+    haste: Option<Haste>,
+    /// What asks for a data connection, unless the server is to open it.
+    passive_command: Option<&'static str>,
     pub names: Names,
     timeout: Duration,
     /// Set while EPSV is in use and has not yet led to a connection.
@@ -36,8 +41,8 @@ impl Control {
         timeout: Duration,
     ) -> Outcome<Self> {
         wire.hand_on(b"220 Ready".into());
-        let last_reply = wire.last_reply.clone();
-        let connector = Connector { control: Some(wire).into(), security };
+        let wire = SharedWire::new(wire);
+        let connector = Connector { control: Some(wire.clone()).into(), security };
         let stream = ImplFtpStream::connect_secure_implicit_with_stream(socket, connector, "");
         let stream = stream.map_err(|error| reply::fault(error, timeout))?;
         let epsv_unproven = Arc::new(AtomicBool::new(!active));
@@ -53,7 +58,46 @@ impl Control {
         stream.set_passive_nat_workaround(true);
         stream.set_mode(Mode::ExtendedPassive);
         let stream = if active { stream.active_mode(timeout) } else { stream };
-        Ok(Self { stream, data: None, last_reply, names, timeout, epsv_unproven })
+        let passive_command = (!active).then_some("EPSV");
+        Ok(Self { stream, data: None, wire, haste: None, passive_command, names, timeout, epsv_unproven })
+    }
+
+    /// Tries sending ahead with two harmless commands, and waits little more than a round trip for their replies.
+    pub fn hasten(&mut self, haste: &Haste, round_trip: Duration) -> Outcome<()> {
+        self.haste = Some(haste.clone());
+        self.wait_at_most(self.timeout.min(BRIEFLY + 4 * round_trip));
+        let sent = self.send_ahead(["FEAT".into(), "TYPE I".into()]);
+        self.wait_at_most(self.timeout);
+        sent.map(drop)
+    }
+
+    /// Gets the replies to these commands in one round trip, for when they are asked in this order. False if it sent
+    /// nothing.
+    pub fn send_ahead(&mut self, commands: impl IntoIterator<Item = String>) -> Outcome<bool> {
+        // What the library would refuse or escape is left to it.
+        let line = |command: String| {
+            let bytes = one_line(&command).and_then(|()| self.names.encode(&command)).ok()?;
+            (!bytes.contains(&0xff)).then(|| [&bytes, &b"\r\n"[..]].concat())
+        };
+        let Some(lines) = commands.into_iter().map(line).collect::<Option<Vec<_>>>() else { return Ok(false) };
+        self.in_haste(|wire| {
+            say(format_args!("sending {} commands at once", lines.len()));
+            wire.send_ahead(lines)
+        })
+    }
+
+    /// False if commands must go one at a time.
+    fn in_haste(&self, send: impl FnOnce(&mut ControlWire) -> io::Result<()>) -> Outcome<bool> {
+        let Some(haste) = self.haste.as_ref().filter(|haste| !haste.has_failed()) else { return Ok(false) };
+        send(&mut self.wire.lock()).map(|()| true).map_err(|error| {
+            haste.give_up();
+            Fault::dropped(reply::link_fault(&error, self.timeout))
+        })
+    }
+
+    /// As `send_ahead`, for a command that a transfer is likely to follow.
+    pub fn send_ahead_of_transfer(&mut self, command: String) -> Outcome<bool> {
+        self.send_ahead([command].into_iter().chain(self.passive_command.map(String::from)))
     }
 
     /// Any reply but 421, with which the server hangs up.
@@ -84,7 +128,7 @@ impl Control {
     }
 
     fn last_reply(&self) -> Reply {
-        Reply::new(&self.names.decode(&self.last_reply.lock().unwrap_or_else(PoisonError::into_inner)).0)
+        Reply::new(&self.names.decode(&self.wire.lock().last_reply).0)
     }
 
     /// Sets a reply that the library did not expect apart from a broken link.
@@ -104,6 +148,7 @@ impl Control {
         let opened = resumed.and_then(|()| self.stream.custom_data_command(command, &opening));
         if opened.is_err() && self.epsv_unproven.swap(false, Ordering::Relaxed) {
             self.stream.set_mode(Mode::Passive);
+            self.passive_command = Some("PASV");
             return self.open_data(command, offset);
         }
         match self.refusal(opened)? {
@@ -140,6 +185,11 @@ impl Control {
             // However the server ends its side, its final reply is what counts.
             io::copy(self.data_socket()?, &mut io::sink()).ok();
         }
+        // Another transfer is likely to follow.
+        if let Some(command) = self.passive_command {
+            self.data_socket()?.close_our_side().ok();
+            self.in_haste(|wire| wire.send_behind_transfer(format!("{command}\r\n").into()))?;
+        }
         self.finish_data().map(drop)
     }
 
@@ -155,7 +205,7 @@ impl Control {
 
     fn data_socket(&mut self) -> Outcome<&mut Socket> {
         match self.data.as_mut().map(TransferStream::get_mut) {
-            Some(DataStream::Ssl(wire)) => Ok(wire.socket()),
+            Some(DataStream::Ssl(wire)) => wire.data_socket().ok_or_else(Fault::no_transfer),
             _ => Err(Fault::no_transfer()),
         }
     }

@@ -58,6 +58,11 @@ impl FtpSession {
         })
     }
 
+    /// What `look_up` asks first when it is given a size.
+    pub fn version_command(&self, path: &str) -> String {
+        format!("{} {path}", if self.has_mlst { "MLST" } else { "MDTM" })
+    }
+
     /// Changes to `folder`, or returns the server's refusal.
     pub fn enter(&mut self, folder: &str) -> Outcome<Option<Reply>> {
         let reply = self.control.ask(&format!("CWD {folder}"))?;
@@ -74,6 +79,7 @@ impl FtpSession {
     /// The file or folder that `path` leads to, if the server will say.
     fn follow(&mut self, path: &str) -> Outcome<Option<Entry>> {
         let name = path::file_name(path);
+        self.control.send_ahead(["SIZE", "CWD", "MDTM"].map(|verb| format!("{verb} {path}")))?;
         let size = self.file_status("SIZE", path)?.and_then(|size| size.parse().ok());
         // Some servers give a size for a folder too.
         if self.enter(path)?.is_none() {
@@ -155,6 +161,7 @@ impl FtpSession {
     /// Enters the folder and lists with no argument: servers take an argument as a pattern, and list a missing folder
     /// as an empty one.
     fn lines(&mut self, folder: &str) -> Outcome<Option<Vec<Line>>> {
+        self.control.send_ahead_of_transfer(format!("CWD {folder}"))?;
         // Another run may make or remove the folder between any two of these commands.
         if let Some(refusal) = self.enter(folder)? {
             if self.is_missing(folder, &refusal)? {

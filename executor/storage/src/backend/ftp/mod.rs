@@ -2,6 +2,7 @@
 
 mod control;
 mod folder;
+mod haste;
 mod listing;
 mod lookup;
 mod reply;
@@ -9,11 +10,12 @@ mod session;
 mod tls;
 mod wire;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use consign_manifest::FtpEndpoint;
 
 use self::control::Control;
+use self::haste::Haste;
 use self::reply::Reply;
 use self::session::FtpSession;
 use self::tls::{Trust, Version};
@@ -35,6 +37,7 @@ pub(super) struct Server {
     password: String,
     names: Names,
     trust: Option<Trust>,
+    haste: Haste,
     timeout: Duration,
 }
 
@@ -45,10 +48,11 @@ impl Server {
             return Err(unusable(secret, "holds a line break, which an FTP password cannot have"));
         }
         let trust = endpoint.tls.as_ref().map(Trust::new).transpose()?;
-        Ok(Self { endpoint: endpoint.clone(), password, names: Names::new(&endpoint.name_encoding)?, trust, timeout })
+        let names = Names::new(&endpoint.name_encoding)?;
+        Ok(Self { endpoint: endpoint.clone(), password, names, trust, haste: Haste::default(), timeout })
     }
 
-    fn greet(&self, version: Version, steps: &mut Steps) -> Outcome<Control> {
+    fn greet(&self, version: Version, steps: &mut Steps) -> Outcome<(Control, Reply)> {
         let FtpEndpoint { host, port, tls, active, .. } = &self.endpoint;
         steps.begin("connect");
         let socket = socket::connect(host, *port, self.timeout)?;
@@ -73,7 +77,7 @@ impl Server {
                 wire = wire.secured(security).map_err(broken)?;
             }
         }
-        Control::new(wire, socket, security, self.names, *active, self.timeout)
+        Ok((Control::new(wire, socket, security, self.names, *active, self.timeout)?, greeting))
     }
 
     fn expect(&self, code: u16, reply: &[u8]) -> Outcome<Reply> {
@@ -87,13 +91,16 @@ impl Server {
         }
     }
 
-    fn log_in(&self, control: &mut Control) -> Outcome<()> {
+    /// Returns the time of a round trip.
+    fn log_in(&self, control: &mut Control) -> Outcome<Duration> {
+        let asked = Instant::now();
         let mut reply = control.ask(&format!("USER {}", self.endpoint.username))?;
+        let round_trip = asked.elapsed();
         if reply.code == 331 {
             reply = control.ask_secretly("PASS", &self.password)?;
         }
         match reply.code {
-            200..300 => Ok(()),
+            200..300 => Ok(round_trip),
             _ if reply.is_crowded() => Err(Fault::dropped(reply)),
             _ => Err(Fault::refused(format!("the login of {} was refused: {reply}", self.endpoint.username))),
         }
@@ -114,7 +121,7 @@ impl Backend for Server {
     }
 
     fn connect(&self, steps: &mut Steps) -> Outcome<Box<dyn Session>> {
-        let mut control = match self.greet(Version::Preferred, steps) {
+        let (mut control, greeting) = match self.greet(Version::Preferred, steps) {
             // Unless that gets as far as the certificate, the first failure is the one that says what is wrong.
             Err(first) if first.class == Class::Refused && tls::wants_other_version(&first) => self
                 .greet(Version::Newest, steps)
@@ -131,12 +138,19 @@ impl Backend for Server {
         if implicit == Some(false) {
             protect(&mut control)?;
         }
-        self.log_in(&mut control)?;
+        let round_trip = self.log_in(&mut control)?;
         if implicit == Some(true) {
             protect(&mut control)?;
         }
-        let session = FtpSession::new(control, self.endpoint.server_timezone)?;
+        let session = match Haste::suits(&greeting.text, round_trip).then(|| control.hasten(&self.haste, round_trip)) {
+            Some(Err(fault)) => {
+                say(format_args!("logging in again, to send one command at a time: {fault}"));
+                drop(control);
+                self.connect(&mut Steps::default())?
+            }
+            _ => Box::new(FtpSession::new(control, self.endpoint.server_timezone)?),
+        };
         steps.pass(format!("as {}", self.endpoint.username));
-        Ok(Box::new(session))
+        Ok(session)
     }
 }

@@ -19,16 +19,18 @@ pub(super) struct FtpSession {
     pub facts_are_local: Option<bool>,
     /// The words with which the server ends a whole listing, once they are known.
     pub whole_listing: Option<String>,
+    /// A download has ended, and its version is yet to be checked.
+    has_just_read: bool,
 }
 
 impl FtpSession {
     pub fn new(mut control: Control, zone: Option<Zone>) -> Outcome<Self> {
         let features = control.ask("FEAT")?.text.to_uppercase();
         let offers = |name| features.lines().any(|line| line.split([' ', '-']).any(|word| word == name));
+        control.demand("TYPE I")?;
         if offers("UTF8") {
             control.ask(if control.names.is_utf8() { "OPTS UTF8 ON" } else { "OPTS UTF8 OFF" })?;
         }
-        control.demand("TYPE I")?;
         Ok(Self {
             control,
             has_mlsd: offers("MLST") || offers("MLSD"),
@@ -37,6 +39,7 @@ impl FtpSession {
             zone,
             facts_are_local: None,
             whole_listing: None,
+            has_just_read: false,
         })
     }
 
@@ -79,7 +82,15 @@ impl Session for FtpSession {
     }
 
     fn version(&mut self, path: &str, known_size: Option<u64>) -> Outcome<Option<Pin>> {
+        if std::mem::take(&mut self.has_just_read) && known_size.is_some() {
+            self.control.send_ahead_of_transfer(self.version_command(path))?;
+        }
         Ok(self.look_up(path, known_size)?.and_then(Entry::into_file_pin))
+    }
+
+    fn ask_versions_ahead(&mut self, paths: &[&str]) -> Outcome<bool> {
+        let commands: Vec<_> = paths.iter().map(|path| self.version_command(path)).collect();
+        self.control.send_ahead(commands)
     }
 
     fn is_folder(&mut self, path: &str) -> Outcome<bool> {
@@ -112,7 +123,7 @@ impl Session for FtpSession {
 
     fn read(&mut self, buffer: &mut [u8]) -> Outcome<usize> {
         match self.control.read_data(buffer)? {
-            0 => self.control.finish_data().map(|_| 0),
+            0 => self.control.finish_data().inspect(|_| self.has_just_read = true).map(|_| 0),
             count => Ok(count),
         }
     }
@@ -140,6 +151,17 @@ impl Session for FtpSession {
         }
     }
 
+    fn rename_together(&mut self, moves: &[(String, String)]) -> Outcome<Option<Vec<bool>>> {
+        if !self.control.send_ahead(moves.iter().flat_map(|(from, to)| rename_commands(from, to)))? {
+            return Ok(None);
+        }
+        let is_done = |(from, to): &(String, String)| {
+            let [first, second] = rename_commands(from, to);
+            Ok((self.control.ask(&first)?.code == 350) & self.control.ask(&second)?.is_success())
+        };
+        moves.iter().map(is_done).collect::<Outcome<_>>().map(Some)
+    }
+
     fn remove(&mut self, path: &str) -> Outcome<()> {
         self.delete("DELE", path)
     }
@@ -155,4 +177,8 @@ impl Session for FtpSession {
     fn close(&mut self) {
         self.control.ask_briefly("QUIT");
     }
+}
+
+fn rename_commands(from: &str, to: &str) -> [String; 2] {
+    [format!("RNFR {from}"), format!("RNTO {to}")]
 }

@@ -6,19 +6,19 @@
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{Shutdown, TcpStream};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use rustls::pki_types::ServerName;
 use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use suppaftp::{FtpError, FtpResult, TlsConnector, TlsStream};
 
 const LARGEST_REPLY: u64 = 256 << 10;
+/// After this, a command that was sent ahead is sent again.
+const ANSWERS_LAST: Duration = Duration::from_secs(1);
 
 /// The TLS settings of one control connection and its data connections.
 pub(super) type Security = (Arc<ClientConfig>, ServerName<'static>);
-
-/// The last reply, as the server sent it.
-pub(super) type LastReply = Arc<Mutex<Vec<u8>>>;
 
 #[derive(Debug)]
 pub(super) enum Socket {
@@ -28,22 +28,30 @@ pub(super) enum Socket {
 
 #[derive(Debug)]
 pub(super) enum Wire {
-    Control(ControlWire),
+    Control(SharedWire, TcpStream),
     Data(Socket),
 }
+
+/// The control connection, which the library holds too.
+#[derive(Clone, Debug)]
+pub(super) struct SharedWire(Arc<Mutex<ControlWire>>);
 
 #[derive(Debug)]
 pub(super) struct ControlWire {
     socket: BufReader<Socket>,
     /// What the library has yet to read of the last reply.
     unread: VecDeque<u8>,
-    pub last_reply: LastReply,
+    /// As the server sent it.
+    pub last_reply: Vec<u8>,
+    /// The commands that were sent ahead of the library, with their replies, and when those came.
+    answers: VecDeque<(Vec<u8>, Vec<u8>)>,
+    answered_at: Instant,
 }
 
 /// Gives the library the control connection when it first asks, and wraps a data connection after that.
 #[derive(Debug)]
 pub(super) struct Connector {
-    pub control: Mutex<Option<ControlWire>>,
+    pub control: Mutex<Option<SharedWire>>,
     pub security: Option<Security>,
 }
 
@@ -73,9 +81,25 @@ impl Socket {
     }
 }
 
+impl SharedWire {
+    pub fn new(wire: ControlWire) -> Self {
+        Self(Arc::new(wire.into()))
+    }
+
+    pub fn lock(&self) -> MutexGuard<'_, ControlWire> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
 impl ControlWire {
     pub fn new(socket: Socket) -> Self {
-        Self { socket: BufReader::new(socket), unread: VecDeque::new(), last_reply: LastReply::default() }
+        Self {
+            socket: BufReader::new(socket),
+            unread: VecDeque::new(),
+            last_reply: Vec::new(),
+            answers: VecDeque::new(),
+            answered_at: Instant::now(),
+        }
     }
 
     /// After `AUTH TLS`. Anything else that came in plain text is dropped.
@@ -87,6 +111,40 @@ impl ControlWire {
     pub fn ask(&mut self, command: &str) -> io::Result<Vec<u8>> {
         self.socket.get_mut().write_all(format!("{command}\r\n").as_bytes())?;
         self.read_reply()
+    }
+
+    /// Sends these lines without waiting in between. No reply counts until all have come, so none can be taken for
+    /// another's. The library gets them if it sends the same lines next.
+    pub fn send_ahead(&mut self, lines: Vec<Vec<u8>>) -> io::Result<()> {
+        self.answers.clear();
+        lines.iter().try_for_each(|line| self.socket.get_mut().write_all(line))?;
+        self.answers = lines.into_iter().map(|line| Ok((line, self.read_reply()?))).collect::<io::Result<_>>()?;
+        self.answered_at = Instant::now();
+        Ok(())
+    }
+
+    /// Sends a line ahead of the reply that ends a transfer. A server that is still busy refuses the line first.
+    pub fn send_behind_transfer(&mut self, line: Vec<u8>) -> io::Result<()> {
+        self.socket.get_mut().write_all(&line)?;
+        let (first, second) = (self.read_reply()?, self.read_reply()?);
+        if second.starts_with(b"226") {
+            self.hand_on(second);
+        } else {
+            self.hand_on(first);
+            (self.answers, self.answered_at) = ([(line, second)].into(), Instant::now());
+        }
+        Ok(())
+    }
+
+    fn send(&mut self, line: &[u8]) -> io::Result<()> {
+        match self.answers.pop_front() {
+            Some((sent, reply)) if sent == line && self.answered_at.elapsed() < ANSWERS_LAST => self.hand_on(reply),
+            _ => {
+                self.answers.clear();
+                self.socket.get_mut().write_all(line)?;
+            }
+        }
+        Ok(())
     }
 
     /// A reply that opens with `NNN-` ends at the line that starts with the same code and a space.
@@ -120,16 +178,13 @@ impl ControlWire {
             };
             self.unread.extend([&b" "[..usize::from(could_end)], line, end].concat());
         }
-        *self.last_reply.lock().unwrap_or_else(PoisonError::into_inner) = reply;
+        self.last_reply = reply;
     }
 }
 
 impl Wire {
-    pub fn socket(&mut self) -> &mut Socket {
-        match self {
-            Self::Control(control) => control.socket.get_mut(),
-            Self::Data(socket) => socket,
-        }
+    pub fn data_socket(&mut self) -> Option<&mut Socket> {
+        if let Self::Data(socket) = self { Some(socket) } else { None }
     }
 }
 
@@ -157,7 +212,10 @@ impl Write for Socket {
 
 impl Read for Wire {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Self::Control(control) = self else { return self.socket().read(buffer) };
+        let mut control = match self {
+            Self::Control(control, _) => control.lock(),
+            Self::Data(socket) => return socket.read(buffer),
+        };
         if control.unread.is_empty() {
             let reply = control.read_reply()?;
             control.hand_on(reply);
@@ -168,11 +226,17 @@ impl Read for Wire {
 
 impl Write for Wire {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.socket().write(bytes)
+        match self {
+            Self::Control(control, _) => control.lock().send(bytes).map(|()| bytes.len()),
+            Self::Data(socket) => socket.write(bytes),
+        }
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.socket().flush()
+        match self {
+            Self::Control(control, _) => control.lock().socket.get_mut().flush(),
+            Self::Data(socket) => socket.flush(),
+        }
     }
 }
 
@@ -185,7 +249,7 @@ impl TlsStream for Wire {
 
     fn get_ref(&self) -> &TcpStream {
         match self {
-            Self::Control(control) => control.socket.get_ref().tcp(),
+            Self::Control(_, socket) => socket,
             Self::Data(socket) => socket.tcp(),
         }
     }
@@ -200,7 +264,7 @@ impl TlsConnector for Connector {
 
     fn connect(&self, _: &str, socket: TcpStream) -> FtpResult<Wire> {
         match self.control.lock().unwrap_or_else(PoisonError::into_inner).take() {
-            Some(control) => Ok(Wire::Control(control)),
+            Some(control) => Ok(Wire::Control(control, socket)),
             None => Socket::new(socket, self.security.as_ref()).map(Wire::Data).map_err(FtpError::ConnectionError),
         }
     }

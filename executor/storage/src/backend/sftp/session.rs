@@ -1,5 +1,3 @@
-use std::time::{Duration, Instant};
-
 use bytes::Bytes;
 
 use super::packet::{Answer, Attributes, Field, NO_ATTRIBUTES, Verb, is_forbidden, text};
@@ -7,7 +5,7 @@ use super::transfer::Transfer;
 use super::wire::Wire;
 use crate::backend::Session;
 use crate::backend::names::Names;
-use crate::backend::socket::BRIEFLY;
+use crate::backend::socket::{BRIEFLY, FAR};
 use crate::entry::{Entry, Oddity};
 use crate::fault::{Class, Fault, Outcome};
 use crate::path;
@@ -29,8 +27,6 @@ pub(super) struct SftpSession {
     names: Names,
     has_posix_rename: bool,
     chunk: usize,
-    /// The shortest time that opening a file has taken.
-    round_trip: Duration,
     transfer: Option<Transfer>,
 }
 
@@ -50,15 +46,7 @@ impl SftpSession {
             let (_packet, read, write) = (limits.u64()?, limits.u64()?, limits.u64()?);
             chunk = [read, write].into_iter().filter(|limit| *limit > 0).fold(LARGEST_CHUNK, u64::min) as usize;
         }
-        Ok(Self {
-            wire,
-            fingerprint,
-            names,
-            has_posix_rename: offers(POSIX_RENAME),
-            chunk,
-            round_trip: Duration::MAX,
-            transfer: None,
-        })
+        Ok(Self { wire, fingerprint, names, has_posix_rename: offers(POSIX_RENAME), chunk, transfer: None })
     }
 
     fn command(&mut self, verb: Verb, fields: &[Field]) -> Outcome<()> {
@@ -122,14 +110,12 @@ impl SftpSession {
     }
 
     fn open(&mut self, path: &str, flags: u32, offset: u64, length: Option<u64>) -> Outcome<()> {
-        let asked = Instant::now();
         let mut reply = self.wire.ask(
             Verb::Open,
             &[Field::Bytes(&self.names.encode(path)?), Field::U32(flags), NO_ATTRIBUTES],
             Answer::Handle,
         )?;
-        self.round_trip = self.round_trip.min(asked.elapsed());
-        self.transfer = Some(Transfer::new(reply.bytes()?, self.chunk, self.round_trip, offset, length));
+        self.transfer = Some(Transfer::new(reply.bytes()?, self.chunk, self.wire.round_trip, offset, length));
         Ok(())
     }
 
@@ -248,6 +234,23 @@ impl Session for SftpSession {
             return Ok(());
         }
         self.command(Verb::Rename, &[Field::Bytes(&from), Field::Bytes(&to)])
+    }
+
+    fn rename_together(&mut self, moves: &[(String, String)]) -> Outcome<Option<Vec<bool>>> {
+        if self.wire.round_trip < FAR {
+            return Ok(None);
+        }
+        let send = |(from, to): &(String, String)| {
+            let (from, to) = (self.names.encode(from)?, self.names.encode(to)?);
+            let fields = [text(POSIX_RENAME), Field::Bytes(&from), Field::Bytes(&to)];
+            match self.has_posix_rename {
+                true => self.wire.send(Verb::Extended, &fields),
+                false => self.wire.send(Verb::Rename, &fields[1..]),
+            }
+        };
+        let ids: Vec<_> = moves.iter().map(send).collect::<Outcome<_>>()?;
+        let is_done = |id| Ok(unless_refused(self.wire.receive(id)?.expect(Answer::Status))?.is_some());
+        ids.into_iter().map(is_done).collect::<Outcome<_>>().map(Some)
     }
 
     fn remove(&mut self, path: &str) -> Outcome<()> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::pin::pin;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Buf, BytesMut};
 use futures_util::future::{Either, select};
@@ -24,6 +24,8 @@ pub(super) struct Wire {
     link: Option<(Handle<Listener>, ChannelReadHalf, ChannelWriteHalf<Msg>)>,
     runtime: Runtime,
     pub timeout: Duration,
+    /// The shortest time that an answer has taken.
+    pub round_trip: Duration,
     received: BytesMut,
     /// Requests whose reply is wanted, with the reply once it has come.
     awaited: HashMap<u32, Option<Reply>>,
@@ -39,6 +41,7 @@ impl Wire {
             link: Some((handle, incoming, outgoing)),
             runtime,
             timeout,
+            round_trip: Duration::MAX,
             received: BytesMut::new(),
             awaited: HashMap::new(),
             next_id,
@@ -46,8 +49,10 @@ impl Wire {
     }
 
     pub fn ask(&mut self, verb: Verb, fields: &[Field], expected: Answer) -> Outcome<Reply> {
-        let id = self.send(verb, fields)?;
-        self.receive(id)?.expect(expected)
+        let (asked, id) = (Instant::now(), self.send(verb, fields)?);
+        let reply = self.receive(id)?;
+        self.round_trip = self.round_trip.min(asked.elapsed());
+        reply.expect(expected)
     }
 
     pub fn send(&mut self, verb: Verb, fields: &[Field]) -> Outcome<u32> {
