@@ -10,7 +10,7 @@ export RUST_TEST_THREADS ?= 4
 # Long sweeps that need no real server, and that `make test` runs.
 SWEPT := --skip every_step:: --skip every_reply::sftp --skip sweep::cut_links_on_ftp --skip sweep::kills_on_ftp
 
-.PHONY: build release demo test test-servers test-engines test-install lint bench fuzz dist
+.PHONY: build release lean demo test test-servers test-engines test-install lint bench fuzz dist
 
 build:
 	cargo build --locked --workspace --all-targets
@@ -18,9 +18,11 @@ build:
 release:
 	cargo build --locked --release $(BINARIES)
 
-# With no optional store or format, which the demo does not use.
-demo:
-	cargo build --locked --target-dir target/lean --no-default-features $(BINARIES)
+# With no optional store or format.
+lean:
+	CARGO_INCREMENTAL=0 cargo build --locked --target-dir target/lean --no-default-features $(BINARIES)
+
+demo: lean
 	rm -rf target/demo && cp -r fixtures/examples/dataworks-ftp target/demo
 	cd target/demo && $(LEAN)/consign compile orders.json --bizdate 20240301 -o plan.json
 	cd target/demo && $(LEAN)/consign execute plan.json
@@ -30,7 +32,7 @@ test: build
 	cargo test --locked --workspace
 
 # Adds real servers, other readers and writers of each format, and editors, all under target/.
-test-servers: build target/venv/bench/installed
+test-servers: build lean target/venv/bench/installed
 	tests/fetch-servers
 	cargo test --locked --workspace --features consign-tests/servers --test '*' -- $(SWEPT)
 	target/venv/bench/bin/pytest -q tests/readers tests/editor
