@@ -23,6 +23,11 @@ impl Needles {
         self.vectors.iter().fold(controls, |hits, &needle| hits | block.simd_eq(needle)).to_bitmask().into()
     }
 
+    #[inline(always)]
+    fn mask(&self, window: &[u8; 64]) -> u64 {
+        window.as_chunks().0.iter().rfold(0, |mask, block| mask << 16 | self.hits(block))
+    }
+
     #[inline]
     pub fn contains(&self, byte: u8) -> bool {
         self.table[usize::from(byte)]
@@ -88,7 +93,7 @@ impl<'a> Hits<'a> {
         let rest = &self.text[base..];
         self.base = base;
         self.mask = match rest.first_chunk::<64>() {
-            Some(window) => window.as_chunks().0.iter().rfold(0, |mask, block| mask << 16 | self.needles.hits(block)),
+            Some(window) => self.needles.mask(window),
             None => rest.iter().rfold(0, |mask, &byte| mask << 1 | u64::from(self.needles.contains(byte))),
         };
     }
@@ -98,14 +103,15 @@ impl<'a> Hits<'a> {
 pub struct Stream<'a> {
     needles: &'a Needles,
     text: &'a [u8],
-    /// The hits that are left of the 64 bytes before `end`.
+    /// The 64 bytes from `base`, and the hits that are left of them.
+    window: &'a [u8; 64],
     mask: u64,
-    end: usize,
+    base: usize,
 }
 
 impl<'a> Stream<'a> {
     pub fn new(needles: &'a Needles, text: &'a [u8], start: usize) -> Self {
-        Self { needles, text, mask: 0, end: start }
+        Self { needles, text, window: &[0; 64], mask: 0, base: start.wrapping_sub(64) }
     }
 }
 
@@ -115,13 +121,13 @@ impl Iterator for Stream<'_> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         while self.mask == 0 {
-            let window = self.text.get(self.end..)?.first_chunk::<64>()?;
-            self.mask = window.as_chunks().0.iter().rfold(0, |mask, block| mask << 16 | self.needles.hits(block));
-            self.end += 64;
+            self.base = self.base.wrapping_add(64);
+            self.window = self.text.get(self.base..)?.first_chunk()?;
+            self.mask = self.needles.mask(self.window);
         }
-        let at = self.end - 64 + self.mask.trailing_zeros() as usize;
+        let at = self.mask.trailing_zeros() as usize % 64;
         self.mask &= self.mask - 1;
-        Some((at, *self.text.get(at)?))
+        Some((self.base + at, self.window[at]))
     }
 }
 

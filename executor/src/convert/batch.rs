@@ -3,12 +3,10 @@ use consign_manifest::text::counted;
 
 use super::Fate;
 use super::recipe::{Binding, Pick, Place, Recipe};
+use crate::encode::stencil::Page;
 use crate::encode::{Chunk, Marks};
 use crate::notice::{Notice, Notices};
 use crate::value::{Arena, Cast, Refusal, Sum, Value};
-
-/// Small enough to stay in the nearest cache.
-const LINE_BUFFER_BYTES: usize = 16 << 10;
 
 /// The outcome of a run of consecutive records.
 #[derive(Default)]
@@ -40,13 +38,13 @@ pub struct BatchBuilder<'a> {
     batch: Batch,
     firsts: Vec<(Notice, u64, String)>,
     traces: bool,
-    lines: Vec<u8>,
+    page: Option<Box<Page>>,
 }
 
 impl<'a> BatchBuilder<'a> {
     pub fn new(binding: &'a Binding<'a>, arena: &'a Arena) -> Self {
         let traces = binding.recipe.encoder.marks == Marks::Origins;
-        Self { binding, arena, row: Vec::new(), batch: Batch::default(), firsts: Vec::new(), traces, lines: Vec::new() }
+        Self { binding, arena, row: Vec::new(), batch: Batch::default(), firsts: Vec::new(), traces, page: None }
     }
 
     /// Writes or filters a record, or says why not. Either way `settle` must follow.
@@ -68,18 +66,17 @@ impl<'a> BatchBuilder<'a> {
         Ok(())
     }
 
-    /// Takes the lines that `next` writes at a place in a buffer, for as long as it gives their ends. Returns how many.
+    /// Takes the lines that `next` writes at a place in a page, for as long as it gives their ends. Returns how many.
     #[inline(always)]
-    pub fn add_lines(&mut self, mut next: impl FnMut(&mut [u8], usize) -> Option<usize>) -> u64 {
-        let (mut count, mut filled) = (0, 0);
-        self.lines.resize(LINE_BUFFER_BYTES, 0);
-        while let Some(end) = next(&mut self.lines, filled) {
+    pub fn add_lines(&mut self, mut next: impl FnMut(&mut Page, usize) -> Option<usize>) -> u64 {
+        let (page, mut count, mut filled) = (self.page.get_or_insert_with(|| Box::new([0; _])), 0, 0);
+        while let Some(end) = next(page, filled) {
             (count, filled) = (count + 1, end);
-            if filled > LINE_BUFFER_BYTES / 2 {
-                self.batch.chunk.bytes.extend_from_slice(&self.lines[..std::mem::take(&mut filled)]);
+            if filled > page.len() / 2 {
+                self.batch.chunk.bytes.extend_from_slice(&page[..std::mem::take(&mut filled)]);
             }
         }
-        self.batch.chunk.bytes.extend_from_slice(&self.lines[..filled]);
+        self.batch.chunk.bytes.extend_from_slice(&page[..filled]);
         self.batch.counts.read += count;
         self.batch.counts.written += count;
         count
@@ -153,7 +150,7 @@ impl<'a> BatchBuilder<'a> {
                 Some(cast) => *column = cast_trimmed(recipe, pick, cast, value, fields, self.arena)?,
             }
         }
-        if recipe.edits { recipe.edit(&mut self.row, self.arena) } else { Ok(Fate::Kept) }
+        if recipe.edits || recipe.dates_as_text { recipe.edit(&mut self.row, self.arena) } else { Ok(Fate::Kept) }
     }
 }
 

@@ -18,9 +18,9 @@ pub struct Recipe<'m> {
     takes_every_field: bool,
     /// Spaces were kept around the fields, but they do not make ` 5` any less a number.
     pub(super) trims_typed_fields: bool,
-    /// Whether any of the next four has work to do.
+    pub(super) dates_as_text: bool,
+    /// Whether any of the next three has work to do.
     pub(super) edits: bool,
-    dates_as_text: bool,
     /// The columns that have a date format of their own.
     date_formats: Vec<(usize, DateWriter)>,
     transformers: Vec<Transformer>,
@@ -72,17 +72,27 @@ pub(super) enum Place<'r> {
 impl Binding<'_> {
     /// The fast path for records of so many fields of text, if the job does nothing to them but check their types.
     pub fn stencil(&self, width: usize) -> Option<Stencil> {
+        self.typed_stencil(&vec![Value::Text(b""); width])
+    }
+
+    /// The same for fields that are of the kinds of these samples.
+    pub fn typed_stencil(&self, samples: &[Value]) -> Option<Stencil> {
         if self.recipe.edits || self.summed.is_some() {
             return None;
         }
-        let leading =
-            (0..if self.starts_with_fields { width } else { 0 }).map(|field| Some(Filling::Field(field, Shape::Text)));
-        let picked =
-            self.picks.iter().map(|pick| match (&pick.from, pick.cast.map_or(Some(Shape::Text), |cast| cast.shape)?) {
-                (&Place::Field(field), shape) => Some(Filling::Field(field, shape)),
-                (Place::Fixed(Value::Text(text)), Shape::Text) => Some(Filling::Constant(text)),
-                _ => None,
-            });
+        let field = |at: usize, cast| match Cast::shape_after(cast, *samples.get(at)?)? {
+            Shape::Moment if self.recipe.dates_as_text => Some(Filling::Field(at, Shape::Text)),
+            Shape::Date { .. } if self.recipe.dates_as_text => None,
+            shape => Some(Filling::Field(at, shape)),
+        };
+        let leading = (0..if self.starts_with_fields { samples.len() } else { 0 }).map(|at| field(at, None));
+        let picked = self.picks.iter().map(|pick| match pick.from {
+            Place::Field(at) => field(at, pick.cast),
+            Place::Fixed(value @ Value::Text(text)) if Cast::shape_after(pick.cast, value) == Some(Shape::Text) => {
+                Some(Filling::Constant(text))
+            }
+            Place::Fixed(_) => None,
+        });
         let columns: Vec<_> = leading.chain(picked).collect::<Option<_>>()?;
         // A column that the output leaves out must be checked all the same.
         let stencil = self.recipe.encoder.stencil(&columns)?;
@@ -125,10 +135,7 @@ impl<'m> Recipe<'m> {
             takes_every_field: listed.is_none(),
             trims_typed_fields: matches!(&records.input, Some(InputFormat::Delimited(text))
                 if !matches!(&text.fields, Fields::Separated(fields) if fields.trim)),
-            edits: dates_as_text
-                || !date_formats.is_empty()
-                || !records.transforms.is_empty()
-                || !binary_columns.is_empty(),
+            edits: !date_formats.is_empty() || !records.transforms.is_empty() || !binary_columns.is_empty(),
             binary_columns,
             dates_as_text,
             date_formats,

@@ -1,7 +1,7 @@
 //! From plain bytes to records, which each format feeds through the recipe on all cores.
 
 #[cfg(feature = "columnar")]
-mod columnar;
+pub mod columnar;
 pub mod delimited;
 #[cfg(feature = "excel")]
 mod excel;

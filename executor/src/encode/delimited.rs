@@ -84,7 +84,8 @@ impl DelimitedWriter {
         let mut stencil = Stencil::new(*separator, need, false, Some(&self.null));
         if let Some(quoting) = &self.quoting {
             let comment = quoting.comment.as_ref().map(|comment| comment.as_bytes()[0]);
-            stencil.guarded_starts = [self.line_separator.first().copied(), comment.and(Some(*separator)), comment];
+            let guarded = [self.line_separator.first().copied(), comment.and(Some(*separator)), comment];
+            guarded.into_iter().flatten().for_each(|byte| stencil.guarded_starts[usize::from(byte)] = true);
         }
         for (position, column) in columns.iter().enumerate() {
             stencil.add_bytes(if position > 0 { &self.separator } else { b"" });

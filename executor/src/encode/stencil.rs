@@ -10,6 +10,9 @@ pub const QUOTES: u8 = 1;
 pub const GENERAL_PATH: u8 = 2;
 pub const NULL: u8 = 4;
 
+/// What lines are written into. It is small enough to stay in the nearest cache.
+pub type Page = [u8; 16 << 10];
+
 /// Where a field stands in its text. Any quote in it is doubled.
 #[derive(Clone, Copy, Default)]
 pub struct Field {
@@ -32,15 +35,22 @@ pub struct Stencil {
     /// Unset: a record with a null or an empty text is declined.
     null: Option<Vec<u8>>,
     /// A line that starts with one of these is declined.
-    pub(super) guarded_starts: [Option<u8>; 3],
+    pub(super) guarded_starts: [bool; 256],
     slots: Vec<Slot>,
+    /// The fields whose shape can be missed.
+    typed: Vec<(usize, Shape)>,
+    /// The fields of the shape `Moment`.
+    moments: Vec<(usize, DateWriter)>,
     /// What stands after the last slot.
     rest: Vec<u8>,
 }
 
 struct Slot {
-    /// Padded by a window, and the length without that.
-    before: (Vec<u8>, usize),
+    /// What stands before the field, and the same in a window.
+    before: Vec<u8>,
+    window: [u8; WINDOW],
+    /// The lengths of a field that one window copies, as the least and how many there are.
+    usual_lengths: (usize, usize),
     field: usize,
     shape: Shape,
     is_quoted: bool,
@@ -61,8 +71,10 @@ impl Stencil {
             special,
             is_json,
             null: null.map(Vec::from),
-            guarded_starts: [None; 3],
+            guarded_starts: [false; 256],
             slots: Vec::new(),
+            typed: Vec::new(),
+            moments: Vec::new(),
             rest: Vec::new(),
         }
     }
@@ -81,13 +93,33 @@ impl Stencil {
             }
         };
         let is_date = matches!(shape, Shape::Date { .. });
-        let date_length = if is_date { date_length(dates)? } else { 0 };
-        let (mut before, is_quoted) =
-            (std::mem::take(&mut self.rest), self.is_json && (is_date || shape == Shape::Text));
-        let length = before.len();
-        before.resize(length + WINDOW, 0);
-        self.slots.push(Slot { before: (before, length), field, shape, is_quoted, date_length });
+        // A date would get quotes for a space that is then cut off.
+        let date_length = if is_date { date_length(dates).filter(|_| self.special != b' ')? } else { 0 };
+        if shape == Shape::Moment {
+            (self.moments.iter().all(|(own, _)| *own != field) && !dates.needs_escaping())
+                .then(|| self.moments.push((field, dates.clone())))?;
+        }
+        let is_quoted = self.is_json && (is_date || matches!(shape, Shape::Text | Shape::Moment));
+        let before = std::mem::take(&mut self.rest);
+        let window = std::array::from_fn(|at| before.get(at).copied().unwrap_or(0));
+        let usual_lengths = match date_length {
+            _ if before.len() > WINDOW => (0, 0),
+            0 => (1, WINDOW),
+            length => (length, 1),
+        };
+        self.slots.push(Slot { before, window, usual_lengths, field, shape, is_quoted, date_length });
+        self.typed.extend((!matches!(shape, Shape::Text | Shape::Bare | Shape::Moment)).then_some((field, shape)));
         Some(())
+    }
+
+    /// The fields that are copied whatever they hold.
+    pub fn texts(&self) -> impl Iterator<Item = usize> {
+        self.slots.iter().filter(|slot| slot.shape == Shape::Text).map(|slot| slot.field)
+    }
+
+    #[cfg(feature = "columnar")]
+    pub fn dates_of(&self, field: usize) -> Option<&DateWriter> {
+        self.moments.iter().find(|(own, _)| *own == field).map(|(_, dates)| dates)
     }
 
     /// Whether every line that it writes has had this column's check.
@@ -97,57 +129,81 @@ impl Stencil {
         self.slots.get(field).is_some_and(is_same) || self.slots.iter().any(is_same)
     }
 
-    /// Writes one line at `start` of `out`, and returns its end. Both `text` and `out` need a window of room.
+    /// Writes one line at `start` of `out`, and returns its end. Both `text` and `out` need room after their last byte.
     #[inline(always)]
-    pub fn write(&self, text: &[u8], fields: &[Field], out: &mut [u8], start: usize) -> Option<usize> {
-        let mut at = start;
-        for slot in &self.slots {
-            at = copy(&slot.before.0, slot.before.1, out, at)?;
-            let field = fields.get(slot.field)?;
-            let (value, length) = (text.get(field.start..)?, field.length);
-            if field.needs > QUOTES || length == 0 {
-                at = self.write_unusual(slot, field, out, at)?;
-                continue;
-            } else if !slot.shape.fits(value.first_chunk()?, length) {
-                return None;
-            }
-            // The quotes are always written, and only sometimes kept.
-            let quotes = usize::from(slot.is_quoted | (field.needs == QUOTES));
-            *out.get_mut(at)? = b'"';
-            let from = at + quotes;
-            at = copy(value, length, out, from)?;
-            if slot.date_length > 0 {
-                let rest = if length == 10 { b" 00:00:00.000   " } else { b".000            " };
-                *out.get_mut(at..)?.first_chunk_mut()? = *rest;
-                at = from + slot.date_length;
-            }
-            *out.get_mut(at)? = b'"';
-            at += quotes;
+    pub fn write(&self, text: &[u8], fields: &[Field], out: &mut Page, start: usize) -> Option<usize> {
+        if !self.typed.is_empty() {
+            self.check(text, fields)?;
         }
-        at = match self.rest[..] {
-            [byte] => out.get_mut(at).map(|end| *end = byte).map(|()| at + 1)?,
-            _ => put(&self.rest, out, at)?,
-        };
-        (!self.guarded_starts.contains(&Some(out[start]))).then_some(at)
+        let end = self.fill(text, fields, out, start)?;
+        (!self.guarded_starts[usize::from(out[start])]).then_some(end)
+    }
+
+    // This loop and the next are kept apart from others, so that they do not run out of registers.
+    #[inline(never)]
+    fn check(&self, text: &[u8], fields: &[Field]) -> Option<()> {
+        self.typed.iter().try_for_each(|(field, shape)| {
+            let &Field { start, length, needs } = fields.get(*field)?;
+            (length == 0 || shape.fits(text.get(start..)?.first_chunk()?, length) || needs & NULL != 0).then_some(())
+        })
     }
 
     #[inline(never)]
-    fn write_unusual(&self, slot: &Slot, field: &Field, out: &mut [u8], at: usize) -> Option<usize> {
-        let null = self.null.as_deref().filter(|_| field.needs & GENERAL_PATH == 0)?;
-        let empty: &[u8] = if self.is_json { b"\"\"" } else { b"" };
-        put(if field.needs & NULL == 0 && slot.shape == Shape::Text { empty } else { null }, out, at)
+    fn fill(&self, text: &[u8], fields: &[Field], out: &mut Page, mut at: usize) -> Option<usize> {
+        let last_window = text.len().checked_sub(WINDOW)?;
+        for slot in &self.slots {
+            let (field, (least, lengths)) = (fields.get(slot.field)?, slot.usual_lengths);
+            if field.needs > QUOTES || field.length.wrapping_sub(least) >= lengths || field.start > last_window {
+                at = self.fill_unusual(slot, text, field, out, at)?;
+                continue;
+            }
+            // The quotes are always written, and only sometimes kept.
+            let (room, quotes) = (out.get_mut(at..)?.first_chunk_mut()?, u8::from(slot.is_quoted) | field.needs);
+            let opening = slot.before.len() as u8;
+            let closing = opening + quotes + field.length as u8;
+            place(&slot.window, room, 0);
+            place(b"\"", room, opening);
+            place::<WINDOW>(text[field.start..].first_chunk()?, room, opening + quotes);
+            place(b"\"", room, closing);
+            at += usize::from(closing + quotes);
+        }
+        match self.rest[..] {
+            [byte] => put(&[byte], out, at),
+            _ => put(&self.rest, out, at),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fill_unusual(&self, slot: &Slot, text: &[u8], field: &Field, out: &mut Page, at: usize) -> Option<usize> {
+        let mut at = put(&slot.before, out, at)?;
+        if field.needs > QUOTES || field.length == 0 {
+            let null = self.null.as_deref().filter(|_| field.needs & GENERAL_PATH == 0)?;
+            let empty: &[u8] = if self.is_json { b"\"\"" } else { b"" };
+            return put(if field.needs & NULL == 0 && slot.shape == Shape::Text { empty } else { null }, out, at);
+        }
+        let quotes = usize::from(slot.is_quoted || field.needs == QUOTES);
+        put(b"\"", out, at)?;
+        at = put(&text[field.start..][..field.length], out, at + quotes)?;
+        if slot.date_length > 0 {
+            put(if field.length == 10 { b" 00:00:00.000" } else { b".000         " }, out, at)?;
+            at = at - field.length + slot.date_length;
+        }
+        put(b"\"", out, at).map(|_| at + quotes)
     }
 }
 
+/// Has a window at any offset that fits a byte, so that no bound is left to check.
+type Room = [u8; 256 + WINDOW];
+
 /// Moving whole windows is much cheaper than a call to `memcpy`.
 #[inline(always)]
-fn copy(from: &[u8], length: usize, out: &mut [u8], at: usize) -> Option<usize> {
-    *out.get_mut(at..)?.first_chunk_mut::<WINDOW>()? = *from.first_chunk()?;
-    if length > WINDOW { put(&from[..length], out, at) } else { Some(at + length) }
+fn place<const N: usize>(bytes: &[u8; N], room: &mut Room, at: u8) {
+    room[at.into()..][..N].copy_from_slice(bytes);
 }
 
 #[inline(always)]
-fn put(bytes: &[u8], out: &mut [u8], at: usize) -> Option<usize> {
+fn put(bytes: &[u8], out: &mut Page, at: usize) -> Option<usize> {
     out.get_mut(at..at + bytes.len())?.copy_from_slice(bytes);
     Some(at + bytes.len())
 }

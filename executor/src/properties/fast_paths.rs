@@ -5,8 +5,22 @@ use fastrand::Rng;
 
 use super::*;
 
-const LONGS: [&str; 12] =
-    ["7", "0", "-12", "123456789012345678", "-0", "007", "+1", "-", "9223372036854775808", "1.0", " 1", "1e3"];
+const LONGS: [&str; 14] = [
+    "7",
+    "0",
+    "-12",
+    "123456789012345678",
+    "1234567890123456x",
+    "1 ",
+    "-0",
+    "007",
+    "+1",
+    "-",
+    "9223372036854775808",
+    "1.0",
+    " 1",
+    "1e3",
+];
 const DOUBLES: [&str; 14] = [
     "1.5",
     "0.25",
@@ -75,7 +89,7 @@ fn value(random: &mut Rng, choices: &[&'static str]) -> String {
     }
 }
 
-fn output(random: &mut Rng) -> Output {
+pub(super) fn output(random: &mut Rng) -> Output {
     let date_format =
         random.choice(["%Y-%m-%d %H:%M:%S", "%F", "%F %T.%3f", "%d/%m/%Y", value::IN_FULL]).unwrap().to_owned();
     let field = |name: &str, column| TaField {
@@ -90,12 +104,14 @@ fn output(random: &mut Rng) -> Output {
         1 => OutputFormat::TaJson(TaJson {
             record_type: "track".into(),
             header: vec![field("#account_id", 0), field("#time", 4)],
-            properties: [field("a", 1), field("b", 2), field("c", 3)][..random.usize(2..4)].into(),
+            properties: [field("a", 1), field("a name that is longer than one window", 2), field("c", 3)]
+                [..random.usize(2..4)]
+                .into(),
             required: vec![vec!["#account_id".into()]],
             by_name: None,
         }),
         _ => OutputFormat::Delimited(DelimitedOutput {
-            separator: random.choice([",", "\t", ";"]).unwrap().into(),
+            separator: random.choice([",", "\t", ";", " "]).unwrap().into(),
             quoting: random.bool().then_some(quoting),
             header: None,
             null: random.choice(["", "NULL"]).unwrap().into(),

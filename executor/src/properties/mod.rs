@@ -1,5 +1,7 @@
 //! What must hold for any bytes at all. The fuzz targets and the seeded tests both drive these checks.
 
+#[cfg(all(test, feature = "columnar"))]
+mod columns;
 #[cfg(test)]
 mod fast_paths;
 #[cfg(test)]
@@ -10,7 +12,7 @@ use std::io::{self, Read};
 use consign_manifest::value::{DateForm, DateReader, DateWriter, Zone};
 use consign_manifest::*;
 
-use crate::convert::Recipe;
+use crate::convert::{Batch, Recipe};
 use crate::decode::Context;
 use crate::decode::delimited::DelimitedReader;
 use crate::decode::json::JsonReader;
@@ -26,6 +28,14 @@ struct Outcome {
     counts: Counts,
     rejects: Vec<(u64, String)>,
     error: Option<String>,
+}
+
+impl Outcome {
+    fn add(&mut self, line: u64, batch: Batch) {
+        self.output.extend_from_slice(&batch.chunk.bytes);
+        self.counts += batch.counts;
+        self.rejects.extend(batch.rejects.into_iter().map(|reject| (line + reject.line, reject.refusal.0.text)));
+    }
 }
 
 /// The first bytes choose the dialect and the size of the pieces, which must not change the outcome.
@@ -121,10 +131,8 @@ fn job(input: InputFormat, output: Output) -> Records {
 fn convert(records: &Records, text: &[u8], mut workers: Workers, piece_bytes: usize) -> Outcome {
     workers.piece_bytes = piece_bytes;
     let mut outcome = Outcome::default();
-    let sink = &mut |_: &str, line: u64, batch: crate::convert::Batch| {
-        outcome.output.extend_from_slice(&batch.chunk.bytes);
-        outcome.counts += batch.counts;
-        outcome.rejects.extend(batch.rejects.into_iter().map(|reject| (line + reject.line, reject.refusal.0.text)));
+    let sink = &mut |_: &str, line: u64, batch: Batch| {
+        outcome.add(line, batch);
         Ok(())
     };
     let recipe = |names: Option<Vec<String>>| {

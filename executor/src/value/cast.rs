@@ -61,6 +61,21 @@ impl Cast {
         }
     }
 
+    /// The shape of a field whose values are of the kind of `sample`, if they are spelled the same after the cast.
+    pub fn shape_after(cast: Option<&Self>, sample: Value) -> Option<Shape> {
+        use Value::{Boolean, Date, Day, Double, Long};
+        match (cast.map_or(&Target::Any, |cast| &cast.target), sample) {
+            (_, Value::Text(_)) => cast.map_or(Some(Shape::Text), |cast| cast.shape),
+            (Target::String, Long(_) | Double(_) | Boolean(_)) => Some(Shape::Text),
+            (_, Value::Null)
+            | (Target::Any | Target::Double, Long(_) | Double(_))
+            | (Target::Long, Long(_))
+            | (Target::Any | Target::Boolean, Boolean(_)) => Some(Shape::Bare),
+            (Target::Any, Date(_) | Day(_)) | (Target::Date { .. }, Date(_)) => Some(Shape::Moment),
+            _ => None,
+        }
+    }
+
     /// Sets `typed`, unless the value is not of the type. Returning it would cost a copy that stalls the processor.
     #[inline(always)]
     pub fn apply<'a>(&self, value: &Value<'a>, arena: &'a Arena, typed: &mut Value<'a>) -> bool {

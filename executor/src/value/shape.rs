@@ -7,6 +7,8 @@ use wide::u8x16;
 pub const WINDOW: usize = 32;
 
 #[derive(Clone, Copy, PartialEq)]
+// A tag of its own is quicker to match than one hidden in a `bool`.
+#[repr(u8)]
 pub enum Shape {
     Text,
     Long,
@@ -17,6 +19,10 @@ pub enum Shape {
         day: bool,
         clock: bool,
     },
+    /// A number or a boolean that was spelled here.
+    Bare,
+    /// A date that is spelled here, as the stencil says.
+    Moment,
 }
 
 impl Shape {
@@ -38,21 +44,23 @@ impl Shape {
 
     /// Whether the first `length` bytes, at least one, have this shape. If not, they may still be of the type.
     #[inline(always)]
-    pub fn fits(self, window: &[u8; WINDOW], length: usize) -> bool {
-        match self {
-            Self::Text => true,
+    pub fn fits(&self, window: &[u8; WINDOW], length: usize) -> bool {
+        match *self {
+            Self::Text | Self::Bare | Self::Moment => true,
             Self::Long | Self::Double => {
+                if length > 18 {
+                    return false;
+                }
+                // The first byte after the number counts as no digit, and its sign as one.
                 let sign = usize::from(window[0] == b'-');
-                let others = !digits(window) & ((1 << length.min(18)) - 1) & !(sign as u32);
-                let point = (others.trailing_zeros() as usize).min(length);
-                let has_no_zero_in_front = window[sign] != b'0' || (point == sign + 1 && (sign == 0 || others != 0));
+                let others = !digits(window, length) & !(sign as u32) | 1 << length;
+                let point = others.trailing_zeros() as usize;
+                let has_no_zero_in_front = window[sign] != b'0' || (point == sign + 1 && (sign == 0 || point < length));
                 let has_fraction = || {
-                    self == Self::Double
-                        && others.is_power_of_two()
-                        && window[point % WINDOW] == b'.'
-                        && point + 1 < length
+                    let end = (others & (others - 1)).trailing_zeros() as usize;
+                    matches!(self, Self::Double) && window[point % WINDOW] == b'.' && end == length && point + 1 < end
                 };
-                length <= 18 && point > sign && has_no_zero_in_front && (others == 0 || has_fraction())
+                point > sign && has_no_zero_in_front && (point == length || has_fraction())
             }
             // With no branch, since which of the two it is cannot be predicted.
             Self::Boolean => (length == 4) & window.starts_with(b"true") | (length == 5) & window.starts_with(b"false"),
@@ -82,8 +90,9 @@ fn between(window: &[u8; WINDOW], start: usize, least: &[u8; 16], most: &[u8; 16
 }
 
 #[inline(always)]
-fn digits(window: &[u8; WINDOW]) -> u32 {
-    between(window, 0, &[b'0'; 16], &[b'9'; 16]) | between(window, 16, &[b'0'; 16], &[b'9'; 16]) << 16
+fn digits(window: &[u8; WINDOW], length: usize) -> u32 {
+    let from = |start| between(window, start, &[b'0'; 16], &[b'9'; 16]) << start;
+    if length > 16 { from(0) | from(16) } else { from(0) }
 }
 
 /// Whether the date is one of the days after the 28th. The leap day is left to the general path.

@@ -40,7 +40,7 @@ impl DateWriter {
     pub fn write(&self, moment: Moment, out: &mut Vec<u8>) {
         match &self.layout {
             Some(layout) => layout.write(moment, out),
-            None if self.in_full => out.extend_from_slice(moment.write_in_full(&mut [0; 29])),
+            None if self.in_full => write_in_full(moment, out),
             None => self.write_generally(moment, out),
         }
     }
@@ -56,6 +56,15 @@ impl DateWriter {
         let text = chrono::format::DelayedFormat::new_with_offset(date, time, &offset, self.items.iter());
         write!(out, "{text}").expect("the pattern was tried when it was compiled");
     }
+}
+
+/// In place, since copying bytes that were just written in pairs stalls the processor.
+#[inline]
+fn write_in_full(moment: Moment, out: &mut Vec<u8>) {
+    let start = out.len();
+    out.extend([0; 29]);
+    let length = moment.write_in_full(out.last_chunk_mut().expect("just added")).len();
+    out.truncate(start + length);
 }
 
 #[cfg(test)]

@@ -25,6 +25,9 @@ pub struct Moment {
 /// The second time that the clocks showed this, as summer time ended.
 const LATER: u64 = 1 << 63;
 
+/// From 1 March, 400 years before the year 0. Counted from there, a leap day ends its year.
+const DAYS_TO_1970: i64 = 865_565;
+
 impl Moment {
     /// Its fields stand in for those that a text lacks.
     pub const EPOCH: Self = Self { packed: 1970 << 40 | 1 << 32 | 1 << 24, nanosecond: 0 };
@@ -40,8 +43,13 @@ impl Moment {
             && nanosecond < 1_000_000_000
             && (matches!((month, day), (1..=12, 1..=28))
                 || NaiveDate::from_ymd_opt(year.into(), month.into(), day.into()).is_some());
+        valid.then_some(Self::pack(fields.map(u32::from), nanosecond))
+    }
+
+    #[inline(always)]
+    fn pack(fields: [u32; 6], nanosecond: u32) -> Self {
         let packed = fields.iter().fold(0, |packed, &field| packed << 8 | u64::from(field));
-        valid.then_some(Self { packed, nanosecond: nanosecond.into() })
+        Self { packed, nanosecond: nanosecond.into() }
     }
 
     #[inline(always)]
@@ -70,6 +78,19 @@ impl Moment {
         Self::new([year, month, day, time.hour() as u16, time.minute() as u16, time.second() as u16], time.nanosecond())
     }
 
+    /// The reverse of `seconds`.
+    #[inline(always)]
+    pub fn from_seconds(seconds: i64, nanosecond: u32) -> Option<Self> {
+        let since = u64::try_from(seconds.checked_add(DAYS_TO_1970 * 86_400)?).ok().filter(|since| since >> 40 == 0)?;
+        let (quarters, time) = (4 * (since / 86_400) as u32 + 3, (since % 86_400) as u32);
+        let (century, quarters) = (quarters / 146_097, quarters % 146_097 | 3);
+        let (year, day) = (100 * century + quarters / 1461, quarters % 1461 / 4);
+        let month = (5 * day + 2) / 153;
+        let (year, day) = ((year + month / 10).checked_sub(400)?, day - (153 * month + 2) / 5 + 1);
+        let fields = [year, (month + 2) % 12 + 1, day, time / 3600, time / 60 % 60, time % 60];
+        (year <= 9999 && nanosecond < 1_000_000_000).then(|| Self::pack(fields, nanosecond))
+    }
+
     /// What the clocks of `zone` show at an instant.
     pub fn of_instant(instant: DateTime<Utc>, zone: Zone) -> Option<Self> {
         let clock = instant.naive_utc().checked_add_offset(*zone.at(instant).offset())?;
@@ -91,9 +112,8 @@ impl Moment {
     #[inline]
     pub fn days(self) -> i32 {
         let [year, month, day, ..] = self.fields().map(u32::from);
-        // From a March 400 years before the year 0, so that a leap day ends its year.
         let (year, month) = (year + 400 - u32::from(month < 3), (month + 9) % 12);
-        (year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day) as i32 - 865_566
+        (year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + day) as i32 - 1 - DAYS_TO_1970 as i32
     }
 
     /// The seconds from 1970-01-01 00:00:00 on the same clock.
@@ -104,7 +124,7 @@ impl Moment {
     }
 
     /// Writes `2024-01-02 03:04:05`, and three, six or nine digits of any fraction, as chrono does.
-    #[inline]
+    #[inline(always)]
     pub fn write_in_full(self, text: &mut [u8; 29]) -> &[u8] {
         *text = *b"0000-00-00 00:00:00.000000000";
         for (at, pair) in [0, 2, 5, 8, 11, 14, 17].into_iter().zip(self.digit_pairs()) {
@@ -160,5 +180,10 @@ fn seconds_are_those_of_the_calendar() {
     for seconds in (-62_167_219_200..253_402_300_800).step_by(9_999_991) {
         let clock = DateTime::from_timestamp(seconds, 0).unwrap().naive_utc();
         assert_eq!(Moment::from_clock(clock).unwrap().seconds(), seconds);
+    }
+    let every_day = (-62_170_000_000..253_410_000_000).step_by(86_399);
+    for seconds in every_day.chain([i64::MIN, i64::MAX, 1 << 40, 1 << 41]) {
+        let clock = DateTime::from_timestamp(seconds, 7).map(|time| time.naive_utc());
+        assert_eq!(Moment::from_seconds(seconds, 7), clock.and_then(Moment::from_clock));
     }
 }

@@ -19,11 +19,14 @@ impl Calendar {
     /// An instant is shown in the job's zone. Anything else is a wall clock already.
     #[inline(always)]
     pub fn moment(self, seconds: i64, nanosecond: u32, is_instant: bool) -> Option<Moment> {
-        let time = DateTime::from_timestamp(seconds, nanosecond)?;
-        match is_instant {
-            _ if self.is_hybrid && seconds < YEAR_1900 => self.early(time.naive_utc(), is_instant),
-            true => Moment::of_instant(time, self.zone),
-            false => Moment::from_clock(time.naive_utc()),
+        let time = || DateTime::from_timestamp(seconds, nanosecond);
+        match (is_instant, self.zone) {
+            _ if self.is_hybrid && seconds < YEAR_1900 => self.early(time()?.naive_utc(), is_instant),
+            (true, Zone::Named(_)) => Moment::of_instant(time()?, self.zone),
+            (true, Zone::Fixed(offset)) => {
+                Moment::from_seconds(seconds.checked_add(offset.local_minus_utc().into())?, nanosecond)
+            }
+            (false, _) => Moment::from_seconds(seconds, nanosecond),
         }
     }
 

@@ -6,7 +6,7 @@ use std::slice::IterMut;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::*;
-use arrow_array::{Array, ArrayRef, ArrowPrimitiveType, StringArray};
+use arrow_array::{Array, ArrayRef, ArrowPrimitiveType};
 use arrow_buffer::NullBuffer;
 use arrow_data::ArrayData;
 use arrow_schema::{DataType, Field, TimeUnit};
@@ -86,14 +86,23 @@ pub fn is_wide_timestamp(field: &Field) -> bool {
     field.metadata().contains_key(WIDE_TIMESTAMP)
 }
 
+/// Where each text starts and the last one ends, and their bytes, which are UTF-8.
+type Texts<'a> = (&'a [i32], &'a [u8]);
+
 pub struct Cells<'a> {
-    nulls: Option<&'a NullBuffer>,
+    pub array: &'a dyn Array,
+    pub texts: Option<Texts<'a>>,
+    pub nulls: Option<&'a NullBuffer>,
     getter: Getter<'a>,
 }
 
 impl<'a> Cells<'a> {
     pub fn new(array: &'a dyn Array, field: &Field, calendar: Calendar) -> Result<Self, String> {
+        let texts = texts(array);
         let getter = match array.data_type() {
+            _ if let Some((offsets, bytes)) = texts => {
+                getter(move |row, _| Ok(Value::Text(&bytes[offsets[row] as usize..offsets[row + 1] as usize])))
+            }
             DataType::Decimal128(..) if is_wide_timestamp(field) => {
                 let is_instant = field.metadata()[WIDE_TIMESTAMP] == INSTANT;
                 primitive::<Decimal128Type>(array, move |nanoseconds, _| {
@@ -116,7 +125,7 @@ impl<'a> Cells<'a> {
             _ => scalar(array, calendar)
                 .ok_or_else(|| format!("column `{}` is of the unsupported type {}", field.name(), array.data_type()))?,
         };
-        Ok(Self { nulls: array.nulls(), getter })
+        Ok(Self { array, texts, nulls: array.nulls(), getter })
     }
 
     /// For an output that takes bytes which are not text.
@@ -127,7 +136,7 @@ impl<'a> Cells<'a> {
             (_, Some(array)) if !is_uuid(field) => getter(move |row, _| either(array.value(row))),
             _ => return Self::new(array, field, calendar),
         };
-        Ok(Self { nulls: array.nulls(), getter })
+        Ok(Self { array, texts: None, nulls: array.nulls(), getter })
     }
 
     /// Lists, maps and structs as bytes that the output unpacks again.
@@ -140,6 +149,8 @@ impl<'a> Cells<'a> {
         }
         let rows = packer.pack(array).map_err(|problem| format!("column `{}` {problem}", field.name()))?;
         Ok(Self {
+            array,
+            texts: None,
             nulls: None,
             getter: getter(move |row, arena| Ok(Value::Bytes(arena.alloc_slice_copy(rows.row(row).data())))),
         })
@@ -150,9 +161,25 @@ impl<'a> Cells<'a> {
         self.getter.fill(self.nulls, rows, table.iter_mut().step_by(step), arena, flawed);
     }
 
+    /// Its first value that is not null, unless that is flawed or the column is nested.
+    pub fn sample(&self, arena: &'a Bump) -> Option<Value<'a>> {
+        let row = self.nulls.map_or(Some(0), |nulls| nulls.valid_indices().next());
+        let is_flat = !self.array.data_type().is_nested() && !self.array.is_empty();
+        is_flat.then(|| row.map_or(Ok(Value::Null), |row| self.get(row, arena)))?.ok()
+    }
+
     fn get(&self, row: usize, arena: &'a Bump) -> Cell<'a> {
         if self.nulls.is_some_and(|nulls| nulls.is_null(row)) { Ok(Value::Null) } else { self.getter.get(row, arena) }
     }
+}
+
+fn texts(array: &dyn Array) -> Option<Texts<'_>> {
+    if let Some(array) = array.as_string_opt::<i32>() {
+        return Some((array.value_offsets(), array.value_data()));
+    }
+    let array = array.as_binary_opt::<i32>()?;
+    let (offsets, all) = (array.value_offsets(), simdutf8::basic::from_utf8(array.value_data()).ok()?);
+    offsets.iter().all(|&at| all.is_char_boundary(at as usize)).then_some((offsets, all.as_bytes()))
 }
 
 fn holds_julian_dates(data: &ArrayData) -> bool {
@@ -191,14 +218,9 @@ fn scalar<'a>(array: &'a dyn Array, calendar: Calendar) -> Option<Getter<'a>> {
         DataType::Decimal256(_, scale) => {
             primitive::<Decimal256Type>(array, move |number, arena| Ok(decimal(&number.to_string(), scale, arena)))
         }
-        DataType::Utf8 => {
-            let array = array.as_string::<i32>();
-            getter(move |row, _| Ok(Value::Text(array.value(row).as_bytes())))
-        }
         DataType::Binary => {
             let array = array.as_binary::<i32>();
-            let all_utf_8 = StringArray::try_from_binary(array.clone()).is_ok();
-            getter(move |row, _| if all_utf_8 { Ok(Value::Text(array.value(row))) } else { text(array.value(row)) })
+            getter(move |row, _| text(array.value(row)))
         }
         DataType::FixedSizeBinary(_) => {
             let array = array.as_fixed_size_binary();

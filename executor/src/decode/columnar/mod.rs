@@ -2,20 +2,24 @@
 
 mod calendar;
 mod cells;
+mod express;
 mod orc;
 mod orc_footer;
 mod orc_time;
 mod parquet;
 mod types;
 
+use std::ops::Range;
+
 use arrow_array::RecordBatch;
 use arrow_schema::Fields;
-use calendar::Calendar;
+pub use calendar::Calendar;
 use cells::Cells;
 use consign_manifest::text::grouped;
 use consign_manifest::value::Zone;
 use consign_manifest::{FieldList, InputFormat};
 
+use self::express::Express;
 use super::guard::{Damage, guarded};
 use super::{Context, Emit, names};
 use crate::convert::{Batch, BatchBuilder, Binding, Key};
@@ -131,7 +135,7 @@ impl ColumnarReader<'_> {
     }
 
     /// The binding, and the file's column for each field that it expects.
-    fn bind<'a>(&self, context: Context<'a>, own: &[String]) -> Result<(Binding<'a>, Vec<usize>)> {
+    pub fn bind<'a>(&self, context: Context<'a>, own: &[String]) -> Result<(Binding<'a>, Vec<usize>)> {
         let misfit = |problem| Error::bad_data(context.label, problem);
         let known = names::Names::new(own);
         let record: Vec<usize> = match self.selected() {
@@ -155,7 +159,7 @@ impl ColumnarReader<'_> {
         Ok((binding, wanted))
     }
 
-    fn convert(
+    pub fn convert(
         &self,
         rows: &RecordBatch,
         slots: &[(usize, Option<&Packer>)],
@@ -171,8 +175,7 @@ impl ColumnarReader<'_> {
         let columns = columns.collect::<std::result::Result<Vec<_>, _>>()?;
         let (mut batch, width) = (BatchBuilder::new(binding, &arena), columns.len().max(1));
         let (mut table, mut flaws) = (vec![Value::Null; BLOCK_ROWS * width], Vec::new());
-        for first in (0..rows.num_rows()).step_by(BLOCK_ROWS) {
-            let block = first..rows.num_rows().min(first + BLOCK_ROWS);
+        let mut add = |block: Range<usize>, batch: &mut _| {
             flaws.clear();
             for (position, cells) in columns.iter().enumerate() {
                 let name = schema.field(slots[position].0).name();
@@ -182,9 +185,24 @@ impl ColumnarReader<'_> {
             for (row, fields) in block.zip(table.chunks(width)) {
                 let outcome = match flaws.iter().find(|(flawed, ..)| *flawed == row) {
                     Some((_, name, problem)) => Err(Refusal::of(name, format!("column `{name}` {problem}"))),
-                    None => batch.add(fields),
+                    None => BatchBuilder::add(batch, fields),
                 };
                 batch.settle(outcome, || row as u64, |out| describe(&fields[..columns.len()], out));
+            }
+        };
+        // One row is not worth a stencil.
+        let mut express = (rows.num_rows() > 1).then(|| Express::new(&columns, binding, &arena)).flatten();
+        for first in (0..rows.num_rows()).step_by(BLOCK_ROWS) {
+            let (mut block, mut declined) = (first..rows.num_rows().min(first + BLOCK_ROWS), 0);
+            express.iter_mut().for_each(|express| express.spell(block.clone(), &arena));
+            while let Some(plain) = express.as_ref().filter(|_| !block.is_empty()) {
+                block.start += plain.run(block.clone(), &mut batch);
+                block.next().into_iter().for_each(|row| add(row..row + 1, &mut batch));
+                declined += 1;
+                express.take_if(|_| declined > BLOCK_ROWS / 2);
+            }
+            if !block.is_empty() {
+                add(block, &mut batch);
             }
         }
         Ok(batch.finish())

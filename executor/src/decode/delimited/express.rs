@@ -13,6 +13,8 @@ pub struct Express<'a> {
     stencil: Stencil,
     needles: Needles,
     fields: Vec<Field>,
+    /// The fields that would be trimmed, and whose shape does not rule out spaces.
+    trimmed: Vec<usize>,
     /// How many more times it may find not even one record before it is no longer worth asking.
     patience: u32,
 }
@@ -22,7 +24,7 @@ const PATIENCE: u32 = 16;
 impl<'a> Express<'a> {
     /// For records of `width` fields.
     pub fn new(syntax: &'a Syntax, binding: &Binding, width: usize) -> Option<Self> {
-        let has_odd_null = syntax.null.as_ref().is_some_and(|null| null.contains(&b'"'));
+        let has_odd_null = syntax.null.iter().flatten().any(|&byte| byte == b'"' || (syntax.trim && byte <= b' '));
         if has_odd_null || !matches!(syntax.quote, None | Some(b'"')) || matches!(syntax.line_end, LineEnd::Exactly(_))
         {
             return None;
@@ -32,7 +34,8 @@ impl<'a> Express<'a> {
         let backslash = (syntax.escape != Escape::None).then_some(b'\\');
         let needles = Needles::new([Some(separator), Some(b'"'), Some(stencil.special), backslash]);
         backslash.inspect(|&byte| stencil.needs[usize::from(byte)] = GENERAL_PATH);
-        Some(Self { syntax, separator, stencil, needles, fields: vec![Field::default(); width], patience: PATIENCE })
+        let (fields, trimmed) = (vec![Field::default(); width], stencil.texts().filter(|_| syntax.trim).collect());
+        Some(Self { syntax, separator, stencil, needles, fields, trimmed, patience: PATIENCE })
     }
 
     /// Adds the plain records from `start` of a text that is UTF-8, and returns where the next record starts.
@@ -56,27 +59,25 @@ impl<'a> Express<'a> {
     /// Returns where the next record starts.
     #[inline(always)]
     fn split(&self, text: &[u8], mut start: usize, hits: &mut Stream, fields: &mut [Field]) -> Option<usize> {
-        let (syntax, last) = (self.syntax, fields.len() - 1);
-        let leader = *text.get(start)?;
-        for (position, field) in fields.iter_mut().enumerate() {
-            let (mut end, mut byte) = hits.next()?;
+        let (syntax, leader) = (self.syntax, *text.get(start)?);
+        let mut ending = self.separator;
+        for field in fields.iter_mut() {
+            (ending == self.separator).then_some(())?;
+            let mut end;
+            (end, ending) = hits.next()?;
             *field = Field { start, length: end - start, needs: 0 };
-            if byte != self.separator && byte != b'\n' {
-                (end, byte) = self.finish_field(text, field, (end, byte), hits)?;
-            } else if syntax.trim && field.length > 0 && (text[start] == b' ' || text[end - 1] == b' ') {
-                return None;
-            }
-            if syntax
-                .null
-                .as_deref()
-                .is_some_and(|null| null.len() == field.length && text[field.start..].starts_with(null))
-            {
-                field.needs |= NULL;
-            }
-            if byte != if position == last { b'\n' } else { self.separator } {
-                return None;
+            if ending != self.separator && ending != b'\n' {
+                (end, ending) = self.finish_field(field, (end, ending), hits)?;
             }
             start = end + 1;
+        }
+        if ending != b'\n' || self.trimmed.iter().any(|&at| is_padded(text, &fields[at])) {
+            return None;
+        }
+        if let Some(null) = syntax.null.as_deref() {
+            for field in fields.iter_mut().filter(|it| it.length == null.len() && text[it.start..].starts_with(null)) {
+                field.needs |= NULL;
+            }
         }
         // Empty lines, blank rows and comments are no records.
         let is_comment = syntax.comment.as_ref().is_some_and(|comment| comment[0] == leader);
@@ -87,7 +88,6 @@ impl<'a> Express<'a> {
     #[inline(always)]
     fn finish_field(
         &self,
-        text: &[u8],
         field: &mut Field,
         (mut at, mut byte): (usize, u8),
         hits: &mut Stream,
@@ -112,9 +112,6 @@ impl<'a> Express<'a> {
                 (at, byte) = hits.next()?;
             }
             field.length = at - field.start;
-            if self.syntax.trim && field.length > 0 && (text[field.start] <= b' ' || text[at - 1] <= b' ') {
-                return None;
-            }
         }
         // A backslash may hide a separator, also in a field that no column takes.
         if field.needs & GENERAL_PATH != 0 && self.syntax.escape != Escape::None {
@@ -122,4 +119,10 @@ impl<'a> Express<'a> {
         }
         if byte == b'\r' { hits.next().filter(|next| *next == (at + 1, b'\n')) } else { Some((at, byte)) }
     }
+}
+
+/// Spaces within quotes stay.
+#[inline(always)]
+fn is_padded(text: &[u8], &Field { start, length, .. }: &Field) -> bool {
+    length > 0 && (text[start] <= b' ' || text[start + length - 1] <= b' ') && !text[..start].ends_with(b"\"")
 }

@@ -2,7 +2,7 @@
 //! left to the parser.
 
 use crate::convert::Binding;
-use crate::encode::stencil::{Field, NULL, Stencil};
+use crate::encode::stencil::{Field, NULL, Page, Stencil};
 use crate::scan::{Hits, Needles};
 use crate::value::Shape;
 
@@ -27,7 +27,7 @@ impl Express {
         &self,
         (text, record): (&[u8], std::ops::Range<usize>),
         (hits, fields): (&mut Hits, &mut Vec<Field>),
-        out: &mut [u8],
+        out: &mut Page,
         start: usize,
     ) -> Option<usize> {
         let after_space = |at: usize| at + usize::from(text.get(at) == Some(&b' '));
