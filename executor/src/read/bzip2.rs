@@ -42,14 +42,15 @@ pub struct Decoder<R> {
 
 impl<R: Read> Decoder<R> {
     pub fn new(packed: R) -> Self {
-        let threads = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+        let cores = std::thread::available_parallelism().map_or(1, usize::from).min(6);
         Self {
             packed,
             rest: Vec::new(),
             start: 0,
             marks: VecDeque::new(),
             is_read: false,
-            ahead: Ahead::new(threads + 1),
+            // In what parallel compressors write, every other segment is tiny.
+            ahead: Ahead::new(2 * cores - 1),
             checksum: 0,
             has_begun: false,
             has_ended: false,
