@@ -83,7 +83,7 @@ impl Moment {
     pub fn from_seconds(seconds: i64, nanosecond: u32) -> Option<Self> {
         let since = u64::try_from(seconds.checked_add(DAYS_TO_1970 * 86_400)?).ok().filter(|since| since >> 40 == 0)?;
         let (quarters, time) = (4 * (since / 86_400) as u32 + 3, (since % 86_400) as u32);
-        let (century, quarters) = (quarters / 146_097, quarters % 146_097 | 3);
+        let (century, quarters) = (quarters / 146_097, (quarters % 146_097) | 3);
         let (year, day) = (100 * century + quarters / 1461, quarters % 1461 / 4);
         let month = (5 * day + 2) / 153;
         let (year, day) = ((year + month / 10).checked_sub(400)?, day - (153 * month + 2) / 5 + 1);
