@@ -7,8 +7,9 @@ BINARIES := -p consign -p consign-exec
 FUZZ_SECONDS := 180
 # The fault sweeps mostly wait.
 export RUST_TEST_THREADS ?= 4
-# Long sweeps that need no real server, and that `make test` runs.
-SWEPT := --skip every_step:: --skip every_reply::sftp --skip sweep::cut_links_on_ftp --skip sweep::kills_on_ftp
+END_TO_END := cargo test --locked --workspace --test '*'
+SERVERS := --features consign-tests/servers
+NAMES := -- --list | sed -n 's/: test$$//p' | sort
 
 .PHONY: build release lean demo test test-servers test-engines test-install lint bench fuzz dist
 
@@ -31,10 +32,11 @@ demo: lean
 test: build
 	cargo test --locked --workspace
 
-# Adds real servers, other readers and writers of each format, and editors, all under target/.
+# What `make test` leaves out: real servers, other readers and writers of each format, and editors, all under target/.
 test-servers: build lean target/venv/bench/installed
 	tests/fetch-servers
-	cargo test --locked --workspace --features consign-tests/servers --test '*' -- $(SWEPT)
+	$(END_TO_END) $(NAMES) > target/tests-without-servers
+	$(END_TO_END) $(SERVERS) -- --exact $$($(END_TO_END) $(SERVERS) $(NAMES) | comm -13 target/tests-without-servers -)
 	target/venv/bench/bin/pytest -q tests/readers tests/editor
 	tests/editor/run
 
