@@ -1,7 +1,8 @@
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 HOST = $(shell rustc --print host-tuple)
 DIST = consign-$(VERSION)-$(HOST)
-PORTABLE = target/portable/$(HOST)/dist
+PORTABLE = target/portable/$(HOST)
+ZIGBUILD = PATH="$(CURDIR)/target/venv/dist/bin:$$PATH" cargo zigbuild --locked --target $(HOST).2.17 --target-dir target/portable
 LEAN := ../lean/debug
 BINARIES := -p consign -p consign-exec
 FUZZ_SECONDS := 180
@@ -80,14 +81,14 @@ fuzz-tables: build target/venv/bench/installed
 
 # Zig links against glibc 2.17, which CentOS 7 has.
 dist: target/venv/dist/installed
-	PATH="$(CURDIR)/target/venv/dist/bin:$$PATH" \
-		cargo zigbuild --locked --profile dist --target $(HOST).2.17 --target-dir target/portable $(BINARIES)
+	$(ZIGBUILD) --profile dist-compiler -p consign
+	$(ZIGBUILD) --profile dist -p consign-exec
 	rm -rf target/dist && mkdir -p target/dist/$(DIST)/bin target/dist/$(DIST)/completions
-	cp $(PORTABLE)/consign $(PORTABLE)/consign-exec target/dist/$(DIST)/bin
+	cp $(PORTABLE)/dist-compiler/consign $(PORTABLE)/dist/consign-exec target/dist/$(DIST)/bin
 	cp -r README*.md CHANGELOG.md docs drivers schemas fixtures/examples target/dist/$(DIST)
-	$(PORTABLE)/consign completions bash > target/dist/$(DIST)/completions/consign.bash
-	$(PORTABLE)/consign completions fish > target/dist/$(DIST)/completions/consign.fish
-	$(PORTABLE)/consign completions zsh > target/dist/$(DIST)/completions/_consign
+	$(PORTABLE)/dist-compiler/consign completions bash > target/dist/$(DIST)/completions/consign.bash
+	$(PORTABLE)/dist-compiler/consign completions fish > target/dist/$(DIST)/completions/consign.fish
+	$(PORTABLE)/dist-compiler/consign completions zsh > target/dist/$(DIST)/completions/_consign
 	tar -C target/dist --exclude __pycache__ -czf target/dist/$(DIST).tar.gz $(DIST)
 	@echo target/dist/$(DIST).tar.gz
 

@@ -42,6 +42,8 @@ pub struct Workers {
     /// How many blocks of one file may be in flight, which is what bounds memory.
     window: usize,
     pub block_bytes: usize,
+    /// The threads that one file in flight may use to decompress itself.
+    pub threads_per_file: usize,
 }
 
 impl Workers {
@@ -50,15 +52,16 @@ impl Workers {
         let pool = pool.map_err(|error| Error::new(Exit::Usage, format!("cannot start {threads} threads: {error}")))?;
         let files = files_in_flight.max(1);
         let block_bytes = if files > 8 { BLOCK_BYTES / 4 } else { BLOCK_BYTES };
-        Ok(Self { pool: Some(pool), window: (4 * threads / files).max(2), block_bytes })
-    }
-
-    pub fn reading_ahead(self, bytes: usize) -> Self {
-        Self { window: self.window.max(bytes / self.block_bytes), ..self }
+        Ok(Self {
+            pool: Some(pool),
+            window: (4 * threads / files).max(2),
+            block_bytes,
+            threads_per_file: (threads / files).max(1),
+        })
     }
 
     pub fn serial() -> Self {
-        Self { pool: None, window: 0, block_bytes: 16 << 10 }
+        Self { pool: None, window: 0, block_bytes: 16 << 10, threads_per_file: 1 }
     }
 
     /// Applies `work` to each block that `produce` hands over, and gives the results to `consume` in the same order.

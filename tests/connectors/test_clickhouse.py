@@ -192,6 +192,29 @@ def test_a_materialized_view_gets_each_row_once(tmp_path, store):
     assert store.rows() == store.rows("seen") == [(1, "a"), (2, "b")]
 
 
+@both
+def test_a_view_that_would_keep_the_cleared_rows_stops_the_load(tmp_path, store):
+    store.create()
+    store.sql("create table kept (id Int64, name String) engine = Log")
+    store.sql("create materialized view copies to kept as select id, name from orders")
+    deliver(tmp_path, (1, "a"))
+    job = load(tmp_path, store, CLEARS)
+    job.run()
+    assert "uncleared-view" in job.run(exit=1).stderr
+    connection = [{"jdbcUrl": f"jdbc:clickhouse://{HOST}:{store.port}/{store.name}", "table": ["orders"]}]
+    writer = {"username": "etl", "password": PASSWORD, "column": ["id", "name"], "connection": connection}
+    for removal in (
+        "truncate table orders",
+        "alter table orders delete where id = 1",
+        "alter table orders drop partition 1",
+    ):
+        job = datax(tmp_path, datax_csv(), ("clickhousewriter", writer | {"preSql": [removal]}))
+        assert ".kept too" in job.run(exit=1).stderr
+    writer["preSql"] = ["truncate table kept", "truncate table orders"]
+    datax(tmp_path, datax_csv(), ("clickhousewriter", writer)).run()
+    assert store.rows() == store.rows("kept") == [(1, "a")]
+
+
 @current
 @pytest.mark.parametrize("engine", ["MergeTree partition by id order by id", "Log", "Memory"])
 def test_a_replacement_leaves_no_old_partition(tmp_path, store, engine):

@@ -240,3 +240,32 @@ def test_missing_rows_are_deleted_by_an_integer_key(tmp_path, store):
     job.run()
     assert store.rows() == [(1, "a"), (3, "c")]
     assert [("id", 1)] in [index["key"] for index in store.db.orders.index_information().values()]
+
+
+@current
+def test_datax_keeps_the_types_within_a_subdocument(tmp_path, store):
+    inner = {"id": ID, "at": AT.replace(tzinfo=None), "price": 1.0, "items": [bson.Int64(1)]}
+    store.db.orders.insert_one({"inner": inner, "text": '{"a": 1}'})
+    reader = store.keys | {"column": [{"name": "inner", "type": "document"}, {"name": "text", "type": "string"}]}
+    fields = [{"name": "inner", "type": "json"}, {"name": "text", "type": "json"}]
+    writer = store.keys | {"collectionName": "copies", "column": fields}
+    datax(tmp_path, ("mongodbreader", reader), ("mongodbwriter", writer)).run()
+    assert [bson.encode(copy) for copy in store.documents("copies")] == [
+        bson.encode({"inner": inner, "text": {"a": 1}})
+    ]
+
+
+@current
+def test_a_date_in_an_array_is_not_cut_in_silence(tmp_path, store):
+    (tmp_path / "in.csv").write_text("2024-03-01 08:30:00.123456\n")
+    field = {"name": "times", "type": "array", "splitter": ";", "itemtype": "date"}
+    datax(tmp_path, datax_csv(1), ("mongodbwriter", store.keys | {"column": [field]})).run(exit=4)
+    assert store.documents() == []
+
+
+@current
+def test_a_skipped_record_is_no_difference(tmp_path, store):
+    store.create((1, "old"))
+    deliver(tmp_path, (1, "new"), (2, "b"))
+    load(tmp_path, store, {"onConflict": "skip", "key": ["id"]}).run("--verify")
+    assert store.rows() == [(1, "old"), (2, "b")]

@@ -102,6 +102,19 @@ def test_partitions_of_many_groups(tmp_path, run, read, kind):
     assert sorted(read(tmp_path / "out", kind)) == rows
 
 
+@pytest.mark.parametrize("threads", [1, 3, 8])
+def test_columns_that_are_read_side_by_side_stay_in_step(tmp_path, run, threads):
+    rows = [
+        (n, f"name {n % 7}", datetime(2024, 1, 1, second=n % 60), n / 4, None if n % 3 else -n) for n in range(30_000)
+    ]
+    table = pa.table(list(zip(*rows, strict=True)), names=list("abcde"))
+    options = {"row_group_size": 7001, "data_page_size": 2000, "use_deprecated_int96_timestamps": True}
+    pq.write_table(table, tmp_path / "in.parquet", **options)
+    run(convert("in.parquet", "CSV_FILE", inputFormat="PARQUET_FILE"), f"--threads={threads}")
+    (output,) = (tmp_path / "out").iterdir()
+    assert output.read_text().splitlines() == [",".join("" if it is None else str(it) for it in row) for row in rows]
+
+
 def test_parquet_keeps_its_types(tmp_path, run):
     table = pa.table({
         "tags": [["a", None], None],

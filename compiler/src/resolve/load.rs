@@ -174,10 +174,8 @@ fn remarks(manifest: &Manifest, load: &DestinationTable, connection: &mut Connec
     if manifest.source.input_count() == 0 {
         return Ok(Vec::new());
     }
-    if !manifest.allows(Stop::CascadingClear)
-        && let Some(problem) = connection.cascade(&load.removals)?
-    {
-        return Err(Failure::stop(Stop::CascadingClear, problem));
+    if let Some((stop, problem)) = connection.removal_stop(load, manifest.allowed())? {
+        return Err(Failure::stop(stop, problem));
     }
     if !manifest.allows(Stop::UnknownZone) {
         for removal in &load.removals {

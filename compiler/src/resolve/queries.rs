@@ -143,7 +143,7 @@ fn expand(job: &Job, rows: &Rows, link: &DatabaseLink, connection: &mut Connecti
     let base = |from: String| {
         let label = sql::table_name(&from, link.engine).map_or(from.clone(), |table| table.to_string());
         let columns = if connection.engine.facts().has_documents {
-            selection::field_list(columns, &from, &label, selection::is_exact(job, link), connection)?
+            selection::field_list(columns, &from, &label, selection::exact_load(job, link), connection)?
         } else {
             selection::select_list(columns, &from, &label, connection)?
         };

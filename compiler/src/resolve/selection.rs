@@ -2,7 +2,9 @@
 
 use consign_database::{Connection, Kind, TableEntry};
 use consign_manifest::names::{Names, loose};
-use consign_manifest::{Column, Columns, DataType, DatabaseLink, Exit, Origin, TableName, TypedColumn, Work};
+use consign_manifest::{
+    Column, Columns, DataType, DatabaseLink, DestinationTable, Exit, Origin, TableName, TypedColumn, Work,
+};
 use consign_value::ValueType;
 
 use crate::failure::{Failure, Result};
@@ -64,17 +66,17 @@ pub fn select_list(select: &Select, from: &str, label: &str, connection: &mut Co
     Ok(syntax.list(all.iter().map(|column| &column.name).filter(|name| !named.contains(name))))
 }
 
-/// Whether a job copies fields between two collections, and changes none of them.
-pub fn is_exact(job: &Job, link: &DatabaseLink) -> bool {
-    let Work::Records(records) = &job.transfer.work else { return false };
+/// The load of a job that copies fields between two collections, and changes none of them.
+pub fn exact_load<'j>(job: &'j Job, link: &DatabaseLink) -> Option<&'j DestinationTable> {
+    let Work::Records(records) = &job.transfer.work else { return None };
     let (Columns::All { then: columns, .. } | Columns::Listed(columns)) = &records.columns;
     let is_changed = |it: &Column| {
         matches!(it.from, Origin::Name(_) | Origin::Index(_))
             && (it.value_type != ValueType::Any || it.output_format.is_some())
     };
-    job.transfer.table_writer().is_some_and(|writer| writer.load.link.engine == link.engine)
-        && records.transforms.is_empty()
-        && !columns.iter().any(is_changed)
+    let load = &job.transfer.table_writer()?.load;
+    (load.link.engine == link.engine && records.transforms.is_empty() && !columns.iter().any(is_changed))
+        .then_some(load)
 }
 
 /// The select list for a collection, with the kind in which each field is read. An `exact` copy keeps every type.
@@ -82,15 +84,26 @@ pub fn field_list(
     select: &Select,
     from: &str,
     label: &str,
-    is_exact: bool,
+    exact_load: Option<&DestinationTable>,
     connection: &mut Connection,
 ) -> Result<String> {
     let field = |name: &String| TypedColumn { name: name.clone(), data_type: DataType::Untyped, native: String::new() };
     let mut fields = match select {
-        Select::Sql(list) if list != "*" => return Ok(list.clone()),
+        Select::Sql(list) if list != "*" => {
+            let Some(load) = exact_load else { return Ok(list.clone()) };
+            let mut fields = describe(&format!("SELECT {list} FROM {from}"), label, connection).map_err(of_source)?;
+            // Plain JSON would turn the ids and dates in a subdocument into strings.
+            for (field, written) in fields.iter_mut().zip(&load.fields) {
+                if field.native == "any" && written.native == "json" {
+                    field.native = "extended".into();
+                }
+            }
+            return Ok(fields.iter().map(|field| connection.engine.selected(field)).collect::<Vec<_>>().join(", "));
+        }
         Select::Only(names) => names.iter().map(field).collect(),
         _ => describe(&format!("SELECT * FROM {from}"), label, connection).map_err(of_source)?,
     };
+    let is_exact = exact_load.is_some();
     // A listed name with a dot is a path.
     for field in fields.iter_mut().filter(|it| is_exact && (matches!(select, Select::All) || !it.name.contains('.'))) {
         field.native = EXACT.into();

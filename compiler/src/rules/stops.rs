@@ -42,6 +42,13 @@ rules! {
         wrong: "to: {tableName: customers, beforeImportType: shouldClearTable}",
         right: "to: {tableName: customers, onConflict: update}",
     }
+    UNCLEARED_VIEW = Error "uncleared-view" stops {
+        summary: "The job removes rows of a table whose materialized view would keep them",
+        why: "Such a view gets every insert and no delete, so it would hold the rows that are loaded again twice. \
+              Allow this if the job removes other rows than it loads, or if the view drops repeats.",
+        wrong: "preSql: [TRUNCATE TABLE clicks]",
+        right: "preSql: [TRUNCATE TABLE clicks_by_day, TRUNCATE TABLE clicks]",
+    }
     REPEATED_LOAD = Error "repeated-load" stops {
         summary: "This run has added its rows to the table already",
         why: "`consign_loads` already records a load for this logical time, or of the same files for the same business \

@@ -48,10 +48,15 @@ impl Inserts {
             values.retain(|value| !is_default(value));
             return Insert { sql: sql.into(), values };
         }
-        if !self.statements.contains_key(&rows.len()) {
-            self.statements.insert(rows.len(), self.statement(values.iter().map(|_| false)));
+        Insert { sql: self.statement_for(rows.len()).into(), values }
+    }
+
+    /// The statement for so many rows, in which no default stands in for a value.
+    pub fn statement_for(&mut self, rows: usize) -> &str {
+        if !self.statements.contains_key(&rows) {
+            self.statements.insert(rows, self.statement(std::iter::repeat_n(false, rows * self.placeholders.len())));
         }
-        Insert { sql: self.statements[&rows.len()].as_str().into(), values }
+        &self.statements[&rows]
     }
 
     /// Builds a statement. `defaults` says of each value, row after row, whether the column's default stands in for it.

@@ -12,6 +12,14 @@ pub fn read_day(text: &[u8]) -> Option<NaiveDate> {
     NaiveDate::from_ymd_opt(number(year)? as i32, number(&[*m1, *m2])?, number(&[*d1, *d2])?)
 }
 
+/// Reads the commonest spelling alone, `2024-03-01 08:30:00`.
+#[inline]
+pub fn read_whole_seconds(text: &[u8]) -> Option<Moment> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b' ', _, _, b':', _, _, b':', _, _] = text else { return None };
+    let pair = |at: usize| number(&text[at..at + 2]).map(|number| number as u16);
+    Moment::new([pair(0)? * 100 + pair(2)?, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?], 0)
+}
+
 /// Reads a day, a timestamp or an instant. The first two are taken to be in `zone`.
 pub fn read(text: &[u8], zone: Zone) -> Option<DateTime<Utc>> {
     let day = read_day(text)?;

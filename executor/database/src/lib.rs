@@ -34,6 +34,8 @@ pub mod rows;
 mod schema;
 mod search;
 mod session;
+#[cfg(any(feature = "mongodb", feature = "mysql"))]
+mod socket;
 mod sqlite;
 mod staging;
 mod state;

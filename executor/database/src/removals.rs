@@ -1,6 +1,6 @@
 //! Checks the rows that a load's statements would remove, before they run.
 
-use consign_manifest::{Removal, RemovedRows, TableName};
+use consign_manifest::{Allowed, DestinationTable, Removal, RemovedRows, Stop, TableName};
 
 use crate::connection::Connection;
 use crate::error::{Kind, Result};
@@ -18,17 +18,48 @@ impl Connection {
         }
     }
 
+    /// Why the rows must not be removed: another table would lose rows too, or keep them and get them again.
+    pub fn removal_stop(&mut self, load: &DestinationTable, allowed: Allowed) -> Result<Option<(Stop, String)>> {
+        if !allowed.has(Stop::CascadingClear)
+            && let Some(problem) = self.cascade(&load.removals)?
+        {
+            return Ok(Some((Stop::CascadingClear, problem)));
+        }
+        if allowed.has(Stop::UnclearedView) {
+            return Ok(None);
+        }
+        Ok(self.uncleared_view(load)?.map(|problem| (Stop::UnclearedView, problem)))
+    }
+
+    /// Says which view would keep rows that the load removes from one of its own tables.
+    fn uncleared_view(&mut self, load: &DestinationTable) -> Result<Option<String>> {
+        let is_cleared = |table: &TableName| load.removals.iter().any(|removal| may_be(&removal.table, table));
+        for Removal { table, rows, .. } in &load.removals {
+            if !load.tables.iter().any(|own| own.name == table.name) {
+                continue;
+            }
+            let views = self.doing(format_args!("look at the table {table}"), |session| session.views(table))?;
+            if let Some((view, store)) = views.iter().find(|(view, store)| !is_cleared(view) && !is_cleared(store))
+                && self.may_have_rows(table, rows.condition())?
+            {
+                return Ok(Some(format!(
+                    "the materialized view {view} would keep the rows that are removed from {table}, and get them again. \
+                     Have `preSql` remove them from {store} too"
+                )));
+            }
+        }
+        Ok(None)
+    }
+
     /// Says which other table Consign's own `DELETE` would change through a foreign key. Cascades from the job's own
     /// SQL are not checked.
-    pub fn cascade(&mut self, removals: &[Removal]) -> Result<Option<String>> {
+    fn cascade(&mut self, removals: &[Removal]) -> Result<Option<String>> {
         for Removal { table, rows, .. } in removals.iter().filter(|removal| removal.clearing.is_some()) {
             let references =
                 self.doing(format_args!("look at the table {table}"), |session| session.references(table))?;
             for reference in references.iter().filter(|reference| reference.cascades) {
                 let child = &reference.child;
-                let is_child = |other: &TableName| {
-                    other.name == child.name && (other.schema.is_none() || other.schema == child.schema)
-                };
+                let is_child = |other: &TableName| may_be(other, child);
                 let is_meant =
                     |it: &Removal| is_child(&it.table) && (it.clearing.is_none() || *rows == RemovedRows::All);
                 if !removals.iter().any(is_meant) && self.is_referred_to(table, rows, reference, is_child(table))? {
@@ -89,4 +120,9 @@ impl Connection {
         let references = self.doing(format_args!("look at the table {table}"), |session| session.references(table))?;
         Ok(references.into_iter().map(|reference| reference.child).collect())
     }
+}
+
+/// Whether a name from the job, which may lack a schema, can mean this table.
+fn may_be(named: &TableName, table: &TableName) -> bool {
+    named.name == table.name && (named.schema.is_none() || named.schema == table.schema)
 }

@@ -83,6 +83,15 @@ impl<'a> Rows<'a> {
         Self { text: self.text, start, ends: &self.ends[rows] }
     }
 
+    /// The first rows, as many as a power of two: at least one, and otherwise within both limits.
+    pub fn first_power_of_two(self, most_rows: usize, most_bytes: usize) -> Self {
+        let mut count = 1 << most_rows.min(self.len()).max(1).ilog2();
+        while count > 1 && self.slice(0..count).bytes().len() > most_bytes {
+            count /= 2;
+        }
+        self.slice(0..count)
+    }
+
     pub fn iter(self) -> impl Iterator<Item = &'a [u8]> {
         (0..self.len()).map(move |row| self.slice(row..row + 1).bytes())
     }

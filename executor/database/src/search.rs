@@ -62,10 +62,7 @@ impl Search {
             let is_searching = at < suspects_end;
             let wanted = if is_searching { (suspects_end - at) / 2 } else { self.window.min(rows.len() - at) };
             // Powers of two need few prepared statements.
-            let mut size = 1 << wanted.clamp(1, self.most_rows).ilog2();
-            while size > 1 && rows.slice(at..at + size).bytes().len() > MAX_BYTES {
-                size /= 2;
-            }
+            let size = rows.slice(at..rows.len()).first_power_of_two(wanted.min(self.most_rows), MAX_BYTES).len();
             match rejection_of(write(rows.slice(at..at + size)))? {
                 Ok(own) => {
                     written.merge(at, own);

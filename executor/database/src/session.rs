@@ -82,6 +82,12 @@ pub trait Catalog {
     /// The foreign keys that refer to rows of this table or view.
     fn references(&mut self, name: &TableName) -> Result<Vec<Reference>>;
 
+    /// The materialized views that get the rows added to this table, and keep them when the table is cleared. Each comes
+    /// with the table that stores its rows, which may be the view itself.
+    fn views(&mut self, _name: &TableName) -> Result<Vec<(TableName, TableName)>> {
+        Ok(Vec::new())
+    }
+
     /// Whether a query has a row. It fails if rows may be hidden from this user.
     fn has_row(&mut self, query: &str) -> Result<bool>;
 

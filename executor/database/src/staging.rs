@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Kind, Result};
-use crate::schema::Table;
+use crate::schema::{Table, TableEntry};
 use crate::session::{Field, State};
 
 /// The columns of Consign's own tables that make their keys.
@@ -52,8 +52,7 @@ pub trait Server {
     /// Whether a step adds rows. Until one has started, a commit can be given up.
     fn adds_rows(step: &Self::Step) -> bool;
 
-    /// The tables beside `table` whose names start with `prefix`.
-    fn tables_named(&mut self, table: &TableName, prefix: &str) -> Result<Vec<TableName>>;
+    fn list(&mut self, schema: Option<&str>) -> Result<Vec<TableEntry>>;
 
     fn drop_table(&mut self, name: &TableName) -> Result<()>;
 }
@@ -111,7 +110,9 @@ impl<S: Server> Staging<S> {
             console::info(format!("finishing an earlier load of {table}"));
             self.finish(table, serde_json::from_str(entry).map_err(damaged)?, true)?;
         }
-        self.server.tables_named(table, &prefix(table))?.iter().try_for_each(|left| self.server.drop_table(left))
+        let mut leftovers = self.server.list(table.schema.as_deref())?;
+        leftovers.retain(|entry| entry.name.starts_with(&prefix(table)));
+        leftovers.iter().try_for_each(|entry| self.server.drop_table(&table.beside(&entry.name)))
     }
 
     /// Names a staging table, which the engine then makes.

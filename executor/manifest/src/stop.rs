@@ -27,6 +27,7 @@ stops! {
     StaleMarker = "stale-marker", NotReady;
     ReplacesOnlyCopy = "replaces-only-copy", Conflict;
     CascadingClear = "cascading-clear", Invalid;
+    UnclearedView = "uncleared-view", Invalid;
     RepeatedLoad = "repeated-load", Conflict;
     NoLoadLog = "no-load-log", Invalid;
     ChangedRerun = "changed-rerun", Conflict;

@@ -85,8 +85,9 @@ impl TableComparison {
     }
 
     /// Whether a record may be skipped for a row that the comparison cannot pair it with.
-    pub fn has_hidden_conflicts(&self) -> bool {
-        self.targets[0].given_keys().count() > 1 || self.tests.iter().any(Option::is_some)
+    pub fn has_hidden_conflicts(&self, connection: &Connection) -> bool {
+        let is_staged = self.reads_staged && connection.engine.facts().staging.is_some();
+        is_staged || self.targets[0].given_keys().count() > 1 || self.tests.iter().any(Option::is_some)
     }
 
     /// Whether `respell` has anything to do.

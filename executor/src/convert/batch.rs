@@ -36,7 +36,7 @@ pub struct Reject {
 /// Converts records one by one, with no allocation for each.
 pub struct BatchBuilder<'a> {
     binding: &'a Binding<'a>,
-    arena: &'a Arena,
+    pub arena: &'a Arena,
     row: Vec<Value<'a>>,
     batch: Batch,
     first_notices: Vec<(Notice, u64, String)>,
@@ -84,9 +84,13 @@ impl<'a> BatchBuilder<'a> {
         let page = self.page.get_or_insert_with(|| Box::new([0; _]));
         let mut count = 0;
         let mut filled = 0;
+        let marks_ends = self.binding.conversion.encoder.marks == Marks::Ends;
         while let Some(end) = next(page, filled) {
             count += 1;
             filled = end;
+            if marks_ends {
+                self.batch.chunk.ends.push(self.batch.chunk.bytes.len() + end);
+            }
             if filled > page.len() / 2 {
                 self.batch.chunk.bytes.extend_from_slice(&page[..std::mem::take(&mut filled)]);
             }
@@ -99,6 +103,12 @@ impl<'a> BatchBuilder<'a> {
             self.batch.on_fast_path += count;
         }
         count
+    }
+
+    /// Takes over the folders of the records that the fast path has just added.
+    #[cfg(feature = "columnar")]
+    pub fn add_folders(&mut self, folders: &mut Vec<u8>) {
+        self.batch.chunk.folders.append(folders);
     }
 
     #[inline(never)]

@@ -71,7 +71,7 @@ pub(super) enum ValueSource<'r> {
     Fixed(Value<'r>),
 }
 
-impl Binding<'_> {
+impl<'r> Binding<'r> {
     /// A new arena for the values of one batch.
     pub fn arena(&self) -> Arena {
         Arena::new(self.conversion.allowed)
@@ -84,6 +84,19 @@ impl Binding<'_> {
 
     /// Like `template`, for fields whose values are of the same kinds as `samples`.
     pub fn typed_template(&self, samples: &[Value]) -> Option<LineTemplate> {
+        let columns = self.template_columns(samples)?;
+        // A column that the output leaves out must be checked all the same.
+        let template = self.conversion.encoder.template(&columns)?;
+        columns.iter().all(|column| template.checks(*column)).then_some(template)
+    }
+
+    /// Like `template`, for Parquet and ORC.
+    #[cfg(feature = "columnar")]
+    pub fn cell_template(&self, width: usize) -> Option<crate::encode::CellTemplate<'r>> {
+        self.conversion.encoder.cell_template(&self.template_columns(&vec![Value::Text(b""); width])?)
+    }
+
+    fn template_columns(&self, samples: &[Value]) -> Option<Vec<TemplateColumn<'r>>> {
         if self.conversion.has_edits || self.summed.is_some() {
             return None;
         }
@@ -102,10 +115,7 @@ impl Binding<'_> {
             }
             ValueSource::Fixed(_) => None,
         });
-        let columns: Vec<_> = leading.chain(listed).collect::<Option<_>>()?;
-        // A column that the output leaves out must be checked all the same.
-        let template = self.conversion.encoder.template(&columns)?;
-        columns.iter().all(|column| template.checks(*column)).then_some(template)
+        leading.chain(listed).collect()
     }
 
     /// Rejects a plain number in a date column. A sheet counts days, which the column would take for milliseconds in

@@ -109,11 +109,16 @@ fn digits<'a>(value: &Value<'a>) -> Fitted<&'a [u8]> {
 pub fn integer(value: &Value, (least, greatest): (i128, i128), arena: &Arena) -> Fitted<i128> {
     let text = digits(value)?;
     let unsigned = text.strip_prefix(b"-").unwrap_or(text);
-    let number = if (1..19).contains(&unsigned.len()) && unsigned.iter().all(u8::is_ascii_digit) {
-        let size = unsigned.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0'));
-        i128::from(if unsigned.len() < text.len() { -size } else { size })
-    } else {
-        unusual_integer(value, text, greatest, arena)?
+    let mut is_plain = (1..19).contains(&unsigned.len());
+    let mut size = 0u64;
+    for digit in unsigned.iter().take(18).map(|byte| byte.wrapping_sub(b'0')) {
+        is_plain &= digit < 10;
+        size = size.wrapping_mul(10).wrapping_add(digit.into());
+    }
+    let number = match is_plain {
+        true if unsigned.len() < text.len() => -i128::from(size),
+        true => size.into(),
+        false => unusual_integer(value, text, greatest, arena)?,
     };
     Some(number).filter(|number| (least..=greatest).contains(number)).ok_or(OUT_OF_RANGE)
 }

@@ -31,7 +31,7 @@ pub use table::RowWriter;
 
 #[cfg(feature = "columnar")]
 pub use {
-    columnar::{Assembler, CellWriter, Group, INT96_KEY, NestedSerializer},
+    columnar::{Assembler, CellTemplate, CellWriter, Group, INT96_KEY, NestedSerializer},
     json::JsonWriter,
 };
 
@@ -237,6 +237,12 @@ impl Encoder {
         }?;
         template.add_bytes(&self.line_separator);
         Some(template)
+    }
+
+    /// The same for Parquet and ORC.
+    #[cfg(feature = "columnar")]
+    pub fn cell_template<'a>(&'a self, columns: &[TemplateColumn<'a>]) -> Option<CellTemplate<'a>> {
+        CellTemplate::new(self.cells()?, self.partitioner.as_ref(), columns)
     }
 
     pub fn preamble(&self) -> &[u8] {

@@ -4,7 +4,7 @@ use consign_manifest::{Partition, hive};
 use consign_value::{DateWriter, Zone};
 
 use super::date_writer;
-use super::fit::{self, Fitter};
+use super::fit::{self, Fitted, Fitter};
 use crate::error::{Error, Result};
 use crate::value::{Arena, Rejection, Value};
 use consign_manifest::names::{Names, loose};
@@ -16,7 +16,7 @@ pub struct Partitioner {
     levels: Vec<Level>,
     /// The columns that stay in the files.
     pub kept: Vec<usize>,
-    width: usize,
+    pub width: usize,
     fitter: Fitter,
 }
 
@@ -26,6 +26,8 @@ struct Level {
     /// The start of the folder's name: `name=`.
     start: Vec<u8>,
     dates: Option<DateWriter>,
+    /// The dates are digits and hyphens, which need no escaping.
+    has_plain_dates: bool,
 }
 
 impl Partitioner {
@@ -43,6 +45,10 @@ impl Partitioner {
                 column_name: column.clone(),
                 start,
                 dates,
+                has_plain_dates: matches!(
+                    format.as_deref(),
+                    Some("%Y-%m-%d" | "%Y%m%d" | "%Y-%m" | "%Y%m" | "%Y" | "%H")
+                ),
             });
         }
         let stays = |column: &usize| levels.iter().all(|level| level.column != *column || level.dates.is_some());
@@ -70,27 +76,52 @@ impl Partitioner {
         fit::width(row, self.width)?;
         for level in &self.levels {
             let value = &row[level.column];
-            let start = path.len();
-            let reject = |problem: &str| {
+            self.add_level(level, value, arena, path, scratch).map_err(|problem| {
                 let problem = problem.replace("{}", "a partition");
                 Rejection::at(&level.column_name, format_args!("{} {problem}", value.excerpt()))
-            };
-            let text = match (&level.dates, value) {
-                (_, Value::Null | Value::Text([])) => &[][..],
-                (None, _) => fit::text(value, None, arena).map_err(reject)?,
-                (Some(dates), _) => {
-                    scratch.clear();
-                    dates.write(self.fitter.exact_moment(value, arena).map_err(reject)?, scratch);
-                    &scratch[..]
-                }
-            };
-            path.extend_from_slice(&level.start);
-            hive::escape(text, path);
-            if path.len() - start > LONGEST_NAME {
-                return Err(reject("is too long for {}"));
-            }
-            path.push(b'/');
+            })?;
         }
         Ok(arena.alloc_slice_fill_iter(self.kept.iter().map(|&column| row[column])))
+    }
+
+    /// Appends the folder's path for the fast path, which may lack the `value` of a column.
+    #[cfg(feature = "columnar")]
+    #[inline(always)]
+    pub fn place_plain<'a>(
+        &self,
+        value: impl Fn(usize) -> Option<Value<'a>>,
+        arena: &'a Arena,
+        path: &mut Vec<u8>,
+        scratch: &mut Vec<u8>,
+    ) -> Option<()> {
+        self.levels.iter().try_for_each(|level| self.add_level(level, &value(level.column)?, arena, path, scratch).ok())
+    }
+
+    #[inline(always)]
+    fn add_level<'a>(
+        &self,
+        level: &Level,
+        value: &Value<'a>,
+        arena: &'a Arena,
+        path: &mut Vec<u8>,
+        scratch: &mut Vec<u8>,
+    ) -> Fitted<()> {
+        let start = path.len();
+        path.extend_from_slice(&level.start);
+        match (&level.dates, value) {
+            (_, Value::Null | Value::Text([])) => hive::escape(b"", path),
+            (None, _) => hive::escape(fit::text(value, None, arena)?, path),
+            (Some(dates), _) if level.has_plain_dates => dates.write(self.fitter.exact_moment(value, arena)?, path),
+            (Some(dates), _) => {
+                scratch.clear();
+                dates.write(self.fitter.exact_moment(value, arena)?, scratch);
+                hive::escape(scratch, path);
+            }
+        }
+        if path.len() - start > LONGEST_NAME {
+            return Err("is too long for {}");
+        }
+        path.push(b'/');
+        Ok(())
     }
 }

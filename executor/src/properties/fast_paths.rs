@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use super::*;
 
-const LONGS: [&str; 14] = [
+const LONGS: [&str; 17] = [
     "7",
     "0",
     "-12",
@@ -20,8 +20,11 @@ const LONGS: [&str; 14] = [
     "1.0",
     " 1",
     "1e3",
+    "128",
+    "-123456789",
+    "9007199254740993",
 ];
-const DOUBLES: [&str; 14] = [
+const DOUBLES: [&str; 19] = [
     "1.5",
     "0.25",
     "-0.5",
@@ -36,9 +39,14 @@ const DOUBLES: [&str; 14] = [
     "NaN",
     "1-2",
     "0.1234567890123456789",
+    "-0.0",
+    "123.4",
+    "-1.5",
+    "12345678.9012345",
+    "0.9007199254740993",
 ];
 const BOOLEANS: [&str; 6] = ["true", "false", "TRUE", "1", "truex", "fals"];
-const DATES: [&str; 16] = [
+const DATES: [&str; 18] = [
     "2024-03-01 08:30:00",
     "1999-12-31 23:59:59",
     "2024-11-30",
@@ -55,6 +63,8 @@ const DATES: [&str; 16] = [
     "2024/01/01",
     "2024-01-01 10:00:00.5",
     "0001-01-01",
+    "1969-12-31 23:59:59",
+    "2300-01-01 00:00:00",
 ];
 const TEXTS: [&str; 20] = [
     "a",
@@ -147,22 +157,93 @@ fn delimited_records_are_written_the_same() {
         let format = dialect(random.choice([0, 0, 0, 8, 16, 128]).unwrap(), random.u8(..) & random.u8(..) & !0x11);
         let mut records = job(InputFormat::Delimited(format), output(&mut random));
         if random.u8(..4) > 0 {
-            let date = ValueType::Date(vec![
-                random.choice([DateForm::YearFirst, DateForm::Pattern("%Y-%m-%d".into())]).unwrap(),
-            ]);
-            let types = [ValueType::String, ValueType::Long, ValueType::Double, ValueType::Boolean, date];
-            records.columns = Columns::Listed(
-                types.into_iter().enumerate().map(|(at, it)| Column::new(Origin::Index(at), it)).collect(),
-            );
+            records.columns = typed_columns(&mut random);
         }
-        let line = |_| {
-            let fields =
-                [&TEXTS[..], &LONGS, &DOUBLES, &BOOLEANS, &DATES, &TEXTS].map(|choices| value(&mut random, choices));
-            fields.join(",") + random.choice(["\n", "\n", "\n", "\r\n", "\n\n", "\r"]).unwrap()
-        };
-        written += same_one_by_one(&records, &(0..20).map(line).collect::<String>());
+        written += same_one_by_one(&records, &delimited_text(&mut random));
     }
     assert!(written > 1000, "the fast path wrote only {written} records");
+}
+
+#[cfg(feature = "columnar")]
+#[test]
+fn delimited_records_become_the_same_cells() {
+    use DataType::*;
+    let integer = |bits, unsigned| Integer { bits, unsigned };
+    let text = |length| Text { length };
+    let decimal = |precision, scale| Decimal { precision, scale };
+    let types: [&[DataType]; 6] = [
+        &[text(None), text(Some(2)), Json],
+        &[integer(64, false), integer(8, false), integer(64, true), Double, decimal(20, 1), text(None)],
+        &[Double, decimal(4, 2), decimal(38, 18), integer(32, false), text(None)],
+        &[Boolean, text(None)],
+        &[Timestamp { digits: 3 }, Instant { digits: 9 }, Day],
+        &[text(None)],
+    ];
+    let mut random = Rng::with_seed(20);
+    let mut written = [0, 0];
+    for _ in 0..4000 {
+        let mut partitions = Vec::new();
+        let mut declared: Vec<_> = (types.iter().zip(1..))
+            .map(|(choices, number)| TypedColumn {
+                name: format!("c{number}"),
+                data_type: *random.choice(*choices).unwrap(),
+                native: String::new(),
+            })
+            .collect();
+        let is_partitioned = random.bool();
+        if is_partitioned {
+            let at = random.usize(..6);
+            let format = random.choice([None, Some("%Y-%m-%d"), Some("%H:%M")]).unwrap().filter(|_| at == 4);
+            if format.is_none() {
+                declared.remove(at);
+            }
+            partitions.push(Partition {
+                column: format!("c{}", at + 1),
+                format: format.map(Into::into),
+                name: "p".into(),
+            });
+        }
+        let int96 = random.choice([None, None, Some(Int96::Instant), Some(Int96::Clock)]).unwrap();
+        let columnar = Columnar { codec: None, columns: Some(declared), int96 };
+        let format = if int96.is_none() && random.bool() {
+            OutputFormat::Orc(columnar)
+        } else {
+            OutputFormat::Parquet(columnar)
+        };
+        let mut input = dialect(random.choice([0, 0, 8, 16]).unwrap(), random.u8(..) & random.u8(..) & !0x11);
+        input.header = Header::Names;
+        let mut records = job(InputFormat::Delimited(input), Output { partitions, ..Output::plain(format) });
+        if random.bool() {
+            records.columns = typed_columns(&mut random);
+        }
+        let text = "c1,c2,c3,c4,c5,c6\n".to_owned() + &delimited_text(&mut random);
+        written[usize::from(is_partitioned)] += same_one_by_one(&records, &text);
+    }
+    assert!(written.iter().all(|&count| count > 500), "the fast path wrote only {written:?} records");
+}
+
+fn typed_columns(random: &mut Rng) -> Columns {
+    let date = random.choice([DateForm::YearFirst, DateForm::Pattern("%Y-%m-%d".into())]).unwrap();
+    let decimal = |precision, scale| ValueType::Decimal { precision, scale };
+    let number = random.choice([ValueType::Double, ValueType::Double, decimal(3, 1), decimal(2, 2)]).unwrap();
+    let types = [
+        ValueType::String,
+        ValueType::Long,
+        number,
+        ValueType::Boolean,
+        ValueType::Date(vec![date]),
+        ValueType::String,
+    ];
+    let column = |(at, own)| Column { name: Some(format!("c{}", at + 1)), ..Column::new(Origin::Index(at), own) };
+    Columns::Listed(types.into_iter().enumerate().map(column).collect())
+}
+
+fn delimited_text(random: &mut Rng) -> String {
+    let line = |_| {
+        let fields = [&TEXTS[..], &LONGS, &DOUBLES, &BOOLEANS, &DATES, &TEXTS].map(|choices| value(random, choices));
+        fields.join(",") + random.choice(["\n", "\n", "\n", "\r\n", "\n\n", "\r"]).unwrap()
+    };
+    (0..20).map(line).collect()
 }
 
 #[test]

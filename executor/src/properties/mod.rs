@@ -16,7 +16,7 @@ use crate::convert::{Batch, Conversion};
 use crate::decode::Context;
 use crate::decode::delimited::DelimitedReader;
 use crate::decode::json::JsonReader;
-use crate::encode::Encoder;
+use crate::encode::{Chunk, Encoder};
 use crate::parallel::Workers;
 use crate::read::lzo;
 use consign_manifest::FieldList;
@@ -46,7 +46,13 @@ impl PartialEq for Ignored {
 
 impl Outcome {
     fn add(&mut self, line: u64, batch: Batch) {
-        self.output.extend_from_slice(&batch.chunk.bytes);
+        let Chunk { bytes, ends, folders, .. } = &batch.chunk;
+        let mut start = 0;
+        for (&end, folder) in ends.iter().zip(folders.split_inclusive(|&byte| byte == 0)) {
+            self.output.extend([folder, &bytes[start..end]].concat());
+            start = end;
+        }
+        self.output.extend_from_slice(&bytes[start..]);
         self.counts += batch.counts;
         #[cfg(test)]
         {

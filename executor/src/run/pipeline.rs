@@ -44,8 +44,8 @@ impl<'a> Pipeline<'a> {
             workers: if previewing {
                 Workers::serial()
             } else {
-                Workers::new(flags.thread_count(), parts.min(attempt.concurrency()))?
-                    .reading_ahead(attempt.read_ahead())
+                let threads = (flags.thread_count() - usize::from(attempt.takes_processor())).max(1);
+                Workers::new(threads, parts.min(attempt.concurrency()))?
             },
             throttle: Throttle::new(manifest.speed.records_per_second.filter(|_| !previewing), flags.shard_count()),
             pause: Once::new(),

@@ -82,6 +82,8 @@ impl<W: Write> Compressor<W> {
 
 const BLOCK_BYTES: usize = 512 << 10;
 const WINDOW_BYTES: usize = 32 << 10;
+/// On tables, the usual level of 6 takes 40% longer to save 2%.
+const GZIP_LEVEL: u32 = 3;
 
 /// Deflates blocks on several threads. Each is primed with the end of the one before, and ends on a whole byte.
 pub struct Gzip<W> {
@@ -129,7 +131,7 @@ impl<W: Write> Gzip<W> {
 fn deflate(block: &[u8], known: usize, ending: FlushCompress) -> io::Result<Vec<u8>> {
     let (window, block) = block.split_at(known);
     // Even data that does not compress fits, so one call does it all.
-    let mut deflater = Compress::new(flate2::Compression::default(), false);
+    let mut deflater = Compress::new(flate2::Compression::new(GZIP_LEVEL), false);
     let mut out = Vec::with_capacity(block.len() * 9 / 8 + 1024);
     if known > 0 {
         deflater.set_dictionary(window)?;

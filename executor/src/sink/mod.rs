@@ -134,12 +134,13 @@ pub trait Attempt: Sync {
         1
     }
 
-    /// How many bytes of records to convert while the sink is busy with as many, so that it never waits.
-    fn read_ahead(&self) -> usize {
-        0
+    /// Whether writing keeps a processor busy, which the workers should then leave free.
+    fn takes_processor(&self) -> bool {
+        false
     }
 
-    /// Has `make` write one part, and calls it again if that can recover from a broken link.
+    /// Has `make` write one part, and calls it again if that can recover from a broken link. The part is written once
+    /// this returns.
     fn stage(&self, make: &mut dyn FnMut() -> Result<Receipt>) -> Result<Receipt> {
         make()
     }

@@ -5,6 +5,8 @@ mod cast;
 mod hint;
 pub mod json;
 mod plain_form;
+#[cfg(feature = "columnar")]
+mod plain_number;
 mod rejection;
 pub mod serialized;
 mod sum;
@@ -16,6 +18,8 @@ use bumpalo::Bump;
 pub use cast::{Cast, LOST_DIGITS, is_shortened, long_of_text, may_have_lost_digits, plain_long};
 pub use hint::other_separator;
 pub use plain_form::{PlainForm, WINDOW};
+#[cfg(feature = "columnar")]
+pub use plain_number::{POWERS_OF_TEN, PlainNumber};
 pub use rejection::{Reason, Rejection};
 pub use sum::Sum;
 

@@ -13,6 +13,11 @@ pub enum PlainForm {
     Text,
     Long,
     Double,
+    /// A number with exactly `scale` digits after its point, and at most `whole` before it.
+    Decimal {
+        whole: u8,
+        scale: u8,
+    },
     Boolean,
     /// A date. `day` says whether its column reads `2013-11-22`, and `clock` whether it reads `2013-11-22 14:35:46`.
     Date {
@@ -38,6 +43,9 @@ impl PlainForm {
                 let day = reads(b"2013-11-22", [2013, 11, 22, 0, 0, 0]);
                 Some(Self::Date { day, clock: reads(b"2013-11-22 14:35:46", [2013, 11, 22, 14, 35, 46]) })
             }
+            &ValueType::Decimal { precision, scale: scale @ 1..=16 } => {
+                Some(Self::Decimal { whole: precision.saturating_sub(scale as u16).min(18) as u8, scale: scale as u8 })
+            }
             ValueType::Bytes | ValueType::Json | ValueType::Decimal { .. } => None,
         }
     }
@@ -47,21 +55,14 @@ impl PlainForm {
     pub fn fits(&self, window: &[u8; WINDOW], length: usize) -> bool {
         match *self {
             Self::Text | Self::Bare | Self::Moment => true,
-            Self::Long | Self::Double => {
-                if length > 18 {
-                    return false;
-                }
-                // The first byte after the number counts as a non-digit, and its sign as a digit.
+            Self::Long => point(window, length) == Some(length),
+            Self::Double => point(window, length).is_some(),
+            Self::Decimal { whole, scale } => point(window, length).is_some_and(|point| {
                 let sign = usize::from(window[0] == b'-');
-                let others = !digits(window, length) & !(sign as u32) | 1 << length;
-                let point = others.trailing_zeros() as usize;
-                let has_no_zero_in_front = window[sign] != b'0' || (point == sign + 1 && (sign == 0 || point < length));
-                let has_fraction = || {
-                    let end = (others & (others - 1)).trailing_zeros() as usize;
-                    matches!(self, Self::Double) && window[point % WINDOW] == b'.' && end == length && point + 1 < end
-                };
-                point > sign && has_no_zero_in_front && (point == length || has_fraction())
-            }
+                // A negative zero loses its sign.
+                let may_be_zero = sign == 1 && window[1] == b'0';
+                point + 1 + usize::from(scale) == length && point - sign <= whole.into() && !may_be_zero
+            }),
             // There is no branch here, since true and false cannot be predicted.
             Self::Boolean => (length == 4) & window.starts_with(b"true") | (length == 5) & window.starts_with(b"false"),
             Self::Date { day, clock } => {
@@ -80,6 +81,24 @@ impl PlainForm {
             }
         }
     }
+}
+
+/// Where a plain number has its point, or its length if it is whole. `None` for any other text.
+#[inline(always)]
+pub(super) fn point(window: &[u8; WINDOW], length: usize) -> Option<usize> {
+    if length > 18 {
+        return None;
+    }
+    // The first byte after the number counts as a non-digit, and its sign as a digit.
+    let sign = usize::from(window[0] == b'-');
+    let others = !digits(window, length) & !(sign as u32) | 1 << length;
+    let point = others.trailing_zeros() as usize;
+    let has_no_zero_in_front = window[sign] != b'0' || (point == sign + 1 && (sign == 0 || point < length));
+    let has_fraction = || {
+        let end = (others & (others - 1)).trailing_zeros() as usize;
+        window[point % WINDOW] == b'.' && end == length && point + 1 < end
+    };
+    (point > sign && has_no_zero_in_front && (point == length || has_fraction())).then_some(point)
 }
 
 /// A bit for each of sixteen bytes from `start` that lies between its two bounds.

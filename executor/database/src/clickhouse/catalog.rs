@@ -30,6 +30,35 @@ impl Link {
         Ok(Storage { engine, has_views, has_constraints: definition.contains("CONSTRAINT "), takes_parts })
     }
 
+    /// The views that store what is inserted into a table, directly or through other views, each with its store.
+    pub fn views(&self, name: &TableName) -> Result<Vec<(TableName, TableName)>> {
+        let mut views = Vec::new();
+        let mut fed = vec![name.clone()];
+        let mut at = 0;
+        while let Some(table) = fed.get(at) {
+            at += 1;
+            let query = format!(
+                "SELECT database, name, create_table_query FROM system.tables WHERE engine = 'MaterializedView' AND \
+                 (database, name) IN (SELECT base, view FROM system.tables \
+                 ARRAY JOIN dependencies_database AS base, dependencies_table AS view WHERE {})",
+                Self::about(table, "name")
+            );
+            for row in self.texts(query, &[])? {
+                let Ok([database, name, definition]) = <[String; 3]>::try_from(row) else { continue };
+                let view = TableName { schema: Some(database), name };
+                let head = definition.split(" AS SELECT ").next().unwrap_or_default();
+                let store = store_in(head).unwrap_or(view.clone());
+                if !head.contains("ENGINE = Null") && self.storage(&store)?.engine != "Null" {
+                    views.push((view, store.clone()));
+                }
+                if !fed.contains(&store) {
+                    fed.push(store);
+                }
+            }
+        }
+        Ok(views)
+    }
+
     pub fn table(&self, name: &TableName) -> Result<Option<Table>> {
         let rows = match self.texts(format!("DESCRIBE TABLE {}", SYNTAX.table(name)), &[]) {
             Err(error) if error.kind == Kind::NoTable => return Ok(None),
@@ -60,6 +89,14 @@ impl Link {
         };
         Ok(self.texts(query, &[])?.into_iter().filter(|row| row.len() == 2).map(entry).collect())
     }
+}
+
+/// The table after `TO` in the start of a view's definition, as the server prints it.
+fn store_in(head: &str) -> Option<TableName> {
+    let (_, rest) = head.split(" (").next()?.split_once(" TO ")?;
+    let (database, name) = rest.split_once('.')?;
+    let name = name.strip_prefix('`').map_or(name.split(' ').next(), |quoted| quoted.split('`').next())?;
+    Some(TableName { schema: Some(database.trim_matches('`').into()), name: name.into() })
 }
 
 /// Builds a column from a row of `DESCRIBE`.

@@ -185,8 +185,7 @@ impl Load for ClickHouseSession {
         Ok(match (storage.takes_parts || storage.engine.is_empty(), storage.has_views) {
             (true, _) => None,
             (_, true) => Some(
-                "the rows are staged, and then inserted so that the table's views get them. That step is not atomic, \
-                 and clearing the table does not clear its views",
+                "the rows are staged, and then inserted so that the table's views get them. That step is not atomic",
             ),
             (_, false) => {
                 Some("the rows are staged, and then inserted. For this table's engine, that step is not atomic")

@@ -9,7 +9,7 @@ use super::link::{Link, SAME_ID, Setting};
 use super::lock::QueryLock;
 use super::types::SYNTAX;
 use crate::error::{Error, Kind, Result};
-use crate::schema::Table;
+use crate::schema::{Table, TableEntry};
 use crate::session::Field;
 use crate::staging::{Change, Lock, OwnRow, Server};
 
@@ -187,13 +187,8 @@ impl Server for Link {
         !matches!(step, Step::Run(_))
     }
 
-    fn tables_named(&mut self, table: &TableName, prefix: &str) -> Result<Vec<TableName>> {
-        let entries = self.tables(table.schema.as_deref())?;
-        Ok(entries
-            .iter()
-            .filter(|entry| entry.name.starts_with(prefix))
-            .map(|entry| table.beside(&entry.name))
-            .collect())
+    fn list(&mut self, schema: Option<&str>) -> Result<Vec<TableEntry>> {
+        self.tables(schema)
     }
 
     fn drop_table(&mut self, name: &TableName) -> Result<()> {

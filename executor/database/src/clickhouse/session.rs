@@ -140,6 +140,10 @@ impl Catalog for ClickHouseSession {
         Ok(Vec::new())
     }
 
+    fn views(&mut self, name: &TableName) -> Result<Vec<(TableName, TableName)>> {
+        self.link().views(name)
+    }
+
     fn has_row(&mut self, query: &str) -> Result<bool> {
         Ok(!self.link().texts(format!("{query} LIMIT 1"), &self.link().job_settings())?.is_empty())
     }

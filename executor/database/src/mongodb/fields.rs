@@ -3,7 +3,8 @@
 //! | Kind | Is |
 //! |---|---|
 //! | `any` | Whatever the document has, with its own type |
-//! | `exact` | The same in canonical Extended JSON, for a copy into another collection |
+//! | `extended` | The same, but a subdocument or an array is in canonical Extended JSON, for a field of the kind `json` |
+//! | `exact` | Every value in canonical Extended JSON, for a copy into another collection |
 //! | `rest` | The fields that no other column takes, as JSON |
 //! | `array ITEM SPLITTER` | An array's items, joined |
 //! | `string`, `objectid`, `int`, `long`, `double`, `decimal`, `date`, `bool`, `bytes`, `json` | A value of that type |
@@ -45,7 +46,7 @@ pub fn kind_for(data_type: DataType) -> &'static str {
 
 pub fn typed(name: &str, kind: &str) -> TypedColumn {
     let data_type = match kind {
-        "any" => DataType::Untyped,
+        "any" | "extended" => DataType::Untyped,
         "bool" => DataType::Boolean,
         "int" => DataType::Integer { bits: 32, unsigned: false },
         "long" => DataType::LONG,

@@ -1,17 +1,14 @@
 //! One connection, which carries commands as OP_MSG. The official driver would bring a second TLS library, in C.
 
-use std::io::{self, Read, Write};
-use std::net::{TcpStream, ToSocketAddrs};
-use std::sync::Arc;
-use std::time::Duration;
+use std::io::{Read, Write};
 
 use bson::{Bson, Document, RawBsonRef, RawDocument, RawDocumentBuf, doc};
 use consign_manifest::TableName;
-use rustls::{ClientConnection, StreamOwned};
 
 use super::scram;
 use crate::error::{Error, Kind, Result};
 use crate::session::Login;
+use crate::socket::{self, Stream, broken};
 
 const OP_MSG: u32 = 2013;
 /// The length of a message's header, its flags, and the kind of its first section.
@@ -21,20 +18,11 @@ const MAX_MESSAGE_BYTES: usize = 48_000_000;
 const OLDEST_PROTOCOL: i32 = 9;
 pub const DUPLICATE_KEY: i32 = 11_000;
 
-trait Stream: Read + Write + Send {}
-
-impl<T: Read + Write + Send> Stream for T {}
-
 pub struct Link {
     /// `None` once it has broken, since the next reply could be to an earlier command.
     stream: Option<Box<dyn Stream>>,
     pub login: Login,
     pub cipher: Option<String>,
-}
-
-fn broken(error: io::Error) -> Error {
-    let is_closed = error.kind() == io::ErrorKind::UnexpectedEof;
-    Error::new(Kind::Transient, if is_closed { "the server closed the connection".into() } else { error.to_string() })
 }
 
 pub fn damaged(error: bson::error::Error) -> Error {
@@ -66,25 +54,10 @@ impl Link {
     }
 
     fn greet(login: &Login, address: &str, with_tls: bool) -> Result<(Self, Document)> {
-        let timeout = Duration::from_millis(login.link.timeout_millis);
-        let mut socket = Err(io::ErrorKind::NotFound.into());
-        for address in address.to_socket_addrs().map_err(broken)? {
-            socket = socket.or_else(|_| TcpStream::connect_timeout(&address, timeout));
-        }
-        let mut socket = socket.map_err(broken)?;
-        let keepalive = socket2::TcpKeepalive::new().with_time(timeout.max(Duration::from_secs(2)) / 2);
-        socket2::SockRef::from(&socket).set_tcp_keepalive(&keepalive).and(socket.set_nodelay(true)).map_err(broken)?;
-        let handle =
-            socket.try_clone().and_then(|it| it.set_read_timeout(Some(timeout)).map(|()| it)).map_err(broken)?;
+        let socket = socket::connect(address, &login.link).map_err(broken)?;
+        let handle = socket.try_clone().map_err(broken)?;
         let (stream, cipher): (Box<dyn Stream>, _) = if with_tls {
-            let refused = |error: &dyn std::fmt::Display| Error::new(Kind::Tls, format!("TLS failed: {error}"));
-            let host = address.rsplit_once(':').map_or(address, |(host, _)| host).trim_matches(['[', ']']).to_owned();
-            let settings = Arc::new(consign_storage::tls_client(login.link.tls, login.link.ca_file.as_deref())?);
-            let mut tls = ClientConnection::new(settings, host.try_into().map_err(|it| refused(&it))?)
-                .map_err(|it| refused(&it))?;
-            tls.complete_io(&mut socket).map_err(|it| refused(&it))?;
-            let cipher = tls.negotiated_cipher_suite().map(|suite| format!("{:?}", suite.suite()));
-            (Box::new(StreamOwned::new(tls, socket)), cipher)
+            socket::secure(socket, address.rsplit_once(':').map_or(address, |(host, _)| host), &login.link)?
         } else {
             (Box::new(socket), None)
         };

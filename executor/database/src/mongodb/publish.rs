@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::link::{Link, damaged, said};
 use super::query::Query;
 use crate::error::{Error, Kind, Result, rejection_of};
-use crate::schema::Table;
+use crate::schema::{Table, TableEntry};
 use crate::session::Field;
 use crate::staging::{Change, Lock, OwnRow, Server, key_of};
 
@@ -252,13 +252,8 @@ impl Server for Link {
         !matches!(step, Step::Delete(_))
     }
 
-    fn tables_named(&mut self, table: &TableName, prefix: &str) -> Result<Vec<TableName>> {
-        let entries = self.tables(table.schema.as_deref())?;
-        Ok(entries
-            .iter()
-            .filter(|entry| entry.name.starts_with(prefix))
-            .map(|entry| table.beside(&entry.name))
-            .collect())
+    fn list(&mut self, schema: Option<&str>) -> Result<Vec<TableEntry>> {
+        self.tables(schema)
     }
 
     fn drop_table(&mut self, name: &TableName) -> Result<()> {

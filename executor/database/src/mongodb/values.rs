@@ -62,10 +62,10 @@ pub fn cell(value: Option<Raw>, kind: &str, out: &mut Vec<u8>) {
         return out.extend_from_slice(rows::NULL);
     };
     let start = out.len();
-    let kind = if kind == "any" {
+    let kind = if kind == "any" || kind == "extended" {
         let own = kind_of(value);
         out.push(rows::tag(if own == "date" { DataType::Instant { digits: 9 } } else { typed("", own).data_type }));
-        own
+        if kind == "extended" && own == "json" { "exact" } else { own }
     } else {
         kind
     };
@@ -189,7 +189,10 @@ pub fn parse(cell: &[u8], kind: &str, zone: Zone) -> Option<Bson> {
         "bool" => {
             Bson::Boolean(["f", "t", "false", "true"].iter().position(|word| text.eq_ignore_ascii_case(word))? % 2 == 1)
         }
-        "date" => bson::DateTime::from_millis(instants::read(cell, zone)?.timestamp_millis()).into(),
+        "date" => {
+            let instant = instants::read(cell, zone).filter(|it| it.timestamp_subsec_nanos() % 1_000_000 == 0)?;
+            bson::DateTime::from_millis(instant.timestamp_millis()).into()
+        }
         "bytes" => {
             Binary { subtype: BinarySubtype::Generic, bytes: rows::read_hex(cell).unwrap_or(cell.into()) }.into()
         }

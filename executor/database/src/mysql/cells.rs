@@ -4,9 +4,11 @@ use std::io::Write;
 
 use chrono::{DateTime, FixedOffset};
 use consign_manifest::DataType;
-use mysql::consts::ColumnType;
-use mysql::{Column, Row, Value};
+use mysql_common::constants::ColumnType;
+use mysql_common::packets::Column;
+use mysql_common::value::Value;
 
+use super::protocol::{Sent, binary_row};
 use crate::rows;
 
 pub struct RowWriter {
@@ -43,36 +45,30 @@ impl RowWriter {
         Self { forms: described.iter().zip(sent).map(form).collect(), offset: offset.to_string() }
     }
 
-    pub fn write(&self, row: &Row, out: &mut Vec<u8>) {
-        for (position, &form) in self.forms.iter().enumerate() {
-            self.cell(row.as_ref(position).unwrap_or(&Value::NULL), form, out);
-            out.push(if position + 1 == self.forms.len() { b'\n' } else { b'\t' });
+    /// Appends a row. `None` if it is damaged.
+    #[inline]
+    pub fn write(&self, columns: &[Column], row: &[u8], out: &mut Vec<u8>) -> Option<()> {
+        if columns.len() != self.forms.len() {
+            return None;
         }
+        binary_row(row, columns, |position, sent| {
+            match sent {
+                Sent::Bytes(bytes) => bytes_cell(bytes, self.forms[position], out),
+                Sent::Other(value) => self.cell(&value, self.forms[position], out),
+            }
+            out.push(if position + 1 == columns.len() { b'\n' } else { b'\t' });
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self, value: &Value, form: Form, out: &mut Vec<u8>) {
         match (value, form) {
             (Value::NULL, _) => out.extend_from_slice(rows::NULL),
+            (Value::Bytes(bytes), _) => bytes_cell(bytes, form, out),
             (_, Form::Of(DataType::Boolean)) => {
-                let is_false = matches!(value, Value::Int(0) | Value::UInt(0))
-                    || matches!(value, Value::Bytes(bytes) if matches!(bytes[..], [0 | b'0']));
-                out.push(if is_false { b'f' } else { b't' });
+                out.push(if matches!(value, Value::Int(0) | Value::UInt(0)) { b'f' } else { b't' })
             }
-            (_, Form::Epoch) => epoch(value, out),
-            (Value::Bytes(bytes), Form::Bits) => {
-                integer(bytes.iter().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte)), out)
-            }
-            (Value::Bytes(bytes), Form::Of(DataType::Binary)) => {
-                out.extend_from_slice(rows::HEX);
-                rows::write_hex(bytes, out);
-            }
-            // `zerofill` pads a decimal.
-            (Value::Bytes(text), Form::Of(DataType::Decimal { .. })) => {
-                let zeros = text.windows(2).take_while(|pair| pair[0] == b'0' && pair[1].is_ascii_digit()).count();
-                out.extend_from_slice(&text[zeros..]);
-            }
-            (Value::Bytes(text), _) => rows::escape(text, out),
+            (_, Form::Epoch) => epoch(&value.as_sql(true), out),
             (Value::Int(number), _) => integer(*number, out),
             (Value::UInt(number), _) => integer(*number, out),
             (Value::Float(number), Form::Fixed(decimals)) => drop(write!(out, "{number:.decimals$}")),
@@ -102,9 +98,26 @@ impl RowWriter {
     }
 }
 
-fn epoch(value: &Value, out: &mut Vec<u8>) {
-    let mut text = value.as_sql(true);
-    text.retain(|character| character != '\'');
+#[inline]
+fn bytes_cell(bytes: &[u8], form: Form, out: &mut Vec<u8>) {
+    match form {
+        Form::Of(DataType::Boolean) => out.push(if matches!(bytes, [0 | b'0']) { b'f' } else { b't' }),
+        Form::Epoch => epoch(&String::from_utf8_lossy(bytes), out),
+        Form::Bits => integer(bytes.iter().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte)), out),
+        Form::Of(DataType::Binary) => {
+            out.extend_from_slice(rows::HEX);
+            rows::write_hex(bytes, out);
+        }
+        // `zerofill` pads a decimal.
+        Form::Of(DataType::Decimal { .. }) => {
+            let zeros = bytes.windows(2).take_while(|pair| pair[0] == b'0' && pair[1].is_ascii_digit()).count();
+            out.extend_from_slice(&bytes[zeros..]);
+        }
+        _ => rows::escape(bytes, out),
+    }
+}
+
+fn epoch(text: &str, out: &mut Vec<u8>) {
     let (seconds, fraction) = text.split_at(text.find('.').unwrap_or(text.len()));
     match seconds.parse().ok().filter(|&seconds| seconds > 0).and_then(|seconds| DateTime::from_timestamp(seconds, 0)) {
         Some(instant) => drop(write!(out, "{}{fraction}+00", instant.naive_utc())),

@@ -1,51 +1,30 @@
-use mysql::{DriverError, MySqlError};
+//! What the server's errors mean.
 
 use crate::error::{Error, Kind};
 
-pub fn classify(error: mysql::Error) -> Error {
-    match error {
-        mysql::Error::MySqlError(said) => {
-            // The number of the row counts within one statement, and would mislead.
-            let message = said.message.rsplit_once(" at row ").map_or(&*said.message, |(start, _)| start);
-            let column = message.split_once("olumn '").and_then(|(_, rest)| rest.split_once('\''));
-            Error { column: column.map(|(name, _)| name.into()), code: said.code, ..Error::new(kind(&said), message) }
-        }
-        mysql::Error::DriverError(DriverError::TlsNotSupported) => {
-            Error::new(Kind::Tls, "the server does not offer TLS")
-        }
-        mysql::Error::DriverError(DriverError::UnknownAuthPlugin(plugin)) => unknown_plugin(&plugin),
-        mysql::Error::DriverError(DriverError::CleartextPluginDisabled) => unknown_plugin("mysql_clear_password"),
-        mysql::Error::TlsError(error) => Error::new(Kind::Tls, error),
-        mysql::Error::IoError(error) => Error::new(link_kind(&error), error),
-        mysql::Error::CodecError(error) => match std::error::Error::source(&error).and_then(|it| it.downcast_ref()) {
-            Some(cause) => Error::new(link_kind(cause), cause),
-            None => Error::new(Kind::Transient, error),
-        },
-        mysql::Error::DriverError(error @ (DriverError::CouldNotConnect(_) | DriverError::ConnectTimeout)) => {
-            Error::new(Kind::Transient, error)
-        }
-        mysql::Error::DriverError(error) => Error::new(Kind::Invalid, error),
-        error => Error::new(Kind::Failed, error),
-    }
-}
-
-pub fn unknown_plugin(name: &str) -> Error {
-    let problem =
-        format!("Consign cannot use {name}. Give the user caching_sha2_password, mysql_native_password or ed25519");
-    Error::new(Kind::Invalid, problem)
+/// The error in a packet: a mark, the code, perhaps `#` and the SQL state, and the message.
+#[cold]
+pub fn of_packet(packet: &[u8]) -> Error {
+    let code = packet[1..].first_chunk().map_or(0, |code| u16::from_le_bytes(*code));
+    let rest = packet.get(3..).unwrap_or_default();
+    let (state, message) = rest.strip_prefix(b"#").and_then(|rest| rest.split_at_checked(5)).unwrap_or((b"", rest));
+    said(code, &String::from_utf8_lossy(state), &String::from_utf8_lossy(message))
 }
 
 /// A warning, as the error that a strict statement would have given.
-pub fn of_warning(code: u16, message: String) -> Error {
-    classify(mysql::Error::MySqlError(MySqlError { state: "23000".into(), message, code }))
+pub fn of_warning(code: u16, message: &str) -> Error {
+    said(code, "23000", message)
 }
 
-fn link_kind(error: &std::io::Error) -> Kind {
-    if error.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()) { Kind::Tls } else { Kind::Transient }
+fn said(code: u16, state: &str, message: &str) -> Error {
+    // The number of the row counts within one statement, and would mislead.
+    let message = message.rsplit_once(" at row ").map_or(message, |(start, _)| start);
+    let column = message.split_once("olumn '").and_then(|(_, rest)| rest.split_once('\''));
+    Error { column: column.map(|(name, _)| name.into()), code, ..Error::new(kind(code, state), message) }
 }
 
-fn kind(said: &MySqlError) -> Kind {
-    match (said.code, said.state.get(..2).unwrap_or_default()) {
+fn kind(code: u16, state: &str) -> Kind {
+    match (code, state.get(..2).unwrap_or_default()) {
         (1146, _) => Kind::NoTable,
         (1044 | 1045 | 1049 | 1130 | 1142 | 1143 | 1227 | 1862 | 3118 | 3159, _) | (_, "28") => Kind::Denied,
         // 1412: the table is newer than the session's snapshot.

@@ -1,22 +1,14 @@
-//! One connection, through the `mysql` crate, and the settings that it starts with.
+//! One connection, and the settings that it starts with.
 
 use std::collections::HashMap;
-use std::sync::mpsc::{self, RecvTimeoutError};
-use std::thread;
-use std::time::Duration;
 
 use chrono::FixedOffset;
-use consign_manifest::TlsMode;
 use consign_value::Zone;
-use mysql::prelude::Queryable;
-use mysql::{Conn, OptsBuilder, Row, SslOpts, Statement, Value};
+use mysql_common::packets::Column;
 
-use super::errors::classify;
+use super::protocol::{Client, Listener, Parameter, Sent, Statement, binary_row, text_row};
 use crate::error::{Error, Kind, Result, if_possible};
 use crate::session::{Login, in_session};
-
-/// The protocol's own limit. The server sends rows of any size, whatever it takes.
-const LARGEST_ROW: usize = 1 << 30;
 
 /// The setting that the text of rows depends on.
 pub const NAMES: &str = "SET NAMES utf8mb4";
@@ -27,13 +19,16 @@ const LIMITS: &str = "net_read_timeout = 86400, net_write_timeout = 86400, wait_
 
 const FACTS: &str = "SELECT CAST(@@max_allowed_packet AS char), @@time_zone, \
                      CAST(TIMESTAMPDIFF(SECOND, UTC_TIMESTAMP(), NOW()) AS char), \
-                     @@character_set_client, @@character_set_results, @@sql_mode";
+                     @@character_set_client, @@character_set_results, @@sql_mode, \
+                     CAST(CONNECTION_ID() AS char)";
 
 pub struct Link {
-    pub conn: Conn,
+    pub client: Client,
     prepared: HashMap<String, Statement>,
-    /// The most that the server takes at once.
-    pub largest_packet: usize,
+    /// No proxy that reads the protocol stands before the server.
+    pub is_direct: bool,
+    /// A pipeline has turned `autocommit` off, until the transaction ends.
+    pub has_pipelined: bool,
     /// The session's offset now.
     pub offset: FixedOffset,
     /// Whether the session has that offset all year.
@@ -45,11 +40,11 @@ pub struct Link {
 
 impl Link {
     pub fn open(login: &Login) -> Result<Self> {
-        let conn = login.with_tls(|with_tls| log_in(login, with_tls))?;
         let mut link = Self {
-            conn,
+            client: login.with_tls(|with_tls| Client::connect(login, with_tls))?,
             prepared: HashMap::new(),
-            largest_packet: 0,
+            is_direct: false,
+            has_pipelined: false,
             offset: login.offset,
             has_one_offset: true,
             knows_zone: true,
@@ -76,7 +71,7 @@ impl Link {
     }
 
     fn learn_settings(&mut self, login: &Login) -> Result<()> {
-        let [packet, zone, seconds, client, results, mode] = &self.texts(FACTS, &[])?.concat()[..] else {
+        let [packet, zone, seconds, client, results, mode, id] = &self.texts(FACTS, &[])?.concat()[..] else {
             return Err(Error::new(Kind::Failed, "the server does not give its settings"));
         };
         if let Some(other) = [client, results].into_iter().find(|set| !set.is_empty() && !set.starts_with("utf8")) {
@@ -87,7 +82,8 @@ impl Link {
         if mode.contains("EMPTY_STRING_IS_NULL") {
             self.run("SET sql_mode = REPLACE(@@sql_mode, 'EMPTY_STRING_IS_NULL', '')")?;
         }
-        self.largest_packet = packet.parse().unwrap_or(LARGEST_ROW);
+        self.client.largest_packet = packet.parse().unwrap_or(usize::MAX);
+        self.is_direct = *id == self.client.greeted_as.to_string();
         self.offset = seconds.parse().ok().and_then(FixedOffset::east_opt).unwrap_or(login.offset);
         self.has_one_offset = zone.starts_with(['+', '-']);
         self.knows_zone |= *zone != login.offset.to_string();
@@ -99,19 +95,7 @@ impl Link {
     }
 
     pub fn run(&mut self, statements: &str) -> Result<()> {
-        self.run_counted(statements).map(drop)
-    }
-
-    /// Returns how many rows the statements have changed.
-    pub fn run_counted(&mut self, statements: &str) -> Result<u64> {
-        // A procedure may fail after its first result, and dropping the results would hide that.
-        let mut results = self.conn.query_iter(statements).map_err(classify)?;
-        let mut changed = 0;
-        while let Some(mut rows) = results.iter() {
-            changed += rows.affected_rows();
-            rows.try_for_each(|row| row.map(drop)).map_err(classify)?;
-        }
-        Ok(changed)
+        self.client.query(statements, &mut ()).map(drop)
     }
 
     /// The rows of a query as text, with null as the empty text.
@@ -119,84 +103,68 @@ impl Link {
         let rows = if values.is_empty() {
             self.cells(query)?
         } else {
-            let statement = self.conn.prep(query).map_err(classify)?;
-            let rows = self.conn.exec_map(&statement, values.to_vec(), cells_of).map_err(classify)?;
-            self.conn.close(statement).map(|()| rows).map_err(classify)?
+            let mut texts = Texts { is_binary: true, rows: Vec::new() };
+            self.run_once(query, &parameters(values), &mut texts)?;
+            texts.rows
         };
         Ok(rows.into_iter().map(|row| row.into_iter().map(Option::unwrap_or_default).collect()).collect())
     }
 
     pub fn cells(&mut self, query: &str) -> Result<Vec<Vec<Option<String>>>> {
-        self.conn.query_map(query, cells_of).map_err(classify)
+        let mut texts = Texts { is_binary: false, rows: Vec::new() };
+        self.client.query(query, &mut texts).map(|_| texts.rows)
     }
 
     /// Runs a statement with placeholders, and returns how many rows it changed.
-    pub fn change(&mut self, sql: &str, values: Vec<Value>, is_reused: bool) -> Result<u64> {
-        let size = |value: &Value| 12 + if let Value::Bytes(bytes) = value { bytes.len() } else { 0 };
-        if values.iter().map(size).sum::<usize>() > self.largest_packet {
-            let problem =
-                format!("the row is larger than the server's max_allowed_packet of {} bytes", self.largest_packet);
-            return Err(Error::new(Kind::Rejected, problem));
+    pub fn run_once(&mut self, sql: &str, values: &[Parameter], listener: &mut impl Listener) -> Result<u64> {
+        let statement = self.client.prepare(sql)?;
+        let outcome = self.client.start(&statement, values).and_then(|()| self.client.finish(listener));
+        self.client.close(statement).ok();
+        outcome
+    }
+
+    /// Prepares a statement for `start`, unless that was done before.
+    pub fn keep_prepared(&mut self, sql: &str) -> Result<()> {
+        if !self.prepared.contains_key(sql) {
+            self.prepared.insert(sql.into(), self.client.prepare(sql)?);
         }
-        let statement = match self.prepared.get(sql) {
-            Some(statement) => statement.clone(),
-            None => self.conn.prep(sql).map_err(classify)?,
-        };
-        let outcome = self.conn.exec_drop(&statement, values).map(|()| self.conn.affected_rows());
-        if !is_reused {
-            self.conn.close(statement).ok();
-        } else if !self.prepared.contains_key(sql) {
-            self.prepared.insert(sql.into(), statement);
-        }
-        outcome.map_err(classify)
+        Ok(())
+    }
+
+    /// Sends a statement that is kept prepared, and leaves its reply to the client's `finish`.
+    pub fn start(&mut self, sql: &str, values: &[Parameter]) -> Result<()> {
+        self.client.start(&self.prepared[sql], values)
     }
 
     /// The code and the text of each warning that the server has kept of the last statement.
     pub fn warnings(&mut self) -> Result<Vec<(u16, String)>> {
-        let warnings: Vec<(String, u16, String)> = self.conn.query("SHOW WARNINGS").map_err(classify)?;
-        Ok(warnings.into_iter().map(|(_, code, message)| (code, message)).collect())
+        let warning = |row: Vec<String>| Some((row.get(1)?.parse().ok()?, row.into_iter().nth(2)?));
+        Ok(self.texts("SHOW WARNINGS", &[])?.into_iter().filter_map(warning).collect())
     }
 }
 
-fn cells_of(row: Row) -> Vec<Option<String>> {
-    let text = |value| if let Value::Bytes(text) = value { Some(String::from_utf8_lossy(&text).into()) } else { None };
-    row.unwrap().into_iter().map(text).collect()
+pub fn parameters<'a>(values: &[&'a str]) -> Vec<Parameter<'a>> {
+    values.iter().map(|value| Parameter::Text(value.as_bytes().into())).collect()
 }
 
-fn log_in(login @ Login { link, password, .. }: &Login, with_tls: bool) -> Result<Conn> {
-    // This fails only if it was done before.
-    consign_storage::crypto_provider().install_default().ok();
-    let checks = matches!(link.tls, TlsMode::Verify | TlsMode::VerifyChain);
-    if checks {
-        // The library would report an unusable `caFile` as a broken link.
-        consign_storage::tls_client(link.tls, link.ca_file.as_deref())?;
-    }
-    let tls = SslOpts::default()
-        .with_root_cert_path(link.ca_file.as_ref().filter(|_| checks).map(std::path::PathBuf::from))
-        .with_danger_accept_invalid_certs(!checks)
-        .with_danger_skip_domain_validation(link.tls != TlsMode::Verify);
-    let timeout = Duration::from_millis(link.timeout_millis);
-    let options = OptsBuilder::new()
-        .ip_or_hostname(Some(&link.host))
-        .tcp_port(link.port)
-        .user(Some(&link.username))
-        .pass(password.as_ref())
-        .db_name(link.database.as_ref())
-        .ssl_opts(with_tls.then_some(tls))
-        .prefer_socket(false)
-        .stmt_cache_size(0)
-        .max_allowed_packet(Some(LARGEST_ROW))
-        .tcp_connect_timeout(Some(timeout))
-        .tcp_keepalive_time_ms(Some(link.timeout_millis.clamp(1000, 3_600_000) as u32));
-    #[cfg(any(target_os = "linux", target_os = "macos"))]
-    let options = options.tcp_keepalive_probe_interval_secs(Some(10)).tcp_keepalive_probe_count(Some(3));
-    // The library's own timeout would hold for every query, and not only for the login.
-    let (sender, connected) = mpsc::channel();
-    thread::spawn(move || sender.send(Conn::new(options)).ok());
-    match connected.recv_timeout(timeout) {
-        Ok(conn) => conn.map_err(classify),
-        Err(RecvTimeoutError::Timeout) => Err(login.timed_out()),
-        Err(RecvTimeoutError::Disconnected) => Err(super::errors::unknown_plugin("this way to log in")),
+/// Gathers the rows of a small query. In a binary row, a value that is not text counts as null.
+struct Texts {
+    is_binary: bool,
+    rows: Vec<Vec<Option<String>>>,
+}
+
+impl Listener for Texts {
+    fn row(&mut self, columns: &[Column], row: &[u8]) -> Option<()> {
+        let mut values = Vec::new();
+        if self.is_binary {
+            binary_row(row, columns, |_, sent| {
+                values.push(if let Sent::Bytes(text) = sent { Some(text) } else { None })
+            })?;
+        } else {
+            values = text_row(row).filter(|values| values.len() == columns.len())?;
+        }
+        self.rows.push(values.into_iter().map(|value| Some(String::from_utf8_lossy(value?).into())).collect());
+        Some(())
     }
 }
 

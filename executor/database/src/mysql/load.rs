@@ -2,10 +2,8 @@
 
 use consign_console as console;
 use consign_manifest::{TableName, short_hash};
-use mysql::prelude::Queryable;
 
 use super::catalog::{literals, references, rights};
-use super::errors::classify;
 use super::facts::SYNTAX;
 use super::link::NAMES;
 use super::state::MySqlSession;
@@ -39,8 +37,8 @@ impl Load for MySqlSession {
         }
         // A table that this user cannot see may cascade. So the keys are checked on trial, and then left alone.
         self.link.run("SAVEPOINT consign")?;
-        self.link.run(statement)?;
-        if self.link.conn.affected_rows() == 0 || references(&mut self.link, table)?.iter().any(|it| it.cascades) {
+        let deleted = self.link.client.query(statement, &mut ())?;
+        if deleted == 0 || references(&mut self.link, table)?.iter().any(|it| it.cascades) {
             return Ok(());
         }
         self.link.run("ROLLBACK TO consign")?;
@@ -55,13 +53,13 @@ impl Load for MySqlSession {
             return Ok(Truncation::Unguarded("its triggers write to a table that has no transactions"));
         }
         // A read-only session may refuse this for being one.
-        match link.conn.prep(format!("DELETE FROM {}", SYNTAX.table(name))).map_err(classify) {
+        match link.client.prepare(&format!("DELETE FROM {}", SYNTAX.table(name))) {
             Err(error) if error.kind == Kind::Denied => {
                 return Ok(Truncation::Unguarded("this user may not delete from it"));
             }
             prepared => {
                 if let Some(statement) = if_possible(prepared)? {
-                    link.conn.close(statement).map_err(classify)?;
+                    link.client.close(statement)?;
                 }
             }
         }
@@ -106,9 +104,8 @@ impl Load for MySqlSession {
         ))?;
         // MariaDB keeps only 64 warnings. Where this is not allowed, rejected rows take longer to find.
         if_possible(self.link.run("SET max_error_count = GREATEST(@@max_error_count, 1024)"))?;
-        self.link.run("SAVEPOINT consign")?;
-        self.link.run("ROLLBACK TO consign")?;
-        self.link.warns_at_rollback = self.link.conn.warnings() > 0;
+        self.link.run("SAVEPOINT consign; ROLLBACK TO consign")?;
+        self.link.warns_at_rollback = self.link.client.warning_count > 0;
         // These do not roll back `LOAD DATA`, TiDB before version 7.6. OceanBase also counts the rows that it has skipped.
         let version = self.link.texts("SELECT VERSION()", &[])?.concat().concat();
         let allows_bulk = !["TiDB", "OceanBase"].iter().any(|product| version.contains(product));

@@ -10,11 +10,13 @@ mod engine;
 mod errors;
 mod facts;
 #[cfg(feature = "mysql")]
+mod inserts;
+#[cfg(feature = "mysql")]
 mod link;
 #[cfg(feature = "mysql")]
 mod load;
 #[cfg(feature = "mysql")]
-mod script;
+mod protocol;
 #[cfg(feature = "mysql")]
 mod session;
 #[cfg(feature = "mysql")]

@@ -1,14 +1,14 @@
 //! Statements and queries.
 
+use chrono::FixedOffset;
 use consign_manifest::{DataType, TableName, TypedColumn};
-use mysql::consts::{ColumnFlags, ColumnType};
-use mysql::prelude::Queryable;
-use mysql::{Column, Statement, Value};
+use mysql_common::constants::{ColumnFlags, ColumnType};
+use mysql_common::packets::Column;
 
 use super::cells::RowWriter;
-use super::errors::classify;
 use super::facts::SYNTAX;
-use super::link::Link;
+use super::link::{Link, parameters};
+use super::protocol::{Listener, Statement};
 use super::state::MySqlSession;
 use super::types::{as_held, typed};
 use crate::error::{Error, Kind, Result, if_possible};
@@ -27,13 +27,11 @@ impl Session for MySqlSession {
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.is_in_transaction = false;
-        self.link.run("COMMIT")
+        self.end_transaction("COMMIT")
     }
 
     fn roll_back(&mut self) -> Result<()> {
-        self.is_in_transaction = false;
-        self.link.run("ROLLBACK")
+        self.end_transaction("ROLLBACK")
     }
 
     fn execute(&mut self, statement: &str) -> Result<()> {
@@ -55,44 +53,37 @@ impl Session for MySqlSession {
     }
 
     fn change(&mut self, statement: &str, values: &[&str]) -> Result<u64> {
-        self.link.change(statement, values.iter().map(Value::from).collect(), false)
+        self.link.run_once(statement, &parameters(values), &mut ())
     }
 
     fn describe(&mut self, query: &str) -> Result<Vec<TypedColumn>> {
-        let statement = self.link.conn.prep(query).map_err(classify)?;
-        let columns = statement.columns().iter().map(typed).collect();
-        self.link.conn.close(statement).map(|()| columns).map_err(classify)
+        let statement = self.link.client.prepare(query)?;
+        let columns = statement.columns.iter().map(typed).collect();
+        self.link.client.close(statement).map(|()| columns)
     }
 
     /// Streams by the binary protocol, since only that keeps the digits of a `float`.
     fn stream(&mut self, query: &str, row: &mut dyn FnMut(&[u8]) -> bool) -> Result<()> {
         let link = &mut self.link;
-        let mut statement = link.conn.prep(query).map_err(classify)?;
-        let described = statement.columns().to_vec();
+        let mut statement = link.client.prepare(query)?;
+        let described = statement.columns.clone();
         if let Some(exact) = unambiguous(link, query, &described)? {
-            link.conn.close(std::mem::replace(&mut statement, exact)).map_err(classify)?;
+            link.client.close(std::mem::replace(&mut statement, exact))?;
         }
-        let mut results = link.conn.exec_iter(&statement, ()).map_err(classify)?;
-        let writer = RowWriter::new(&described, results.columns().as_ref(), link.offset);
-        let mut text = Vec::new();
-        while let Some(values) = results.next().transpose().map_err(classify)? {
-            text.clear();
-            writer.write(&values, &mut text);
-            // A large value is not held twice while it is converted.
-            drop(values);
-            if !row(&text) {
-                // Dropping the results would read all the remaining rows.
-                std::mem::forget(results);
-                return Ok(());
-            }
+        let mut streamer =
+            Streamer { described, offset: link.offset, writer: None, text: Vec::new(), visit: row, is_wanted: true };
+        link.client.start(&statement, &[])?;
+        let outcome = link.client.finish(&mut streamer);
+        if !streamer.is_wanted {
+            return Ok(());
         }
-        drop(results);
-        if link.conn.warnings() > 0
+        outcome?;
+        if link.client.warning_count > 0
             && let Some((_, warning)) = link.warnings()?.into_iter().find(|(code, _)| CUT.contains(code))
         {
             return Err(Error::new(Kind::Rejected, format!("the server has cut the result: {warning}")));
         }
-        link.conn.close(statement).map_err(classify)
+        link.client.close(statement)
     }
 
     fn respell(&mut self, _: &TableName, column: &schema::Column, values: &[String]) -> Result<Vec<String>> {
@@ -120,6 +111,42 @@ impl Session for MySqlSession {
     }
 }
 
+impl MySqlSession {
+    fn end_transaction(&mut self, statement: &str) -> Result<()> {
+        self.is_in_transaction = false;
+        self.link.run(statement)?;
+        if std::mem::take(&mut self.link.has_pipelined) {
+            // The transaction has ended, whatever becomes of this. A broken link fails the next statement.
+            self.link.run("SET autocommit = 1").ok();
+        }
+        Ok(())
+    }
+}
+
+/// Hands over the rows of a query as text.
+struct Streamer<'a> {
+    described: Vec<Column>,
+    offset: FixedOffset,
+    /// It is made at the first row, when the types that the server sends are known.
+    writer: Option<RowWriter>,
+    text: Vec<u8>,
+    visit: &'a mut dyn FnMut(&[u8]) -> bool,
+    is_wanted: bool,
+}
+
+impl Listener for Streamer<'_> {
+    fn row(&mut self, columns: &[Column], row: &[u8]) -> Option<()> {
+        let writer = self.writer.get_or_insert_with(|| RowWriter::new(&self.described, columns, self.offset));
+        self.text.clear();
+        writer.write(columns, row, &mut self.text)
+    }
+
+    fn goes_on(&mut self) -> bool {
+        self.is_wanted = (self.visit)(&self.text);
+        self.is_wanted
+    }
+}
+
 /// A query around `query` that gives numbers for the values that the server would send ambiguously. `None` if it has none.
 fn unambiguous(link: &mut Link, query: &str, columns: &[Column]) -> Result<Option<Statement>> {
     let as_number = |column: &Column| {
@@ -141,7 +168,7 @@ fn unambiguous(link: &mut Link, query: &str, columns: &[Column]) -> Result<Optio
     let is_ordered = query.to_ascii_lowercase().split_whitespace().any(|word| word == "order");
     for limit in ["LIMIT 18446744073709551615", ""].into_iter().skip(usize::from(!is_ordered)) {
         let around = format!("SELECT {} FROM ({query}\n{limit}) AS query", list.join(", "));
-        if let Some(statement) = if_possible(link.conn.prep(around).map_err(classify))? {
+        if let Some(statement) = if_possible(link.client.prepare(&around))? {
             return Ok(Some(statement));
         }
     }

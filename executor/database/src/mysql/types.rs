@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use chrono::{DateTime, FixedOffset};
 use consign_manifest::{DataType, TypedColumn};
-use mysql::Column;
-use mysql::consts::{ColumnFlags, ColumnType};
+use mysql_common::constants::{ColumnFlags, ColumnType};
+use mysql_common::packets::Column;
 
 use crate::rows::exact_double;
 use crate::schema::{Accepts, Check};

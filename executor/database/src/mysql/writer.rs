@@ -1,19 +1,15 @@
 //! Writes rows to one table, by `LOAD DATA` where possible and otherwise by inserts.
 
-use std::borrow::Cow;
-use std::io::Write;
-
 use consign_manifest::{DataType, OnConflict};
-use mysql::prelude::Queryable;
-use mysql::{LocalInfileHandler, Value};
 
-use super::errors::{classify, of_warning};
+use super::errors::of_warning;
 use super::facts::SYNTAX;
+use super::inserts::{self, insert};
 use super::link::Link;
-use super::script;
+use super::protocol::Listener;
 use crate::error::{Error, Kind, Result, rejection_of};
 use crate::insert::{self, Insert, Inserts};
-use crate::rows::{self, NULL, Rows};
+use crate::rows::{NULL, Rows};
 use crate::schema::Column;
 use crate::search::{Search, Written};
 use crate::target::Target;
@@ -33,7 +29,8 @@ const MARKED_ROWS: usize = 800;
 pub struct Writer {
     target: Target,
     takes_bulk: bool,
-    takes_scripts: bool,
+    /// `None` until the server has been asked.
+    takes_pipelines: Option<bool>,
     /// For each column, whether it takes no null.
     required: Vec<bool>,
     inserts: Inserts,
@@ -50,10 +47,7 @@ impl Writer {
         let inserts = |verb: &str, tail| Inserts::new(target, format!("{verb} {place}"), placeholders.clone(), tail);
         Self {
             takes_bulk: allows_bulk && target.is_plain() && target.table.takes_bulk,
-            takes_scripts: allows_bulk
-                && target.is_plain()
-                && target.table.can_undo()
-                && target.columns.iter().all(|column| !column.native.starts_with("bit")),
+            takes_pipelines: if allows_bulk && inserts::suits_pipeline(target) { None } else { Some(false) },
             required: target.columns.iter().map(|column| !column.is_nullable && !column.has_counter).collect(),
             inserts: match &target.on_conflict {
                 OnConflict::Replace => inserts("REPLACE", String::new()),
@@ -73,7 +67,7 @@ impl Writer {
         if self.takes_bulk && is_safe_in_bulk && self.was_clean && self.load_all(link, rows)? {
             return Ok(Written::default());
         }
-        if !self.takes_bulk && self.takes_scripts && self.was_clean && self.run_scripts(link, rows)? {
+        if !self.takes_bulk && self.was_clean && self.insert_in_pipeline(link, rows)? {
             return Ok(Written::default());
         }
         let mut written = Written::default();
@@ -91,9 +85,8 @@ impl Writer {
     /// Loads all of these rows, or none and returns false.
     fn load_all(&mut self, link: &mut Link, rows: Rows) -> Result<bool> {
         // `LOCAL` turns every rejection into a warning, and cuts or skips what does not fit.
-        let is_whole = self.load_data(link, rows.bytes().into(), false)?
-            && link.conn.warnings() == 0
-            && link.conn.affected_rows() == rows.len() as u64;
+        let loaded = self.load_data(link, rows.bytes(), false)?;
+        let is_whole = loaded == Some(rows.len() as u64) && link.client.warning_count == 0;
         if !is_whole {
             undo(link)?;
         }
@@ -101,47 +94,43 @@ impl Writer {
     }
 
     /// The same with `INSERT`s.
-    fn run_scripts(&mut self, link: &mut Link, rows: Rows) -> Result<bool> {
-        if rows.iter().any(|row| row.len() > script::MAX_ROW_BYTES) {
+    fn insert_in_pipeline(&mut self, link: &mut Link, rows: Rows) -> Result<bool> {
+        if self.takes_pipelines.is_none() {
+            self.takes_pipelines = Some(inserts::takes_pipelines(link)?);
+        }
+        if self.takes_pipelines == Some(false) {
             return Ok(false);
         }
         link.run("SAVEPOINT consign")?;
-        let (mut sent, mut stored) = (0, 0);
-        while sent < rows.len() && stored == sent as u64 {
-            let script = script::inserts(&self.target, rows.slice(sent..rows.len()), link.largest_packet / 2);
-            let Some((sql, count)) = script.filter(|(sql, _)| sql.len() < link.largest_packet) else { break };
-            sent += count;
-            stored += rejection_of(link.run_counted(&sql))?.unwrap_or(0);
-        }
-        if stored != rows.len() as u64 {
+        let stored = rejection_of(inserts::pipeline(link, &self.target, &mut self.inserts, rows))?;
+        // The server counts an updated row twice, and an unchanged one not at all.
+        let is_whole = stored.is_ok_and(|stored| stored == rows.len() as u64 || !self.target.is_plain());
+        if !is_whole {
             undo(link)?;
         }
-        Ok(stored == rows.len() as u64)
+        Ok(is_whole)
     }
 
     /// Loads the rows that the server takes, and learns the others from its warnings. `None` if those do not say exactly
     /// which they are, and then nothing is loaded.
     fn load_marked(&mut self, link: &mut Link, rows: Rows) -> Result<Option<Written>> {
         let marked: Vec<_> = rows.iter().flat_map(|row| [ROW_MARK.as_bytes(), b"\t", row]).collect();
-        if !self.load_data(link, marked.concat(), true)? {
-            return undo(link).map(|()| None);
-        }
-        let loaded = link.conn.affected_rows() as usize;
-        let count = usize::from(link.conn.warnings());
+        let Some(loaded) = self.load_data(link, &marked.concat(), true)? else { return undo(link).map(|()| None) };
+        let count = usize::from(link.client.warning_count);
         let warnings = link.warnings()?;
         let mut is_exact = warnings.len() == count;
         let mut marks = 0;
         let mut rejected = Vec::new();
         for (code, message) in warnings {
             if ROW_LEFT_OUT.contains(&code) && marks > 0 {
-                rejected.push((marks - 1, of_warning(code, message)));
+                rejected.push((marks - 1, of_warning(code, &message)));
             } else {
                 is_exact &= message.ends_with(&format!("INTEGER value: '{ROW_MARK}'"));
                 marks += 1;
             }
         }
         rejected.dedup_by_key(|(row, _)| *row);
-        if !is_exact || marks != rows.len() || loaded + rejected.len() != marks {
+        if !is_exact || marks != rows.len() || loaded as usize + rejected.len() != marks {
             return undo(link).map(|()| None);
         }
         // What a trigger did for a row that was then left out would stay.
@@ -155,19 +144,22 @@ impl Writer {
         Ok(Some(Written { rejected, ..Written::default() }))
     }
 
-    /// Sets the savepoint that `undo` goes back to, and sends the rows. False if the server refuses the statement.
-    fn load_data(&mut self, link: &mut Link, rows: Vec<u8>, is_marked: bool) -> Result<bool> {
-        link.run("SAVEPOINT consign")?;
-        // Whatever file the server names, it gets these rows, and only now.
-        link.conn.set_local_infile_handler(Some(LocalInfileHandler::new(move |_, out| out.write_all(&rows))));
-        let outcome = link.conn.query_drop(load_statement(&self.target, is_marked));
-        link.conn.set_local_infile_handler(None);
-        match outcome.map_err(classify) {
+    /// Sets the savepoint that `undo` goes back to, and sends the rows. Returns how many were stored, or `None` if the
+    /// server refuses the statement.
+    fn load_data(&mut self, link: &mut Link, rows: &[u8], is_marked: bool) -> Result<Option<u64>> {
+        let mut statements = load_statement(&self.target, is_marked);
+        if link.is_direct {
+            statements.insert_str(0, "SAVEPOINT consign; ");
+        } else {
+            // A proxy knows `LOAD DATA` only by itself.
+            link.run("SAVEPOINT consign")?;
+        }
+        match link.client.query(&statements, &mut LocalFile(rows)) {
             Err(error) if NO_LOCAL_FILES.contains(&error.code) => {
                 self.takes_bulk = false;
-                Ok(false)
+                Ok(None)
             }
-            outcome => Ok(rejection_of(outcome)?.is_ok()),
+            outcome => Ok(rejection_of(outcome)?.ok()),
         }
     }
 
@@ -194,10 +186,18 @@ impl Writer {
     }
 }
 
+struct LocalFile<'a>(&'a [u8]);
+
+impl Listener for LocalFile<'_> {
+    fn file(&self) -> &[u8] {
+        self.0
+    }
+}
+
 fn undo(link: &mut Link) -> Result<()> {
     link.run("ROLLBACK TO consign")?;
     if !link.warns_at_rollback
-        && link.conn.warnings() > 0
+        && link.client.warning_count > 0
         && link.warnings()?.iter().any(|(code, _)| *code == NOT_ROLLED_BACK)
     {
         let problem = "a row was rejected, and a table without transactions, such as one that a trigger writes to, keeps what \
@@ -207,30 +207,12 @@ fn undo(link: &mut Link) -> Result<()> {
     Ok(())
 }
 
-fn insert(link: &mut Link, target: &Target, Insert { sql, values }: Insert) -> Result<u64> {
-    let value = |(column, cell): (usize, rows::Cell)| match cell {
-        None => Value::NULL,
-        Some(digits) if target.columns[column].data_type == DataType::Binary => {
-            Value::Bytes(rows::read_hex(&digits).unwrap_or_default())
-        }
-        // A strict cast refuses a text of 64 bits.
-        Some(digits)
-            if target.columns[column].native == "bit(64)"
-                && let Ok(bits) = String::from_utf8_lossy(&digits).parse() =>
-        {
-            Value::UInt(bits)
-        }
-        Some(text) => Value::Bytes(text.into_owned()),
-    };
-    link.change(&sql, values.into_iter().map(value).collect(), matches!(sql, Cow::Borrowed(_)))
-}
-
 /// Inserts with `IGNORE`. That also cuts and clamps values, so its work stays only if it warns of nothing but
 /// conflicts.
 fn insert_or_skip(link: &mut Link, target: &Target, statement: Insert, rows: Rows) -> Result<Written> {
     link.run("SAVEPOINT consign")?;
     let skipped = (rows.len() as u64).saturating_sub(insert(link, target, statement)?);
-    let count = u64::from(link.conn.warnings());
+    let count = u64::from(link.client.warning_count);
     let warnings = if count > 0 { link.warnings()? } else { Vec::new() };
     let conflicts = warnings.iter().filter(|(code, message)| is_conflict(target, *code, message)).count() as u64;
     if count == skipped && conflicts == skipped {

@@ -55,15 +55,17 @@ pub fn formats(columns: &[Column]) -> Option<Vec<Format>> {
 #[inline]
 pub fn row(row: &[u8], formats: &[Format], out: &mut Vec<u8>) -> Option<()> {
     out.extend_from_slice(&(formats.len() as u16).to_be_bytes());
-    let mut rest = row;
+    let mut ends = memchr::memchr_iter(b'\t', row).chain([row.len() - 1]);
+    let mut at = 0;
+    let has_escapes = memchr::memchr(b'\\', row).is_some();
     for &format in formats {
-        let end = memchr::memchr2(b'\t', b'\n', rest)?;
-        let cell = &rest[..end];
-        rest = &rest[end + 1..];
+        let end = ends.next()?;
+        let cell = &row[at..end];
+        at = end + 1;
         let start = out.len() + 4;
         out.extend_from_slice(&(-1i32).to_be_bytes());
-        if cell != rows::NULL {
-            value(cell, format, out)?;
+        if !has_escapes || cell != rows::NULL {
+            value(cell, format, has_escapes, out)?;
             let length = (out.len() - start) as u32;
             out[start - 4..start].copy_from_slice(&length.to_be_bytes());
         }
@@ -72,7 +74,7 @@ pub fn row(row: &[u8], formats: &[Format], out: &mut Vec<u8>) -> Option<()> {
 }
 
 #[inline(always)]
-fn value(cell: &[u8], format: Format, out: &mut Vec<u8>) -> Option<()> {
+fn value(cell: &[u8], format: Format, has_escapes: bool, out: &mut Vec<u8>) -> Option<()> {
     let text = || str::from_utf8(cell).ok();
     match format {
         Format::Integer(2) => out.extend_from_slice(&i16::try_from(integer(cell)?).ok()?.to_be_bytes()),
@@ -86,6 +88,7 @@ fn value(cell: &[u8], format: Format, out: &mut Vec<u8>) -> Option<()> {
         }
         Format::Numeric => numeric(cell, out)?,
         Format::Boolean => out.push(u8::from(cell == b"t")),
+        Format::Text if !has_escapes => out.extend_from_slice(cell),
         Format::Text => out.extend_from_slice(&rows::unescape(cell)?),
         Format::Jsonb => out.extend([1].iter().chain(&*rows::unescape(cell)?)),
         Format::Bytes => out.extend(rows::hex_bytes(cell.strip_prefix(rows::HEX)?)),
@@ -120,6 +123,9 @@ fn is_usual(number: f64, text: &[u8]) -> bool {
 
 #[inline(always)]
 fn microseconds(text: &[u8]) -> Option<i64> {
+    if let Some(moment) = instants::read_whole_seconds(text) {
+        return (!text.starts_with(b"0000")).then_some((moment.seconds() - EPOCH_SECONDS) * 1_000_000);
+    }
     let instant: DateTime<Utc> = instants::read(text, Zone::Fixed(Utc.fix()))?;
     let whole = (instant.timestamp() - EPOCH_SECONDS) * 1_000_000 + i64::from(instant.timestamp_subsec_micros());
     (instant.timestamp_subsec_nanos().is_multiple_of(1000) && !text.starts_with(b"0000")).then_some(whole)

@@ -266,7 +266,10 @@ fn primitive<'a, T: ArrowPrimitiveType>(
     value: impl Fn(T::Native, &'a Bump) -> Cell<'a> + 'a,
 ) -> Getter<'a> {
     let numbers: &[T::Native] = array.as_primitive::<T>().values();
-    getter(move |row, arena| value(numbers[row], arena))
+    getter(
+        #[inline(always)]
+        move |row, arena| value(numbers[row], arena),
+    )
 }
 
 /// Formats a float with the fewest digits that read back as the same number.
@@ -302,10 +305,14 @@ fn timestamps<'a, T: ArrowPrimitiveType<Native = i64>, const PER_SECOND: i64>(
     array: &'a dyn Array,
     (calendar, is_instant): (Calendar, bool),
 ) -> Getter<'a> {
-    primitive::<T>(array, move |ticks, _| {
-        let nanosecond = (ticks.rem_euclid(PER_SECOND) * (1_000_000_000 / PER_SECOND)) as u32;
-        calendar.moment(ticks.div_euclid(PER_SECOND), nanosecond, is_instant).map(Value::Date).ok_or(OUT_OF_RANGE)
-    })
+    primitive::<T>(
+        array,
+        #[inline(always)]
+        move |ticks, _| {
+            let nanosecond = (ticks.rem_euclid(PER_SECOND) * (1_000_000_000 / PER_SECOND)) as u32;
+            calendar.moment(ticks.div_euclid(PER_SECOND), nanosecond, is_instant).map(Value::Date).ok_or(OUT_OF_RANGE)
+        },
+    )
 }
 
 fn times<'a, T: ArrowTemporalType>(array: &'a dyn Array) -> Getter<'a>

@@ -5,12 +5,13 @@ use std::mem::discriminant;
 use std::ops::Range;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float64Type, Int64Type};
+use arrow_array::types::{Decimal128Type, Float64Type, Int32Type, Int64Type};
 use bumpalo::Bump;
 use consign_value::{DateWriter, IN_FULL, Zone};
 
 use super::BLOCK_ROWS;
 use super::cells::Cells;
+use super::numbers::{self, Slot};
 use crate::convert::{BatchBuilder, Binding};
 use crate::encode::template::{Field, GENERAL_PATH, LineTemplate, NULL};
 use crate::scan::{Needles, Stream};
@@ -67,18 +68,21 @@ impl<'c, 'a> FastPath<'c, 'a> {
         let text = &mut self.text;
         let width = self.columns.len();
         let fields = self.fields[position..].chunks_mut(width).map(|row| &mut row[0]);
-        if let Some(numbers) = cells.array.as_primitive_opt::<Int64Type>() {
-            for (field, &number) in fields.zip(&numbers.values()[rows.clone()]) {
-                *field = append(itoa::Buffer::new().format(number).as_bytes(), text);
-            }
-        } else if let Some(numbers) = cells.array.as_primitive_opt::<Float64Type>() {
-            for (field, &number) in fields.zip(&numbers.values()[rows.clone()]) {
-                *field = if number.is_finite() {
-                    append(zmij::Buffer::new().format_finite(number).as_bytes(), text)
-                } else {
-                    DECLINED
-                };
-            }
+        let array = cells.array;
+        if let Some(all) = array.as_primitive_opt::<Int64Type>() {
+            format_numbers(&all.values()[rows.clone()], fields, text, numbers::integer, append_integer);
+        } else if let Some(all) = array.as_primitive_opt::<Int32Type>() {
+            let usual = |number: i32, slot: &mut _| numbers::integer(number.into(), slot);
+            format_numbers(&all.values()[rows.clone()], fields, text, usual, append_integer);
+        } else if let Some(all) = array.as_primitive_opt::<Float64Type>() {
+            format_numbers(&all.values()[rows.clone()], fields, text, numbers::double, append_double);
+        } else if let Some(all) = array.as_primitive_opt::<Decimal128Type>()
+            && matches!(self.samples[position], Value::Double(_))
+            && (1..=8).contains(&all.scale())
+            && all.values()[rows.clone()].iter().all(|number| number.unsigned_abs() < 10u128.pow(16))
+        {
+            let usual = |number, slot: &mut _| numbers::decimal(number, all.scale() as usize, slot);
+            format_numbers(&all.values()[rows.clone()], fields, text, usual, |_, _| DECLINED);
         } else if let Some(booleans) = cells.array.as_boolean_opt() {
             for (field, is) in fields.zip(&booleans.values().slice(rows.start, rows.len())) {
                 *field = Field { start: 5 * usize::from(is), length: 5 - usize::from(is), needs: 0 };
@@ -92,8 +96,9 @@ impl<'c, 'a> FastPath<'c, 'a> {
             let kind = (!is_invalid).then(|| discriminant(&self.samples[position]));
             let dates = self.template.dates_of(position).or(self.in_full.as_ref());
             for (field, value) in fields.zip(&values) {
-                let usual = (Some(discriminant(value)) == kind).then_some(value);
-                *field = usual.and_then(|value| format_value(value, dates, &self.needles, text)).unwrap_or(DECLINED);
+                let start = text.len();
+                let is_plain = Some(discriminant(value)) == kind && format_value(value, dates, &self.needles, text);
+                *field = Field { start, length: text.len() - start, needs: if is_plain { 0 } else { GENERAL_PATH } };
             }
         }
         if let Some(nulls) = cells.nulls.filter(|nulls| nulls.null_count() > 0) {
@@ -141,22 +146,50 @@ impl<'c, 'a> FastPath<'c, 'a> {
     }
 }
 
+/// Appends a value, if it is plain.
 #[inline(always)]
-fn format_value(value: &Value, dates: Option<&DateWriter>, needles: &Needles, text: &mut Vec<u8>) -> Option<Field> {
+fn format_value(value: &Value, dates: Option<&DateWriter>, needles: &Needles, text: &mut Vec<u8>) -> bool {
     let start = text.len();
-    match *value {
-        Value::Long(digits) | Value::Double(digits) if digits.last()?.is_ascii_digit() => {
+    match (*value, dates) {
+        (Value::Long(digits) | Value::Double(digits), _) if digits.last().is_some_and(u8::is_ascii_digit) => {
             text.extend_from_slice(digits)
         }
-        Value::Text(bytes) if bytes.len() < LONGEST_TEXTS / BLOCK_ROWS && !needles.occur_in(bytes) => {
+        (Value::Text(bytes), _) if bytes.len() < LONGEST_TEXTS / BLOCK_ROWS && !needles.occur_in(bytes) => {
             text.extend_from_slice(bytes)
         }
-        Value::Date(moment) if moment.is_repeated() => return None,
-        Value::Date(moment) => dates?.write(moment, text),
-        Value::Day(day) => dates?.write_day(day, text),
-        _ => return None,
+        (Value::Date(moment), Some(dates)) if !moment.is_repeated() => dates.write(moment, text),
+        (Value::Day(day), Some(dates)) => dates.write_day(day, text),
+        _ => {}
     }
-    (text.len() > start).then_some(Field { start, length: text.len() - start, needs: 0 })
+    text.len() > start
+}
+
+/// Formats each number in a slot with `usual`, or else at the end of the text with `other`.
+#[inline(always)]
+fn format_numbers<'f, N: Copy>(
+    numbers: &[N],
+    fields: impl Iterator<Item = &'f mut Field>,
+    text: &mut Vec<u8>,
+    usual: impl Fn(N, &mut Slot) -> Option<Range<usize>>,
+    other: impl Fn(N, &mut Vec<u8>) -> Field,
+) {
+    let mut start = text.len();
+    text.resize(start + size_of::<Slot>() * numbers.len(), 0);
+    for (field, &number) in fields.zip(numbers) {
+        *field = match usual(number, text[start..].first_chunk_mut().expect("each number has a slot")) {
+            Some(own) => Field { start: start + own.start, length: own.end - own.start, needs: 0 },
+            None => other(number, text),
+        };
+        start += size_of::<Slot>();
+    }
+}
+
+fn append_integer(number: impl itoa::Integer, text: &mut Vec<u8>) -> Field {
+    append(itoa::Buffer::new().format(number).as_bytes(), text)
+}
+
+fn append_double(number: f64, text: &mut Vec<u8>) -> Field {
+    if number.is_finite() { append(zmij::Buffer::new().format_finite(number).as_bytes(), text) } else { DECLINED }
 }
 
 #[inline(always)]

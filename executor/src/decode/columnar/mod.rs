@@ -5,10 +5,12 @@ mod calendar;
 mod cells;
 mod fast_path;
 mod null_text;
+mod numbers;
 mod orc;
 mod orc_footer;
 mod orc_time;
 mod parquet;
+mod side_by_side;
 mod types;
 
 use std::ops::Range;
@@ -36,7 +38,7 @@ use crate::value::{Rejection, Value, describe};
 const BLOCK_ROWS: usize = 64;
 const MAX_BATCH_BYTES: u64 = 2 << 20;
 
-type Batches = Box<dyn Iterator<Item = std::result::Result<RecordBatch, LibraryError>>>;
+type Batches = Box<dyn Iterator<Item = std::result::Result<RecordBatch, LibraryError>> + Send>;
 
 /// A file whose footer has been read.
 trait Table {
@@ -48,8 +50,13 @@ trait Table {
     fn row_bytes(&self, columns: &[usize]) -> u64;
     /// Whether the file's dates before October 1582 are Julian.
     fn is_hybrid(&self) -> bool;
-    /// Reads the columns at these ascending positions.
-    fn read(self: Box<Self>, columns: &[usize], batch_rows: usize) -> std::result::Result<Batches, LibraryError>;
+    /// Reads the columns at these ascending positions, in at most so many `parts` that each have some of them.
+    fn read(
+        self: Box<Self>,
+        columns: &[usize],
+        batch_rows: usize,
+        parts: usize,
+    ) -> std::result::Result<Vec<Batches>, LibraryError>;
 }
 
 pub struct ColumnarReader<'m> {
@@ -139,15 +146,12 @@ impl ColumnarReader<'_> {
         let batch_rows =
             by_count.min((MAX_BATCH_BYTES / guarded(label, || Ok(table.row_bytes(&columns)))?.max(1)).max(1) as usize);
         let calendar = Calendar { zone: self.zone, is_hybrid: table.is_hybrid() };
-        let mut batches = guarded(label, || table.read(&columns, batch_rows))?;
+        // Large rows are not read ahead.
+        let threads = if batch_rows == by_count { context.workers.threads_per_file } else { 1 };
+        let parts = guarded(label, || table.read(&columns, batch_rows, threads))?;
         let mut rows = 0;
         context.workers.in_order(
-            |submit| {
-                while let Some(batch) = guarded(label, || batches.next().transpose())? {
-                    submit(batch)?;
-                }
-                Ok(())
-            },
+            |submit| side_by_side::read(label, parts, submit),
             |mut rows| {
                 guarded(label, || {
                     if let Some(text) = &self.null_text {

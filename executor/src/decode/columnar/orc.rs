@@ -68,7 +68,7 @@ impl Table for OrcTable {
         footer.stripe_metadatas().iter().map(of_stripe).max().unwrap_or(0)
     }
 
-    fn read(self: Box<Self>, columns: &[usize], batch_rows: usize) -> Result<Batches, LibraryError> {
+    fn read(self: Box<Self>, columns: &[usize], batch_rows: usize, _: usize) -> Result<Vec<Batches>, LibraryError> {
         let root = self.builder.file_metadata().root_data_type();
         let statistics = self.builder.file_metadata().column_file_statistics();
         let ids: Vec<_> = columns.iter().map(|&at| root.children()[at].data_type().column_index()).collect();
@@ -81,7 +81,7 @@ impl Table for OrcTable {
         };
         let schema = Arc::new(Schema::new(builder.schema().fields().iter().map(widen).collect::<Vec<_>>()));
         let batches = builder.with_schema(schema.clone()).with_batch_size(batch_rows).build();
-        Ok(Box::new(batches.map(move |batch| restore(&batch?, &schema, &spans))))
+        Ok(vec![Box::new(batches.map(move |batch| restore(&batch?, &schema, &spans)))])
     }
 }
 

@@ -124,9 +124,15 @@ impl Table for ParquetTable {
         self.is_hybrid
     }
 
+    fn read(self: Box<Self>, columns: &[usize], batch_rows: usize, parts: usize) -> Result<Vec<Batches>, LibraryError> {
+        columns.chunks(columns.len().div_ceil(parts)).map(|some| self.batches(some, batch_rows)).collect()
+    }
+}
+
+impl ParquetTable {
     /// In nanoseconds an INT96 wraps outside the years 1677 to 2262, and in microseconds it loses digits. So it is
     /// read both ways, and the two are put together.
-    fn read(self: Box<Self>, columns: &[usize], batch_rows: usize) -> Result<Batches, LibraryError> {
+    fn batches(&self, columns: &[usize], batch_rows: usize) -> Result<Batches, LibraryError> {
         let parquet_schema = self.metadata.parquet_schema();
         let mut leaves = parquet_schema.columns().iter();
         let fields = self.metadata.schema().fields();
@@ -150,9 +156,7 @@ impl Table for ParquetTable {
         let fine = self.reader(self.metadata.clone(), &int96, batch_rows)?;
         Ok(Box::new(coarse.zip(fine).map(move |(coarse, fine)| join_int96(&coarse?, &fine?, &slots))))
     }
-}
 
-impl ParquetTable {
     /// The length of the longest text in a column's dictionary, if it has one.
     fn longest_entry(&self, chunk: &ColumnChunkMetaData) -> Option<u64> {
         let is_indexed = |it: Encoding| matches!(it, Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY);

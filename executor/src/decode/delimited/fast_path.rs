@@ -1,67 +1,133 @@
-//! The fast path: plain records go straight from the text into a line template. Any other is left to the splitter.
+//! The fast path: plain records go straight from the text into a template. Any other is left to the splitter.
+
+use std::marker::PhantomData;
 
 use consign_manifest::Escape;
 
 use super::syntax::{LineEnd, Syntax};
 use crate::convert::{BatchBuilder, Binding};
 use crate::decode::header::KnownHeader;
-use crate::encode::template::{Field, GENERAL_PATH, LineTemplate, NULL};
+#[cfg(feature = "columnar")]
+use crate::encode::CellTemplate;
+use crate::encode::template::{Field, GENERAL_PATH, LineTemplate, NULL, Page};
 use crate::scan::{Needles, Stream};
 
 pub struct FastPath<'a> {
+    scanner: Scanner<'a>,
+    template: Template<'a>,
+    fields: Vec<Field>,
+    /// How many more calls in a row may find no plain record before the fast path is given up.
+    tries_left: u32,
+}
+
+enum Template<'a> {
+    Lines(Box<LineTemplate>, PhantomData<&'a ()>),
+    #[cfg(feature = "columnar")]
+    Cells(CellTemplate<'a>),
+}
+
+/// Finds the fields of plain records.
+struct Scanner<'a> {
     syntax: &'a Syntax,
     header: Option<&'a KnownHeader>,
     separator: u8,
-    template: LineTemplate,
     needles: Needles,
-    fields: Vec<Field>,
+    /// What each byte of a field needs.
+    needs: [u8; 256],
     /// The fields that would be trimmed, and whose form does not rule out spaces.
     trimmed: Vec<usize>,
-    /// How many more calls in a row may find no plain record before the fast path is given up.
-    tries_left: u32,
 }
 
 const MAX_EMPTY_TRIES: u32 = 16;
 
 impl<'a> FastPath<'a> {
     /// The fast path for records of `width` fields, if the syntax and the job allow one.
-    pub fn new(syntax: &'a Syntax, header: Option<&'a KnownHeader>, binding: &Binding, width: usize) -> Option<Self> {
+    pub fn new(
+        syntax: &'a Syntax,
+        header: Option<&'a KnownHeader>,
+        binding: &Binding<'a>,
+        width: usize,
+    ) -> Option<Self> {
         let has_odd_null = syntax.null.iter().flatten().any(|&byte| byte == b'"' || (syntax.trim && byte <= b' '));
         if has_odd_null || !matches!(syntax.quote, None | Some(b'"')) || matches!(syntax.line_end, LineEnd::Exactly(_))
         {
             return None;
         }
         let separator = syntax.simple_separator.filter(|it| !b"\"\\".contains(it))?;
-        let mut template = binding.template(width)?;
+        let (mut needs, special, mut trimmed, template) = match binding.template(width) {
+            Some(lines) => {
+                (lines.needs, Some(lines.special), lines.texts().collect(), Template::Lines(lines.into(), PhantomData))
+            }
+            #[cfg(feature = "columnar")]
+            None => {
+                let cells = binding.cell_template(width)?;
+                // A cell holds a quote once, where the field has it twice.
+                let needs = std::array::from_fn(|byte| if byte as u8 == b'"' { GENERAL_PATH } else { 0 });
+                (needs, None, cells.texts(), Template::Cells(cells))
+            }
+            #[cfg(not(feature = "columnar"))]
+            None => return None,
+        };
         let backslash = (syntax.escape != Escape::None).then_some(b'\\');
-        let needles = Needles::new([Some(separator), Some(b'"'), Some(template.special), backslash]);
+        let needles = Needles::new([Some(separator), Some(b'"'), special, backslash]);
         if let Some(byte) = backslash {
-            template.needs[usize::from(byte)] = GENERAL_PATH;
+            needs[usize::from(byte)] = GENERAL_PATH;
         }
-        let fields = vec![Field::default(); width];
-        let trimmed = if syntax.trim { template.texts().collect() } else { Vec::new() };
-        Some(Self { syntax, header, separator, template, needles, fields, trimmed, tries_left: MAX_EMPTY_TRIES })
+        if !syntax.trim {
+            trimmed = Vec::new();
+        }
+        let scanner = Scanner { syntax, header, separator, needles, needs, trimmed };
+        Some(Self { scanner, template, fields: vec![Field::default(); width], tries_left: MAX_EMPTY_TRIES })
     }
 
     /// Adds the plain records from `start` of a text that is UTF-8, and returns where the next record starts.
-    #[inline(never)]
-    pub fn run(&mut self, text: &[u8], mut start: usize, batch: &mut BatchBuilder) -> usize {
+    pub fn run(&mut self, text: &[u8], start: usize, batch: &mut BatchBuilder) -> usize {
         if self.tries_left == 0 {
             return start;
         }
+        let Self { scanner, template, fields, .. } = self;
+        let next = match template {
+            Template::Lines(lines, _) => scanner.run(
+                (text, start),
+                fields,
+                batch,
+                #[inline(always)]
+                |fields, out, at| lines.write(text, fields, out, at),
+            ),
+            #[cfg(feature = "columnar")]
+            Template::Cells(cells) => {
+                let arena = batch.arena;
+                let next = scanner
+                    .run((text, start), fields, batch, |fields, out, at| cells.write(text, fields, arena, out, at));
+                batch.add_folders(&mut cells.folders);
+                next
+            }
+        };
+        self.tries_left = if next > start { MAX_EMPTY_TRIES } else { self.tries_left - 1 };
+        next
+    }
+}
+
+impl Scanner<'_> {
+    /// Has `write` add one record after another, and returns where the first starts that is not plain.
+    #[inline(never)]
+    fn run(
+        &self,
+        (text, mut start): (&[u8], usize),
+        fields: &mut [Field],
+        batch: &mut BatchBuilder,
+        mut write: impl FnMut(&[Field], &mut Page, usize) -> Option<usize>,
+    ) -> usize {
         let mut hits = Stream::new(&self.needles, text, start);
-        let mut fields = std::mem::take(&mut self.fields);
-        let count = batch.add_lines(
+        batch.add_lines(
             #[inline(always)]
             |out, at| {
-                let next = self.split(text, start, &mut hits, &mut fields)?;
-                let end = self.template.write(text, &fields, out, at)?;
+                let next = self.split(text, start, &mut hits, fields)?;
+                let end = write(fields, out, at)?;
                 start = next;
                 Some(end)
             },
         );
-        self.fields = fields;
-        self.tries_left = if count > 0 { MAX_EMPTY_TRIES } else { self.tries_left - 1 };
         start
     }
 
@@ -112,7 +178,7 @@ impl<'a> FastPath<'a> {
         (mut at, mut byte): (usize, u8),
         hits: &mut Stream,
     ) -> Option<(usize, u8)> {
-        let needs = |byte: u8| self.template.needs[usize::from(byte)];
+        let needs = |byte: u8| self.needs[usize::from(byte)];
         if byte == b'"' && at == field.start && self.syntax.quote.is_some() {
             loop {
                 (at, byte) = hits.next()?;

@@ -125,6 +125,13 @@ impl LineEnd {
     }
 
     pub fn count(&self, text: &[u8]) -> u64 {
+        // A load counts after every record. Over so few bytes, one plain loop is quicker than starting two searches.
+        if text.len() < 256 && !matches!(self, Self::Exactly(_)) {
+            let add = |(feeds, returns), &byte| (feeds + u8::from(byte == b'\n'), returns | (byte == b'\r'));
+            if let (feeds, false) = text.iter().fold((0, false), add) {
+                return feeds.into();
+            }
+        }
         let line_feeds = || memchr_iter(b'\n', text).count();
         let count = match self {
             Self::Any => line_feeds() + memchr_iter(b'\r', text).filter(|at| text.get(at + 1) != Some(&b'\n')).count(),

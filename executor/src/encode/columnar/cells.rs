@@ -19,7 +19,7 @@ pub struct CellWriter {
     pub(super) is_orc: bool,
     pub(super) codec: Option<Compression>,
     fitter: Fitter,
-    zone: Zone,
+    pub(super) zone: Zone,
 }
 
 impl CellWriter {
@@ -124,14 +124,35 @@ impl CellWriter {
 
     #[inline(always)]
     fn seconds(&self, moment: Moment, is_instant: bool) -> i64 {
-        if is_instant { moment.instant(self.zone).timestamp() } else { moment.seconds() }
+        match self.zone {
+            _ if !is_instant => moment.seconds(),
+            Zone::Fixed(offset) => moment.seconds() - i64::from(offset.local_minus_utc()),
+            Zone::Named(_) => moment.instant(self.zone).timestamp(),
+        }
     }
+}
+
+/// Appends the first `length` bytes of some cells, and returns the others.
+#[inline(always)]
+pub(super) fn copy_start<'c>(cells: &'c [u8], length: usize, out: &mut Vec<u8>) -> &'c [u8] {
+    // Copying a fixed number of bytes, and dropping some again, is cheaper than a call to `memcpy`.
+    let end = out.len() + length;
+    match (cells.first_chunk::<48>(), length) {
+        (Some(window), ..=48) => out.extend_from_slice(window),
+        _ => out.extend_from_slice(&cells[..length]),
+    }
+    out.truncate(end);
+    &cells[length..]
 }
 
 #[inline]
 fn unscaled(text: &[u8], precision: u16, scale: i16, arena: &Arena) -> Fitted<i128> {
-    let whole = |digits: &[u8]| {
-        digits.iter().filter(|byte| byte.is_ascii_digit()).fold(0, |sum, digit| sum * 10 + i128::from(digit - b'0'))
+    let whole = |text: &[u8]| {
+        let digits = text.iter().filter(|byte| byte.is_ascii_digit()).map(|digit| digit - b'0');
+        match text.len() {
+            ..19 => digits.fold(0, |sum, digit| sum * 10 + i64::from(digit)).into(),
+            _ => digits.fold(0, |sum, digit| sum * 10 + i128::from(digit)),
+        }
     };
     let (size, is_negative) = if Decimal::fits_plainly(text, precision, scale) {
         let places = text.iter().rev().position(|&byte| byte == b'.').unwrap_or(0);

@@ -7,6 +7,7 @@ mod describe;
 mod orc;
 mod parquet;
 mod schema;
+mod template;
 
 use std::sync::Arc;
 
@@ -15,6 +16,7 @@ use arrow_row::{RowConverter, Rows, SortField};
 use arrow_schema::{DataType, Field};
 pub use cells::CellWriter;
 pub use parquet::INT96_KEY;
+pub use template::CellTemplate;
 
 use super::Chunk;
 use crate::error::{Error, Result};

@@ -9,6 +9,7 @@ use std::sync::Mutex;
 use consign_manifest::text::grouped;
 use consign_manifest::{Exit, MAX_PARTITIONS};
 use hashbrown::HashMap;
+use hashbrown::hash_map::EntryRef;
 
 use super::rolling::{FileContext, RollingFiles};
 use crate::encode::Chunk;
@@ -23,16 +24,15 @@ pub struct Partitions<'a> {
     context: FileContext<'a>,
     name: String,
     folders: HashMap<Vec<u8>, Folder>,
-    /// The records in memory, each after its length.
-    buffered: Vec<u8>,
-    buffered_records: usize,
+    /// The size of the records in memory.
+    buffered_bytes: usize,
     spill: Option<File>,
 }
 
 #[derive(Default)]
 struct Folder {
-    /// Where the folder's records start in `buffered`.
-    buffered: Vec<u32>,
+    /// The records in memory, each after its length.
+    buffered: Vec<u8>,
     /// Where the folder's last segment ends. A segment ends with the end offset of the one before, and its own length.
     spilled_to: u64,
 }
@@ -44,37 +44,32 @@ pub fn too_many() -> Error {
     Error::new(Exit::BadData, problem)
 }
 
-/// The record at `start`, with its length before it.
-fn record(buffered: &[u8], start: usize) -> &[u8] {
-    let length = u32::from_le_bytes([buffered[start], buffered[start + 1], buffered[start + 2], buffered[start + 3]]);
-    &buffered[start..start + 4 + length as usize]
-}
-
 impl<'a> Partitions<'a> {
     pub fn new(context: FileContext<'a>, name: String) -> Self {
-        Self { context, name, folders: HashMap::new(), buffered: Vec::new(), buffered_records: 0, spill: None }
+        Self { context, name, folders: HashMap::new(), buffered_bytes: 0, spill: None }
     }
 
     fn spill(&mut self) -> io::Result<()> {
         let mut file = self.spill.take().map_or_else(tempfile::tempfile, Ok)?;
         let mut position = file.stream_position()?;
-        let mut out = BufWriter::with_capacity(CHUNK_BYTES, &file);
-        for folder in self.folders.values_mut().filter(|folder| !folder.buffered.is_empty()) {
-            let mut length = 0;
-            for record in
-                std::mem::take(&mut folder.buffered).into_iter().map(|start| record(&self.buffered, start as usize))
-            {
-                length += record.len() as u64;
-                out.write_all(record)?;
+        let mut out = BufWriter::with_capacity(32 << 10, &file);
+        for folder in self.folders.values_mut() {
+            if folder.buffered.is_empty() {
+                folder.buffered = Vec::new();
+                continue;
             }
+            let length = folder.buffered.len() as u64;
+            out.write_all(&folder.buffered)?;
+            // Fresh memory would cost more than the copying. A folder that has gone quiet gives its own back.
+            folder.buffered.clear();
+            folder.buffered.shrink_to(2 * length as usize);
             out.write_all([folder.spilled_to, length].map(u64::to_le_bytes).as_flattened())?;
             position += length + 16;
             folder.spilled_to = position;
         }
         out.into_inner()?;
-        self.buffered.clear();
         self.spill = Some(file);
-        self.buffered_records = 0;
+        self.buffered_bytes = 0;
         Ok(())
     }
 
@@ -98,60 +93,58 @@ impl<'a> Partitions<'a> {
         let mut rolling = RollingFiles::start(context, format!("{}{}", String::from_utf8_lossy(path), self.name))?;
         let mut chunk = Chunk::default();
         let mut segment = Vec::new();
-        let mut add = |record: &[u8], is_last: bool| {
-            if !is_last {
-                chunk.bytes.extend_from_slice(&record[4..]);
+        let mut add = |mut records: &[u8]| {
+            while let Some((length, rest)) = records.split_first_chunk() {
+                let record;
+                (record, records) = rest.split_at(u32::from_le_bytes(*length) as usize);
+                chunk.bytes.extend_from_slice(record);
                 chunk.ends.push(chunk.bytes.len());
+                if chunk.bytes.len() >= CHUNK_BYTES {
+                    let count = chunk.ends.len() as u64;
+                    rolling.add(std::mem::take(&mut chunk), count)?;
+                }
             }
-            let records = chunk.ends.len() as u64;
-            if is_last || chunk.bytes.len() >= CHUNK_BYTES {
-                rolling.add(std::mem::take(&mut chunk), records)
-            } else {
-                Ok(())
-            }
+            Ok::<_, Error>(())
         };
         for (start, length) in self.segments(folder).map_err(Error::temporary_file)?.into_iter().rev() {
             segment.resize(length, 0);
             if let Some(file) = &self.spill {
                 file.read_exact_at(&mut segment, start).map_err(Error::temporary_file)?;
             }
-            let mut at = 0;
-            while at < length {
-                add(record(&segment, at), false)?;
-                at += record(&segment, at).len();
-            }
+            add(&segment)?;
         }
-        folder.buffered.iter().try_for_each(|&start| add(record(&self.buffered, start as usize), false))?;
-        add(&[], true)?;
+        add(&folder.buffered)?;
+        let count = chunk.ends.len() as u64;
+        rolling.add(chunk, count)?;
         rolling.close()
     }
 }
 
 impl PartWriter for Partitions<'_> {
     fn write(&mut self, chunk: Chunk, _: ChunkSource) -> Result<()> {
-        if self.buffered.len() + 8 * self.buffered_records > self.context.resources.bytes.min(1 << 30) / 2 {
+        if self.buffered_bytes > self.context.resources.bytes / 3 {
             self.spill().map_err(Error::temporary_file)?;
         }
         let mut start = 0;
         let mut path_start = 0;
         for (&end, path_end) in chunk.ends.iter().zip(memchr::memchr_iter(0, &chunk.folders)) {
             let path = &chunk.folders[path_start..path_end];
-            let place = self.buffered.len() as u32;
-            if let Some(folder) = self.folders.get_mut(path) {
-                folder.buffered.push(place);
-            } else {
-                let mut all = lock(self.context.partitions);
-                if all.insert(path.into()) && all.len() > MAX_PARTITIONS {
-                    return Err(too_many());
+            let folder = match self.folders.entry_ref(path) {
+                EntryRef::Occupied(known) => known.into_mut(),
+                EntryRef::Vacant(new) => {
+                    let mut all = lock(self.context.partitions);
+                    if all.insert(path.into()) && all.len() > MAX_PARTITIONS {
+                        return Err(too_many());
+                    }
+                    new.insert(Folder::default())
                 }
-                self.folders.insert(path.into(), Folder { buffered: vec![place], spilled_to: 0 });
-            }
-            self.buffered.extend_from_slice(&((end - start) as u32).to_le_bytes());
-            self.buffered.extend_from_slice(&chunk.bytes[start..end]);
+            };
+            folder.buffered.extend_from_slice(&((end - start) as u32).to_le_bytes());
+            folder.buffered.extend_from_slice(&chunk.bytes[start..end]);
+            self.buffered_bytes += 4 + end - start;
             start = end;
             path_start = path_end + 1;
         }
-        self.buffered_records += chunk.ends.len();
         Ok(())
     }
 

@@ -9,6 +9,7 @@ use consign_manifest::{DestinationTable, Exit, FieldList, Outgoing, Records, Rep
 
 use super::batch_lock::BatchLock;
 use super::block::{BlockWriter, RowBlock, Spool, block_bytes};
+use super::courier::{self, Courier};
 use super::load::Load;
 use super::repeat::LogIds;
 use super::transaction::Transaction;
@@ -45,6 +46,8 @@ struct TableAttempt<'s> {
     watched: Option<Target>,
     has_truncated: bool,
     block_bytes: usize,
+    /// What `stage` has made for the `writer` of its part.
+    courier: Mutex<Option<Courier>>,
     /// A second connection that holds the tables' locks while statements commit.
     lock_holder: Mutex<Option<Transaction<'s>>>,
     _batch_lock: Option<BatchLock>,
@@ -108,6 +111,7 @@ impl Sink for TableSink<'_> {
             unconfirmed: &mut self.unconfirmed,
             route: Mutex::new(RowRoute::Direct(transaction.into())),
             watched: None,
+            courier: Mutex::default(),
             has_truncated: false,
             lock_holder: Mutex::default(),
             _batch_lock: batch_lock,
@@ -266,12 +270,25 @@ impl Attempt for TableAttempt<'_> {
         load.encoder(target.as_ref(), &columns)
     }
 
-    fn writer<'a>(&'a self, part: &Part, _: &'a Encoder) -> Result<Box<dyn PartWriter + 'a>> {
-        Ok(Box::new(BlockWriter::new(part, self.block_bytes, |block| self.accept(block))))
+    fn stage(&self, make: &mut dyn FnMut() -> Result<Receipt>) -> Result<Receipt> {
+        courier::run(
+            |block| self.accept(block),
+            |courier| {
+                *lock(&self.courier) = Some(courier);
+                let receipt = make();
+                lock(&self.courier).take();
+                receipt
+            },
+        )
     }
 
-    fn read_ahead(&self) -> usize {
-        self.block_bytes
+    fn writer<'a>(&'a self, part: &Part, _: &'a Encoder) -> Result<Box<dyn PartWriter + 'a>> {
+        let mut courier = lock(&self.courier).take().expect("a part is written within `stage`");
+        Ok(Box::new(BlockWriter::new(part, self.block_bytes, move |block| courier.swap(block))))
+    }
+
+    fn takes_processor(&self) -> bool {
+        true
     }
 
     fn complete(&mut self) -> Result<()> {

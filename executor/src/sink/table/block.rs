@@ -29,6 +29,8 @@ pub struct RowBlock {
     pub origins: Origins,
     /// The source files of the rows, each with the position of its first row.
     pub files: Vec<(usize, String)>,
+    /// It is one chunk, whose records are too large to copy.
+    pub is_large: bool,
 }
 
 impl RowBlock {
@@ -49,7 +51,14 @@ impl RowBlock {
     fn of(mut chunk: Chunk, table: usize, from: ChunkSource) -> Self {
         chunk.origins.lines.iter_mut().for_each(|line| *line += from.first_line);
         let rows = std::mem::take(&mut *chunk.bytes);
-        Self { table, rows, ends: chunk.ends, origins: chunk.origins, files: vec![(0, from.file.into())] }
+        Self {
+            table,
+            rows,
+            ends: chunk.ends,
+            origins: chunk.origins,
+            files: vec![(0, from.file.into())],
+            is_large: true,
+        }
     }
 
     fn bytes(&self) -> usize {
@@ -115,35 +124,45 @@ impl RowBlock {
     }
 }
 
-/// Gathers the chunks of one part into blocks, and hands each to `accept`.
+/// Gathers the chunks of one part into blocks, and hands each to `accept`, which returns any block to be filled again.
 pub struct BlockWriter<F> {
     block: RowBlock,
     full_bytes: usize,
+    /// The size at which this block is sent. The first ones are small, so that the server starts early.
+    due_bytes: usize,
     accept: F,
 }
 
-impl<F: Fn(&RowBlock) -> Result<()>> BlockWriter<F> {
+impl<F: FnMut(RowBlock) -> Result<RowBlock>> BlockWriter<F> {
     pub fn new(part: &Part, full_bytes: usize, accept: F) -> Self {
-        Self { block: RowBlock { table: part.number, ..RowBlock::default() }, full_bytes, accept }
+        Self {
+            block: RowBlock { table: part.number, ..RowBlock::default() },
+            full_bytes,
+            due_bytes: full_bytes / 8,
+            accept,
+        }
     }
 
     fn flush(&mut self) -> Result<()> {
+        let table = self.block.table;
         if !self.block.ends.is_empty() {
-            (self.accept)(&self.block)?;
+            self.block = (self.accept)(std::mem::take(&mut self.block))?;
         }
         self.block.clear();
+        self.block.table = table;
+        self.due_bytes = self.full_bytes.min(self.due_bytes * 3);
         Ok(())
     }
 }
 
-impl<F: Fn(&RowBlock) -> Result<()> + Send> PartWriter for BlockWriter<F> {
+impl<F: FnMut(RowBlock) -> Result<RowBlock> + Send> PartWriter for BlockWriter<F> {
     fn write(&mut self, chunk: Chunk, from: ChunkSource) -> Result<()> {
         if chunk.bytes.len() > 4 * FULL_BYTES {
             self.flush()?;
-            return (self.accept)(&RowBlock::of(chunk, self.block.table, from));
+            return (self.accept)(RowBlock::of(chunk, self.block.table, from)).map(drop);
         }
         self.block.add(&chunk, from);
-        if self.block.bytes() >= self.full_bytes { self.flush() } else { Ok(()) }
+        if self.block.bytes() >= self.due_bytes { self.flush() } else { Ok(()) }
     }
 
     fn finish(mut self: Box<Self>) -> Result<Vec<StagedFile>> {
@@ -160,7 +179,7 @@ impl Spool {
     }
 
     pub fn keep(&mut self, block: &RowBlock) -> io::Result<()> {
-        let RowBlock { table, rows, ends, origins: Origins { lines, texts, text_ends }, files } = block;
+        let RowBlock { table, rows, ends, origins: Origins { lines, texts, text_ends }, files, .. } = block;
         let index = serde_json::to_vec(&(table, ends, lines, text_ends, files))?;
         [&index[..], b"\n", rows, texts].iter().try_for_each(|bytes| self.0.write_all(bytes))
     }
@@ -177,7 +196,14 @@ impl Spool {
             let [mut rows, mut texts] = [&ends, &text_ends].map(|ends| vec![0; ends.last().copied().unwrap_or(0)]);
             file.read_exact(&mut rows)?;
             file.read_exact(&mut texts)?;
-            Ok(Some(RowBlock { table, rows, ends, origins: Origins { lines, texts, text_ends }, files }))
+            Ok(Some(RowBlock {
+                table,
+                rows,
+                ends,
+                origins: Origins { lines, texts, text_ends },
+                files,
+                is_large: false,
+            }))
         };
         Ok(std::iter::from_fn(move || next().transpose()))
     }

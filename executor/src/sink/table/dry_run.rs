@@ -75,7 +75,10 @@ impl Attempt for DryRunAttempt<'_> {
 
     fn writer<'a>(&'a self, part: &Part, _: &'a Encoder) -> Result<Box<dyn PartWriter + 'a>> {
         Ok(Box::new(BlockWriter::new(part, block_bytes(Default::default()), |block| {
-            if self.sends_rows { lock(&self.transaction).write(block) } else { Ok(()) }
+            if self.sends_rows {
+                lock(&self.transaction).write(&block)?;
+            }
+            Ok(block)
         })))
     }
 

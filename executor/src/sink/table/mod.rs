@@ -4,6 +4,7 @@
 mod attempt;
 mod batch_lock;
 mod block;
+mod courier;
 mod definition;
 mod dry_run;
 mod load;

@@ -1,6 +1,9 @@
 //! HDFS, through `hdfs-native`. A name service fails over inside the library.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Mutex;
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
@@ -152,6 +155,23 @@ fn wait<T>(timeout: Duration, call: impl Future<Output = hdfs_native::Result<T>>
     outcome.map_err(|_| socket::timed_out(timeout))?.map_err(classify)
 }
 
+/// Pauses after each step of closing a file. Otherwise the library asks the NameNode to complete it just before the
+/// DataNode has reported its last block, and then sleeps for half a second.
+async fn unhurried<T>(closing: impl Future<Output = T>) -> T {
+    let mut closing = pin!(closing);
+    loop {
+        let mut has_waited = false;
+        let step = poll_fn(|context| match std::mem::replace(&mut has_waited, true) {
+            false => closing.as_mut().poll(context).map(Some),
+            true => Poll::Ready(None),
+        });
+        match step.await {
+            Some(outcome) => return outcome,
+            None => tokio::time::sleep(Duration::from_millis(5)).await,
+        }
+    }
+}
+
 fn classify(error: HdfsError) -> Fault {
     let first_line = |text: &str| text.lines().next().unwrap_or_default().to_owned();
     match error {
@@ -263,7 +283,7 @@ impl Session for HdfsSession {
     }
 
     fn finish_write(&mut self) -> Outcome<()> {
-        wait(self.timeout, self.writer.take().ok_or_else(Fault::no_transfer)?.close())
+        wait(self.timeout, unhurried(self.writer.take().ok_or_else(Fault::no_transfer)?.close()))
     }
 
     fn reset(&mut self) -> bool {

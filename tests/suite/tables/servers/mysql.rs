@@ -5,12 +5,17 @@ use consign_tests::jobs::merged;
 use consign_tests::servers::Database;
 use consign_tests::servers::real::Product;
 use serde_json::json;
+use std::io::Write;
+use std::process::Stdio;
+use std::time::Duration;
 
 use super::{datax_export, datax_load, datax_reader};
 use crate::tables::{DAY, copy, counts, export, load, rejected_lines, tolerant};
 
 cases! {
     mysql:
+    a_deadlock_among_pipelined_inserts_commits_none_of_the_later_ones,
+    many_statements_give_the_outcome_of_one_row_after_another,
     sql_on_a_table_without_transactions_is_kept_out_of_a_dry_run,
     a_seed_row_after_truncate_gets_the_first_number,
     a_timestamp_in_any_table_of_a_query_needs_the_zone,
@@ -174,4 +179,48 @@ fn a_timestamp_in_any_table_of_a_query_needs_the_zone(scratch: &Scratch, databas
         let job = merged(export(json!({"sql": query, "tableName": null})), json!({"timeZone": "Europe/Berlin"}));
         scratch.run(&job, &["--bizdate", "20240701"]).exits(1).says("unknown-zone");
     }
+}
+
+fn a_deadlock_among_pipelined_inserts_commits_none_of_the_later_ones(scratch: &Scratch, database: &Database) {
+    database.sql(
+        "create table t (id int primary key); create table other (id int primary key); insert into other values (0)",
+    );
+    scratch.put("in/a.csv", (1..=40_000).fold("id\n".to_owned(), |text, id| text + &format!("{id}\n")));
+    scratch.source("db", merged(database.data_source(), json!({"retries": 0})));
+    // The server rolls back the smaller transaction, which is the load's.
+    let many: Vec<_> = (1..=100_000).map(|id| format!("({id})")).collect();
+    let waits = "select count(*) from information_schema.processlist where info like 'INSERT INTO%' and db = database() and time >= 2";
+    let mut rival = database.server().client(database.name()).stdin(Stdio::piped()).spawn().unwrap();
+    let mut script = rival.stdin.take().unwrap();
+    let holds = format!(
+        "begin; insert into other values {}; insert into t values (30000); do get_lock(database(), 0);",
+        many.join(",")
+    );
+    writeln!(script, "{holds}").unwrap();
+    let wait_for = |query: &str| {
+        let is_true = (0..1200).any(|_| {
+            std::thread::sleep(Duration::from_millis(50));
+            database.sql(query) == "1\n"
+        });
+        assert!(is_true, "{query}");
+    };
+    wait_for("select is_used_lock(database()) is not null");
+    let ran = std::thread::scope(|threads| {
+        let run = threads.spawn(|| scratch.run(&load(json!({"onConflict": "update"})), &[]));
+        wait_for(waits);
+        writeln!(script, "insert into t values (1); rollback;").unwrap();
+        drop(script);
+        run.join().unwrap()
+    });
+    rival.wait().unwrap();
+    ran.exits(5).says("Deadlock");
+    assert_eq!(database.sql("select count(*) from t"), "0\n");
+}
+
+fn many_statements_give_the_outcome_of_one_row_after_another(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (id int primary key, n int not null)");
+    let row = |n: u32| if n == 150_000 { "7,\n".into() } else { format!("{},{n}\n", n % 1000) };
+    scratch.put("in/a.csv", "id,n\n".to_owned() + &(0..200_000).map(row).collect::<String>());
+    assert_eq!(rejected_lines(scratch, load(json!({"onConflict": "update"}))), [150_002]);
+    assert_eq!(database.sql("select count(*), min(n), max(n) from t"), "1000|199000|199999\n");
 }

@@ -7,6 +7,7 @@ use prost::Message;
 use super::encoding::{self, compress};
 use super::statistics::{Statistics, bounds, text_bounds};
 use crate::encode::Chunk;
+use crate::encode::columnar::cells::copy_start;
 use crate::encode::columnar::schema::{Column, Kind};
 use crate::encode::columnar::{CellWriter, Outcome};
 
@@ -82,22 +83,15 @@ impl Gathered {
     #[inline(always)]
     fn take<'a>(&mut self, cells: &'a [u8]) -> &'a [u8] {
         self.is_present.push(cells[0] != 0);
-        let (value, rest) = match self.width {
-            _ if cells[0] == 0 => return &cells[1..],
-            // With a fixed length, the copy is one instruction.
-            Some(8) => {
-                self.values.extend_from_slice(&cells[1..9]);
-                return &cells[9..];
-            }
-            Some(width) => cells[1..].split_at(width),
+        match self.width {
+            _ if cells[0] == 0 => &cells[1..],
+            Some(width) => copy_start(&cells[1..], width, &mut self.values),
             None => {
                 let length = u32::from_le_bytes([cells[1], cells[2], cells[3], cells[4]]);
                 self.lengths.push(length.into());
-                cells[5..].split_at(length as usize)
+                copy_start(&cells[5..], length as usize, &mut self.values)
             }
-        };
-        self.values.extend_from_slice(value);
-        rest
+        }
     }
 
     fn each<const WIDTH: usize, T>(&self, read: impl Fn([u8; WIDTH]) -> T) -> Vec<T> {

@@ -12,9 +12,10 @@ use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::super::Outcome;
+use super::super::cells::copy_start;
 use super::super::schema::{Column, Kind};
 use super::bounds::{Bounds, array};
-use super::dictionary::Dictionary;
+use super::dictionary::{Dictionary, NUMBER_SAMPLE, TEXT_SAMPLE};
 
 const PAGE_BYTES: usize = 256 << 10;
 const PAGE_ROWS: usize = 60_000;
@@ -49,25 +50,11 @@ impl<'a> ColumnEncoder<'a> {
     pub fn take<'c>(&mut self, cells: &'c [u8]) -> &'c [u8] {
         let (mark, rest) = (cells[0], &cells[1..]);
         self.rows += 1;
-        let length = match self.width {
-            _ if mark == 0 => {
-                self.null_rows.push(self.rows as u32 - 1);
-                return rest;
-            }
-            // With a fixed length, the copy is one instruction.
-            Some(8) => return self.copy(rest, 8),
-            Some(4) => return self.copy(rest, 4),
-            Some(1) => return self.copy(rest, 1),
-            Some(width) => width,
-            None => text_length(rest),
-        };
-        self.copy(rest, length)
-    }
-
-    #[inline(always)]
-    fn copy<'c>(&mut self, cells: &'c [u8], length: usize) -> &'c [u8] {
-        self.values.extend_from_slice(&cells[..length]);
-        &cells[length..]
+        if mark == 0 {
+            self.null_rows.push(self.rows as u32 - 1);
+            return rest;
+        }
+        copy_start(rest, self.width.unwrap_or_else(|| text_length(rest)), &mut self.values)
     }
 
     pub fn is_full(&self) -> bool {
@@ -79,11 +66,12 @@ impl<'a> ColumnEncoder<'a> {
         let values = std::mem::take(&mut self.values);
         let mut page = self.levels();
         let known = self.dictionary.plain.len();
+        let sample = if width.is_some() { NUMBER_SAMPLE } else { TEXT_SAMPLE };
         let encoding = if matches!(self.kind, Kind::Boolean) {
             self.bounds.widen(split(&values, width));
             pack(values.iter().map(|&is| is.into()), 1, &mut page);
             Encoding::PLAIN
-        } else if let Some(indexes) = self.dictionary.indexes(split(&values, width), count) {
+        } else if let Some(indexes) = self.dictionary.indexes(split(&values, width), count, sample) {
             self.bounds.widen(split(&self.dictionary.plain[known..], width));
             let bits = (usize::BITS - self.dictionary.len().saturating_sub(1).leading_zeros()).max(1);
             page.push(bits as u8);

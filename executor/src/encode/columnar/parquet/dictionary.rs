@@ -5,8 +5,10 @@ use std::hash::BuildHasher;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
 const MAX_BYTES: usize = 1 << 20;
-/// A column whose first so many values nearly all differ is written plainly.
-const SAMPLE: usize = 1000;
+/// A column whose first so many values nearly all differ is written plainly. A text gains more from a dictionary than
+/// a number, and so gets the longer trial.
+pub const NUMBER_SAMPLE: usize = 1000;
+pub const TEXT_SAMPLE: usize = 8000;
 
 #[derive(Default)]
 pub struct Dictionary {
@@ -26,13 +28,21 @@ impl Dictionary {
 
     /// The index of each of a page's `count` values. `None` if the page is better written plainly, as every later one
     /// then is.
-    pub fn indexes<'v>(&mut self, values: impl Iterator<Item = &'v [u8]>, count: usize) -> Option<Vec<u32>> {
+    pub fn indexes<'v>(
+        &mut self,
+        values: impl Iterator<Item = &'v [u8]>,
+        count: usize,
+        sample: usize,
+    ) -> Option<Vec<u32>> {
         if self.is_closed || count == 0 {
             return None;
         }
         let Self { plain, entries, hasher, .. } = self;
         let known = plain.len();
         let mut indexes = Vec::with_capacity(count);
+        if entries.is_empty() {
+            *entries = HashTable::with_capacity(sample.min(count));
+        }
         for value in values {
             let hash = hasher.hash_one(value);
             let found = entries
@@ -44,7 +54,7 @@ impl Dictionary {
                 continue;
             }
             let is_varied =
-                indexes.len() >= SAMPLE.min(count) && (entries.len() + 1 - self.count) * 100 >= indexes.len() * 97;
+                indexes.len() >= sample.min(count) && (entries.len() + 1 - self.count) * 100 >= indexes.len() * 97;
             if is_varied || plain.len() + value.len() > MAX_BYTES {
                 plain.truncate(known);
                 (*entries, self.is_closed) = (HashTable::new(), true);

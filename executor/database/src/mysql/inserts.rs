@@ -1,0 +1,107 @@
+//! Sends `INSERT` statements: one and then its reply, or many in a pipeline, so that the server never waits for the next.
+
+use std::borrow::Cow;
+
+use consign_manifest::{DataType, OnConflict};
+
+use super::link::Link;
+use super::protocol::Parameter;
+use crate::error::{Error, Kind, Result};
+use crate::insert::{Insert, Inserts};
+use crate::rows::{self, Cell, Rows};
+use crate::target::Target;
+
+/// The size of a statement in a pipeline. A larger one no longer fits the cache of the server's processor.
+const STATEMENT_VALUES: usize = 3072;
+const STATEMENT_BYTES: usize = 512 << 10;
+/// The most statements that await their replies. So many errors still fit a socket's buffer, or both sides could block.
+const IN_FLIGHT: usize = 48;
+
+/// Runs one statement, and returns how many rows it has changed.
+pub fn insert(link: &mut Link, target: &Target, Insert { sql, values }: Insert) -> Result<u64> {
+    let values = parameters(target, values);
+    if let Cow::Owned(sql) = &sql {
+        return link.run_once(sql, &values, &mut ());
+    }
+    link.keep_prepared(&sql)?;
+    link.start(&sql, &values)?;
+    link.client.finish(&mut ())
+}
+
+/// Whether a table's statements can be prepared beforehand, and undone together.
+pub fn suits_pipeline(target: &Target) -> bool {
+    target.table.can_undo() && target.on_conflict != OnConflict::Skip && !target.defaulted.contains(&true)
+}
+
+/// Whether a statement may be sent before the last is answered. Proxies and Aurora can lose one that is.
+pub fn takes_pipelines(link: &mut Link) -> Result<bool> {
+    Ok(link.is_direct && link.cells("SHOW VARIABLES LIKE 'aurora\\_version'")?.is_empty())
+}
+
+/// Inserts the rows, and returns how many have changed. After a rejection, any of them may have been stored.
+pub fn pipeline(link: &mut Link, target: &Target, inserts: &mut Inserts, rows: Rows) -> Result<u64> {
+    if !link.has_pipelined {
+        // A deadlock ends the transaction, and the statements already on their way would each be committed.
+        link.run("SET autocommit = 0")?;
+        link.has_pipelined = true;
+    }
+    let runs = cut(rows, STATEMENT_VALUES / target.columns.len().max(1));
+    for run in &runs {
+        link.keep_prepared(inserts.statement_for(run.len()))?;
+    }
+    let mut outcome = Ok(0);
+    let mut in_flight = 0;
+    for run in runs {
+        if in_flight == IN_FLIGHT {
+            in_flight -= 1;
+            outcome = add(outcome, link.client.finish(&mut ()));
+        }
+        if outcome.is_err() {
+            break;
+        }
+        let Insert { sql, values } = inserts.of(run);
+        match link.start(&sql, &parameters(target, values)) {
+            Ok(()) => in_flight += 1,
+            Err(error) => outcome = Err(error),
+        }
+    }
+    (0..in_flight).fold(outcome, |outcome, _| add(outcome, link.client.finish(&mut ())))
+}
+
+/// Adds up replies. A rejection must not hide a later error that has ended the transaction.
+fn add(so_far: Result<u64>, reply: Result<u64>) -> Result<u64> {
+    match (so_far, reply) {
+        (Ok(so_far), Ok(changed)) => Ok(so_far + changed),
+        (Ok(_) | Err(Error { kind: Kind::Rejected, .. }), Err(error)) | (Err(error), _) => Err(error),
+    }
+}
+
+/// Cuts rows into runs whose lengths are powers of two, which need few prepared statements.
+fn cut(rows: Rows, most_rows: usize) -> Vec<Rows> {
+    let mut runs = Vec::new();
+    let mut at = 0;
+    while at < rows.len() {
+        let run = rows.slice(at..rows.len()).first_power_of_two(most_rows, STATEMENT_BYTES);
+        at += run.len();
+        runs.push(run);
+    }
+    runs
+}
+
+fn parameters<'a>(target: &Target, values: Vec<(usize, Cell<'a>)>) -> Vec<Parameter<'a>> {
+    let parameter = |(column, cell): (usize, Cell<'a>)| match cell {
+        None => Parameter::Null,
+        Some(digits) if target.columns[column].data_type == DataType::Binary => {
+            Parameter::Text(rows::read_hex(&digits).unwrap_or_default().into())
+        }
+        // A strict cast refuses a text of 64 bits.
+        Some(digits)
+            if target.columns[column].native == "bit(64)"
+                && let Ok(bits) = String::from_utf8_lossy(&digits).parse() =>
+        {
+            Parameter::Unsigned(bits)
+        }
+        Some(text) => Parameter::Text(text),
+    };
+    values.into_iter().map(parameter).collect()
+}
