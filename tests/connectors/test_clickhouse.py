@@ -210,9 +210,24 @@ def test_a_view_that_would_keep_the_cleared_rows_stops_the_load(tmp_path, store)
     ):
         job = datax(tmp_path, datax_csv(), ("clickhousewriter", writer | {"preSql": [removal]}))
         assert ".kept too" in job.run(exit=1).stderr
+    for in_vain in ("truncate table copies", "alter table kept delete where id = 7"):
+        job = datax(
+            tmp_path, datax_csv(), ("clickhousewriter", writer | {"preSql": [in_vain, "truncate table orders"]})
+        )
+        assert ".kept too" in job.run(exit=1).stderr
     writer["preSql"] = ["truncate table kept", "truncate table orders"]
     datax(tmp_path, datax_csv(), ("clickhousewriter", writer)).run()
     assert store.rows() == store.rows("kept") == [(1, "a")]
+
+
+@current
+def test_a_view_into_a_table_of_the_same_name_elsewhere_is_not_cleared(tmp_path, store):
+    store.create((1, "a"))
+    store.sql(f"create database {store.name}_totals")
+    store.create(table=f"{store.name}_totals.orders")
+    store.sql(f"create materialized view copies to {store.name}_totals.orders as select id, name from orders")
+    deliver(tmp_path, (1, "a"))
+    assert "uncleared-view" in load(tmp_path, store, CLEARS).run(exit=1).stderr
 
 
 @current

@@ -115,6 +115,13 @@ def test_columns_that_are_read_side_by_side_stay_in_step(tmp_path, run, threads)
     assert output.read_text().splitlines() == [",".join("" if it is None else str(it) for it in row) for row in rows]
 
 
+def test_large_values_late_in_a_file_are_not_read_ahead(tmp_path, peak):
+    values = "select i, if(i < 960000, 'a', repeat('x', 10000)) as s from range(1000000) as t(i)"
+    duckdb.sql(f"copy ({values}) to '{tmp_path}/in.parquet'")
+    job = convert("in.parquet", "CSV_FILE", inputFormat="PARQUET_FILE")
+    assert peak("run", "job.yaml", "--threads=2", "--dry-run", job=job) < 200
+
+
 def test_parquet_keeps_its_types(tmp_path, run):
     table = pa.table({
         "tags": [["a", None], None],

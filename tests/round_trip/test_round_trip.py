@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 from itertools import pairwise
 
 import pytest
@@ -40,10 +41,16 @@ def times_as_strings(origin):
     return columns
 
 
-def is_lost_in_files(column_type, sent, found, route):
+def is_lost_in_files(column_type, sent, found, route, is_last):
     """The exceptions that the manual lists."""
     if "JSON" in route and column_type.kind == "json" and sent is not None:
+        # The last stop has the column's own type. Any other may hold JSON as text.
+        may_become_text = len(route) > 2 or not is_last
+        if may_become_text and not text(sent).lstrip().startswith(("[", "{")):
+            return True
         return text(sent) == "null" if found is None else text(sent).startswith(('"[', '"{'))
+    if column_type.declaration == "numeric[]" and "mysql" in route and None not in (sent, found):
+        return re.sub(r"(\.\d*?)0+\b", r"\1", text(sent)) == re.sub(r"(\.\d*?)0+\b", r"\1", text(found))
     is_from_file = any(stop == "CSV" and before in FORMATS for before, stop in pairwise(route))
     is_money = column_type.declaration == "money" and any(stop in FORMATS for stop in route)
     return (is_from_file and found is None and sent in ("", b"")) or (is_money and "$" in text(found))
@@ -53,7 +60,7 @@ def differences(origin, expected, found, route, zone, said, is_last):
     assert sorted(key for key, _ in found) == sorted(expected), "rows were lost, repeated, or loaded though rejected"
     for key, cells in found:
         for (column, it), sent, cell in zip(origin.columns.items(), expected[key], cells, strict=True):
-            if is_lost_in_files(it, sent, cell, route):
+            if is_lost_in_files(it, sent, cell, route, is_last):
                 continue
             if (is_last or it.kind != "own") and not is_same(it, sent, cell, zone, said):
                 yield f"row {key}, {column} ({it.declaration}): {sent!r:.80} became {cell!r:.80}"

@@ -21,7 +21,7 @@ impl Connection {
     /// Why the rows must not be removed: another table would lose rows too, or keep them and get them again.
     pub fn removal_stop(&mut self, load: &DestinationTable, allowed: Allowed) -> Result<Option<(Stop, String)>> {
         if !allowed.has(Stop::CascadingClear)
-            && let Some(problem) = self.cascade(&load.removals)?
+            && let Some(problem) = self.cascade(load)?
         {
             return Ok(Some((Stop::CascadingClear, problem)));
         }
@@ -31,21 +31,22 @@ impl Connection {
         Ok(self.uncleared_view(load)?.map(|problem| (Stop::UnclearedView, problem)))
     }
 
-    /// Says which view would keep rows that the load removes from one of its own tables.
+    /// Says which view would keep rows that the load removes. The table need not be the load's own, which may only pass
+    /// its rows on.
     fn uncleared_view(&mut self, load: &DestinationTable) -> Result<Option<String>> {
-        let is_cleared = |table: &TableName| load.removals.iter().any(|removal| may_be(&removal.table, table));
         for Removal { table, rows, .. } in &load.removals {
-            if !load.tables.iter().any(|own| own.name == table.name) {
-                continue;
-            }
-            let views = self.doing(format_args!("look at the table {table}"), |session| session.views(table))?;
-            if let Some((view, store)) = views.iter().find(|(view, store)| !is_cleared(view) && !is_cleared(store))
-                && self.may_have_rows(table, rows.condition())?
+            for (view, store) in
+                self.doing(format_args!("look at the table {table}"), |session| session.views(table))?
             {
-                return Ok(Some(format!(
-                    "the materialized view {view} would keep the rows that are removed from {table}, and get them again. \
-                     Have `preSql` remove them from {store} too"
-                )));
+                let is_enough = |own: &&Removal| *rows != RemovedRows::All || own.rows == RemovedRows::All;
+                if !self.removals_from(&store, load)?.iter().any(is_enough)
+                    && self.may_have_rows(table, rows.condition())?
+                {
+                    return Ok(Some(format!(
+                        "the materialized view {view} would keep the rows that are removed from {table}, and get them \
+                         again. Have `preSql` remove them from {store} too"
+                    )));
+                }
             }
         }
         Ok(None)
@@ -53,16 +54,14 @@ impl Connection {
 
     /// Says which other table Consign's own `DELETE` would change through a foreign key. Cascades from the job's own
     /// SQL are not checked.
-    fn cascade(&mut self, removals: &[Removal]) -> Result<Option<String>> {
-        for Removal { table, rows, .. } in removals.iter().filter(|removal| removal.clearing.is_some()) {
+    fn cascade(&mut self, load: &DestinationTable) -> Result<Option<String>> {
+        for removal @ Removal { table, rows, .. } in load.removals.iter().filter(|removal| removal.clearing.is_some()) {
             let references =
                 self.doing(format_args!("look at the table {table}"), |session| session.references(table))?;
-            for reference in references.iter().filter(|reference| reference.cascades) {
-                let child = &reference.child;
-                let is_child = |other: &TableName| may_be(other, child);
-                let is_meant =
-                    |it: &Removal| is_child(&it.table) && (it.clearing.is_none() || *rows == RemovedRows::All);
-                if !removals.iter().any(is_meant) && self.is_referred_to(table, rows, reference, is_child(table))? {
+            for reference @ Reference { child, .. } in references.iter().filter(|reference| reference.cascades) {
+                let from_child = self.removals_from(child, load)?;
+                let is_meant = from_child.iter().any(|it| it.clearing.is_none() || *rows == RemovedRows::All);
+                if !is_meant && self.is_referred_to(table, rows, reference, from_child.contains(&removal))? {
                     return Ok(Some(format!(
                         "clearing {table} would delete or change rows of {child} too, through a foreign key. Load it \
                          with `onConflict: update` instead"
@@ -71,6 +70,21 @@ impl Connection {
             }
         }
         Ok(None)
+    }
+
+    /// The load's removals from a table that the server has named. The job may name it without its schema.
+    fn removals_from<'l>(&mut self, table: &TableName, load: &'l DestinationTable) -> Result<Vec<&'l Removal>> {
+        let mut removals: Vec<_> = load.removals.iter().filter(|removal| removal.table.name == table.name).collect();
+        let usual = TableName { schema: self.engine.usual_schema(&load.link).map(String::from), ..table.clone() };
+        // A search path may lead past the usual schema, but not past a table of that name there.
+        let is_hidden = !removals.is_empty()
+            && usual.schema.is_some()
+            && table.schema.is_some()
+            && usual != *table
+            && self.table(&usual)?.is_some();
+        removals
+            .retain(|removal| removal.table.schema == table.schema || (removal.table.schema.is_none() && !is_hidden));
+        Ok(removals)
     }
 
     fn is_referred_to(&mut self, table: &TableName, rows: &RemovedRows, key: &Reference, is_own: bool) -> Result<bool> {
@@ -120,9 +134,4 @@ impl Connection {
         let references = self.doing(format_args!("look at the table {table}"), |session| session.references(table))?;
         Ok(references.into_iter().map(|reference| reference.child).collect())
     }
-}
-
-/// Whether a name from the job, which may lack a schema, can mean this table.
-fn may_be(named: &TableName, table: &TableName) -> bool {
-    named.name == table.name && (named.schema.is_none() || named.schema == table.schema)
 }

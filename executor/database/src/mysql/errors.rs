@@ -2,6 +2,9 @@
 
 use crate::error::{Error, Kind};
 
+/// The server has reached `max_prepared_stmt_count`, over all its sessions.
+pub const TOO_MANY_STATEMENTS: u16 = 1461;
+
 /// The error in a packet: a mark, the code, perhaps `#` and the SQL state, and the message.
 #[cold]
 pub fn of_packet(packet: &[u8]) -> Error {
@@ -28,7 +31,9 @@ fn kind(code: u16, state: &str) -> Kind {
         (1146, _) => Kind::NoTable,
         (1044 | 1045 | 1049 | 1130 | 1142 | 1143 | 1227 | 1862 | 3118 | 3159, _) | (_, "28") => Kind::Denied,
         // 1412: the table is newer than the session's snapshot.
-        (1040 | 1053 | 1203 | 1205 | 1226 | 1412 | 1927 | 4031, _) | (_, "08" | "40") => Kind::Transient,
+        (1040 | 1053 | 1203 | 1205 | 1226 | 1412 | TOO_MANY_STATEMENTS | 1927 | 4031, _) | (_, "08" | "40") => {
+            Kind::Transient
+        }
         // An ambiguous column, and a wrong number of values or of operands.
         (1052 | 1136 | 1222 | 1241, _) => Kind::Invalid,
         (1118 | 1265 | 1300 | 1366 | 1369 | 1411 | 1526 | 1643 | 1644 | 1748 | 3819 | 3988, _)

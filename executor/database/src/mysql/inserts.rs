@@ -6,7 +6,7 @@ use consign_manifest::{DataType, OnConflict};
 
 use super::link::Link;
 use super::protocol::Parameter;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Error, Kind, Result, rejection_of};
 use crate::insert::{Insert, Inserts};
 use crate::rows::{self, Cell, Rows};
 use crate::target::Target;
@@ -49,31 +49,33 @@ pub fn pipeline(link: &mut Link, target: &Target, inserts: &mut Inserts, rows: R
     for run in &runs {
         link.keep_prepared(inserts.statement_for(run.len()))?;
     }
+    if !runs.iter().all(|run| link.is_prepared(inserts.statement_for(run.len()))) {
+        return Err(Error::new(Kind::Rejected, "the server has no room for these statements at once"));
+    }
     let mut outcome = Ok(0);
     let mut in_flight = 0;
     for run in runs {
         if in_flight == IN_FLIGHT {
             in_flight -= 1;
-            outcome = add(outcome, link.client.finish(&mut ()));
+            outcome = add_reply(outcome, link)?;
         }
         if outcome.is_err() {
             break;
         }
         let Insert { sql, values } = inserts.of(run);
-        match link.start(&sql, &parameters(target, values)) {
+        match rejection_of(link.start(&sql, &parameters(target, values))).map_err(|error| link.client.give_up(error))? {
             Ok(()) => in_flight += 1,
             Err(error) => outcome = Err(error),
         }
     }
-    (0..in_flight).fold(outcome, |outcome, _| add(outcome, link.client.finish(&mut ())))
+    (0..in_flight).try_fold(outcome, |outcome, _| add_reply(outcome, link))?
 }
 
-/// Adds up replies. A rejection must not hide a later error that has ended the transaction.
-fn add(so_far: Result<u64>, reply: Result<u64>) -> Result<u64> {
-    match (so_far, reply) {
-        (Ok(so_far), Ok(changed)) => Ok(so_far + changed),
-        (Ok(_) | Err(Error { kind: Kind::Rejected, .. }), Err(error)) | (Err(error), _) => Err(error),
-    }
+/// Adds the next reply to the count so far, or to the first rejection. Any other error ends the connection, or each
+/// statement that is on its way could wait for a lock in its turn.
+fn add_reply(so_far: Result<u64>, link: &mut Link) -> Result<Result<u64>> {
+    let reply = rejection_of(link.client.finish(&mut ())).map_err(|error| link.client.give_up(error))?;
+    Ok(so_far.and_then(|so_far| Ok(so_far + reply?)))
 }
 
 /// Cuts rows into runs whose lengths are powers of two, which need few prepared statements.

@@ -6,6 +6,7 @@ use chrono::FixedOffset;
 use consign_value::Zone;
 use mysql_common::packets::Column;
 
+use super::errors::TOO_MANY_STATEMENTS;
 use super::protocol::{Client, Listener, Parameter, Sent, Statement, binary_row, text_row};
 use crate::error::{Error, Kind, Result, if_possible};
 use crate::session::{Login, in_session};
@@ -117,18 +118,34 @@ impl Link {
 
     /// Runs a statement with placeholders, and returns how many rows it changed.
     pub fn run_once(&mut self, sql: &str, values: &[Parameter], listener: &mut impl Listener) -> Result<u64> {
-        let statement = self.client.prepare(sql)?;
+        let statement = self.prepare(sql)?;
         let outcome = self.client.start(&statement, values).and_then(|()| self.client.finish(listener));
         self.client.close(statement).ok();
         outcome
     }
 
-    /// Prepares a statement for `start`, unless that was done before.
+    /// Prepares a statement for `start`, unless that was done before. If the server has no room, the others are closed.
     pub fn keep_prepared(&mut self, sql: &str) -> Result<()> {
-        if !self.prepared.contains_key(sql) {
-            self.prepared.insert(sql.into(), self.client.prepare(sql)?);
+        if self.is_prepared(sql) {
+            return Ok(());
         }
+        let statement = self.prepare(sql)?;
+        self.prepared.insert(sql.into(), statement);
         Ok(())
+    }
+
+    pub fn is_prepared(&self, sql: &str) -> bool {
+        self.prepared.contains_key(sql)
+    }
+
+    fn prepare(&mut self, sql: &str) -> Result<Statement> {
+        match self.client.prepare(sql) {
+            Err(error) if error.code == TOO_MANY_STATEMENTS => {
+                self.prepared.drain().try_for_each(|(_, statement)| self.client.close(statement))?;
+                self.client.prepare(sql)
+            }
+            outcome => outcome,
+        }
     }
 
     /// Sends a statement that is kept prepared, and leaves its reply to the client's `finish`.

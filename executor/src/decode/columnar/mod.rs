@@ -146,9 +146,7 @@ impl ColumnarReader<'_> {
         let batch_rows =
             by_count.min((MAX_BATCH_BYTES / guarded(label, || Ok(table.row_bytes(&columns)))?.max(1)).max(1) as usize);
         let calendar = Calendar { zone: self.zone, is_hybrid: table.is_hybrid() };
-        // Large rows are not read ahead.
-        let threads = if batch_rows == by_count { context.workers.threads_per_file } else { 1 };
-        let parts = guarded(label, || table.read(&columns, batch_rows, threads))?;
+        let parts = guarded(label, || table.read(&columns, batch_rows, context.workers.threads_per_file))?;
         let mut rows = 0;
         context.workers.in_order(
             |submit| side_by_side::read(label, parts, submit),

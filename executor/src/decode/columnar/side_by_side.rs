@@ -6,7 +6,7 @@ use std::thread;
 use arrow_array::RecordBatch;
 use arrow_schema::Schema;
 
-use super::Batches;
+use super::{Batches, MAX_BATCH_BYTES};
 use crate::decode::guard::guarded;
 use crate::error::{Error, Result};
 
@@ -25,8 +25,14 @@ pub fn read(label: &str, mut parts: Vec<Batches>, submit: &mut dyn FnMut(RecordB
             threads.spawn(move || {
                 while let Some(batch) = next(&mut part).transpose() {
                     let has_failed = batch.is_err();
-                    if sender.send(batch).is_err() || has_failed {
+                    // Values may be far larger than the footer suggests. Nothing is read ahead of those.
+                    let is_large = batch.as_ref().is_ok_and(|it| it.get_array_memory_size() as u64 > MAX_BATCH_BYTES);
+                    let (until_submitted, submitted) = is_large.then(mpsc::channel::<()>).unzip();
+                    if sender.send((batch, until_submitted)).is_err() || has_failed {
                         break;
+                    }
+                    if let Some(submitted) = submitted {
+                        submitted.recv().ok();
                     }
                 }
             });
@@ -34,17 +40,19 @@ pub fn read(label: &str, mut parts: Vec<Batches>, submit: &mut dyn FnMut(RecordB
         };
         let parts: Vec<_> = parts.into_iter().map(start).collect();
         loop {
-            let batches = parts.iter().filter_map(|part| part.recv().ok()).collect::<Result<Vec<_>>>()?;
+            let (batches, _until_submitted): (Vec<_>, Vec<_>) =
+                parts.iter().filter_map(|part| part.recv().ok()).unzip();
+            let batches = batches.into_iter().collect::<Result<Vec<_>>>()?;
             if batches.is_empty() {
                 return Ok(());
             }
-            let whole = join(&batches).filter(|_| batches.len() == parts.len());
+            let whole = if batches.len() == parts.len() { join(batches) } else { None };
             submit(whole.ok_or_else(|| Error::damaged(label, "its columns have different numbers of rows"))?)?;
         }
     })
 }
 
-fn join(batches: &[RecordBatch]) -> Option<RecordBatch> {
+fn join(batches: Vec<RecordBatch>) -> Option<RecordBatch> {
     let fields: Vec<_> = batches.iter().flat_map(|batch| batch.schema_ref().fields()).cloned().collect();
     let columns = batches.iter().flat_map(RecordBatch::columns).cloned().collect();
     RecordBatch::try_new(Schema::new(fields).into(), columns).ok()

@@ -5,7 +5,7 @@ use consign_tests::jobs::merged;
 use consign_tests::servers::Database;
 use consign_tests::servers::real::Product;
 use serde_json::json;
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -213,7 +213,9 @@ fn a_deadlock_among_pipelined_inserts_commits_none_of_the_later_ones(scratch: &S
         run.join().unwrap()
     });
     rival.wait().unwrap();
-    ran.exits(5).says("Deadlock");
+    // A server that is installed without its messages gives only the number.
+    let ran = ran.exits(5);
+    assert!(ran.err.contains("Deadlock") || ran.err.contains("1213"), "{}", ran.err);
     assert_eq!(database.sql("select count(*) from t"), "0\n");
 }
 
@@ -223,4 +225,34 @@ fn many_statements_give_the_outcome_of_one_row_after_another(scratch: &Scratch, 
     scratch.put("in/a.csv", "id,n\n".to_owned() + &(0..200_000).map(row).collect::<String>());
     assert_eq!(rejected_lines(scratch, load(json!({"onConflict": "update"}))), [150_002]);
     assert_eq!(database.sql("select count(*), min(n), max(n) from t"), "1000|199000|199999\n");
+}
+
+#[test]
+fn a_lock_wait_is_not_repeated_for_each_statement_on_its_way() {
+    let (scratch, database) = (Scratch::new(), &Database::on_own_server(Product::MariaDb));
+    database.sql("create table t (id int primary key, a int, b int, c int); insert into t (id) values (0)");
+    scratch.put("in/a.csv", (1..=40_000).map(|id| format!("{id},1,1,1\n")).collect::<String>());
+    let mut rival = database.server().client(database.name()).spawn().unwrap();
+    // This locks the gap after the last row too.
+    writeln!(rival.stdin.as_ref().unwrap(), "begin; update t set a = 9; select 'locked';").unwrap();
+    BufReader::new(rival.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    let waits = || database.sql("show global status like 'Innodb_row_lock_waits'");
+    let count = |line: String| line.trim().rsplit('|').next().unwrap().parse::<u64>().unwrap();
+    let before = count(waits());
+    let job = datax_load(database, json!({"writeMode": "update", "session": ["set innodb_lock_wait_timeout = 1"]}));
+    scratch.run(&job, &[]).exits(5);
+    rival.wait().unwrap();
+    // Each of the four attempts has 48 statements on their way.
+    assert!(count(waits()) - before < 48);
+}
+
+#[test]
+fn a_server_with_room_for_few_prepared_statements_is_loaded() {
+    let database = Database::on_own_server(Product::MySql);
+    database.sql("create table t (id int); set global max_prepared_stmt_count = 3");
+    let scratch = Scratch::new();
+    scratch.source("db", database.data_source());
+    scratch.put("in/a.csv", (1..=1023).fold("id\n".to_owned(), |text, id| text + &format!("{id}\n")));
+    scratch.run(&load(json!({})), &[]).succeeds();
+    assert_eq!(database.sql("select count(*), sum(id) from t"), "1023|523776\n");
 }

@@ -12,6 +12,7 @@ use crate::tables::{DAY, copy, counts, export, load, rejected_lines, tolerant};
 
 cases! {
     postgresql:
+    a_cascade_into_a_table_of_the_same_name_elsewhere_is_a_stop,
     a_skip_hides_no_row_that_a_trigger_drops,
     a_search_path_in_pre_sql_also_holds_for_the_clearing,
     rows_that_a_trigger_drops_stop_the_load,
@@ -192,4 +193,15 @@ fn a_key_of_a_table_that_inherits_is_no_duplicate(scratch: &Scratch, database: &
     );
     scratch.put("in/a.csv", "id\n1\n2\n3\n");
     assert_eq!(rejected_lines(scratch, load(json!({}))), [2]);
+}
+
+fn a_cascade_into_a_table_of_the_same_name_elsewhere_is_a_stop(scratch: &Scratch, database: &Database) {
+    database.sql(
+        "create table t (id int primary key); create schema archive;
+         create table archive.t (id int references public.t on delete cascade);
+         insert into t values (1); insert into archive.t values (1)",
+    );
+    scratch.put("in/a.csv", "id\n1\n");
+    scratch.run(&load(json!({"beforeImportType": "shouldClearTable"})), &[]).exits(1).says("cascading-clear");
+    assert_eq!(database.sql("select * from archive.t"), "1\n");
 }

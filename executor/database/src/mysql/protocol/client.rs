@@ -138,6 +138,11 @@ impl Client {
         }
     }
 
+    /// Closes the connection without reading the replies that are due, and passes on the reason.
+    pub fn give_up(&mut self, reason: Error) -> Error {
+        self.packets.give_up(reason)
+    }
+
     fn columns(&mut self, count: u64) -> Result<Vec<Column>> {
         let mut columns = Vec::new();
         for _ in 0..count {
