@@ -81,14 +81,14 @@ fuzz-tables: build target/venv/bench/installed
 
 # Zig links against glibc 2.17, which CentOS 7 has.
 dist: target/venv/dist/installed
-	$(ZIGBUILD) --profile dist-compiler -p consign
+	$(ZIGBUILD) --profile small -p consign
 	$(ZIGBUILD) --profile dist -p consign-exec
 	rm -rf target/dist && mkdir -p target/dist/$(DIST)/bin target/dist/$(DIST)/completions
-	cp $(PORTABLE)/dist-compiler/consign $(PORTABLE)/dist/consign-exec target/dist/$(DIST)/bin
+	cp $(PORTABLE)/small/consign $(PORTABLE)/dist/consign-exec target/dist/$(DIST)/bin
 	cp -r README*.md CHANGELOG.md docs drivers schemas fixtures/examples target/dist/$(DIST)
-	$(PORTABLE)/dist-compiler/consign completions bash > target/dist/$(DIST)/completions/consign.bash
-	$(PORTABLE)/dist-compiler/consign completions fish > target/dist/$(DIST)/completions/consign.fish
-	$(PORTABLE)/dist-compiler/consign completions zsh > target/dist/$(DIST)/completions/_consign
+	$(PORTABLE)/small/consign completions bash > target/dist/$(DIST)/completions/consign.bash
+	$(PORTABLE)/small/consign completions fish > target/dist/$(DIST)/completions/consign.fish
+	$(PORTABLE)/small/consign completions zsh > target/dist/$(DIST)/completions/_consign
 	tar -C target/dist --exclude __pycache__ -czf target/dist/$(DIST).tar.gz $(DIST)
 	@echo target/dist/$(DIST).tar.gz
 

@@ -43,6 +43,7 @@ pub struct Workers {
     window: usize,
     pub block_bytes: usize,
     /// The threads that one file in flight may use to decompress itself.
+    #[cfg_attr(not(feature = "columnar"), expect(dead_code))]
     pub threads_per_file: usize,
 }
 

@@ -207,7 +207,7 @@ impl Connection {
     pub fn round_trip(&mut self) -> Duration {
         let mut least = Duration::MAX;
         // One slow answer may be a busy machine's.
-        for _ in 0..3 {
+        for _ in 0..2 {
             let started = Instant::now();
             let is_answered = self.session.ask("SELECT 'here'", &[]).is_ok();
             least = least.min(started.elapsed());

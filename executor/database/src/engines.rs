@@ -25,3 +25,12 @@ pub fn facts(name: EngineName) -> &'static Facts {
 pub fn syntax(name: EngineName) -> &'static Syntax {
     &facts(name).syntax
 }
+
+/// Whether this build can connect to any database. If not, a test of this lets the linker drop all that needs one.
+pub const CAN_CONNECT: bool = cfg!(any(
+    feature = "clickhouse",
+    feature = "mongodb",
+    feature = "mysql",
+    feature = "postgresql",
+    feature = "sqlite"
+));

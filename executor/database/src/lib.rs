@@ -44,7 +44,7 @@ mod target;
 pub use connection::{Connection, Database};
 pub use create::{copy_definition, table_for_records};
 pub use engine::{Engine, Facts, Snapshots, Syntax, UrlProblem};
-pub use engines::{ASSUMED, engine, facts, syntax};
+pub use engines::{ASSUMED, CAN_CONNECT, engine, facts, syntax};
 pub use error::{Error, Kind, Result};
 pub use load_log::{Claim, ID_LENGTH, LoadLog};
 pub use schema::{Accepts, Column, DefaultValue, Index, Table, TableEntry};

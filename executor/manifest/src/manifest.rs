@@ -111,7 +111,8 @@ impl Manifest {
         if version == 1 {
             let mut manifest = serde_json::from_str(json).map_err(damaged)?;
             migration::from_version_1(&mut manifest);
-            return serde_json::from_value(manifest).map_err(damaged);
+            // As text, since reading a tree as well would double the code that reads a manifest.
+            return serde_json::from_str(&manifest.to_string()).map_err(damaged);
         }
         if version != u64::from(VERSION) {
             return Err(format!(

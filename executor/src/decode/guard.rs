@@ -4,6 +4,9 @@ use std::sync::Once;
 
 use crate::error::{Error, Result};
 
+#[cfg(panic = "abort")]
+compile_error!("the features `columnar` and `excel` need a profile that unwinds, such as `dist`");
+
 /// Any error from a format library.
 pub type LibraryError = Box<dyn std::error::Error + Send + Sync>;
 

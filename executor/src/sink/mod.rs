@@ -9,6 +9,7 @@ mod printed;
 mod table;
 pub mod verify;
 
+use consign_database::CAN_CONNECT;
 use std::collections::HashSet;
 
 use consign_manifest::{Destination, FieldList, Input, InputCompression, Manifest, Records, Report, TransferId};
@@ -184,6 +185,7 @@ pub fn open<'a>(execution: &'a Execution) -> Result<Box<dyn Sink + 'a>> {
         (_, Goal::Preview(_)) => Box::new(preview::Preview(execution)),
         (Destination::Files(folder), Goal::DryRun) => Box::new(files::DryRun::open(execution, folder)?),
         (Destination::Files(folder), _) => Box::new(files::StagedFiles::open(execution, folder)?),
+        (Destination::Table(load), _) if !CAN_CONNECT => return Err(Error::lacks(&load.link.engine.to_string())),
         (Destination::Table(load), Goal::DryRun) => Box::new(table::DryRun::open(execution, load)?),
         (Destination::Table(load), _) => Box::new(table::TableSink::open(execution, load)?),
         (Destination::StandardOutput, Goal::Commit) => Box::new(printed::Printed { execution, is_discarded: false }),

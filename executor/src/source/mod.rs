@@ -7,6 +7,7 @@ mod overlap;
 mod readers;
 mod tables;
 
+use consign_database::CAN_CONNECT;
 use std::sync::Arc;
 
 use consign_manifest::{FieldList, FileReport, Manifest, Records, Source};
@@ -15,7 +16,7 @@ pub use self::overlap::Overlap;
 pub use self::tables::Tables;
 use crate::convert::Conversion;
 use crate::decode::Emit;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::observe::{Fixes, Meter};
 use crate::parallel::Workers;
 use crate::read::SourceStore;
@@ -46,6 +47,9 @@ pub fn open<'a>(
         }
         Source::Files(source) => {
             Box::new(files::Files::new(store.expect("files have a store"), &source.inputs, records, manifest)?)
+        }
+        Source::Tables(source) if !CAN_CONNECT => {
+            return Err(Error::lacks(&source.links.first().map(|link| link.engine.to_string()).unwrap_or_default()));
         }
         Source::Tables(source) => {
             let overlap = manifest.cursor().filter(|cursor| cursor.mark.hashes_rows).map(|cursor| (cursor, overlap));

@@ -8,7 +8,9 @@ use super::link::Link;
 use super::protocol::Parameter;
 use crate::error::{Error, Kind, Result, rejection_of};
 use crate::insert::{Insert, Inserts};
+use crate::instants;
 use crate::rows::{self, Cell, Rows};
+use crate::schema::Column;
 use crate::target::Target;
 
 /// The size of a statement in a pipeline. A larger one no longer fits the cache of the server's processor.
@@ -91,19 +93,35 @@ fn cut(rows: Rows, most_rows: usize) -> Vec<Rows> {
 }
 
 fn parameters<'a>(target: &Target, values: Vec<(usize, Cell<'a>)>) -> Vec<Parameter<'a>> {
-    let parameter = |(column, cell): (usize, Cell<'a>)| match cell {
-        None => Parameter::Null,
-        Some(digits) if target.columns[column].data_type == DataType::Binary => {
-            Parameter::Text(rows::read_hex(&digits).unwrap_or_default().into())
-        }
-        // A strict cast refuses a text of 64 bits.
-        Some(digits)
-            if target.columns[column].native == "bit(64)"
-                && let Ok(bits) = String::from_utf8_lossy(&digits).parse() =>
-        {
-            Parameter::Unsigned(bits)
-        }
-        Some(text) => Parameter::Text(text),
-    };
+    let parameter =
+        |(at, cell): (usize, Cell<'a>)| cell.map_or(Parameter::Null, |text| typed(text, &target.columns[at]));
     values.into_iter().map(parameter).collect()
+}
+
+/// A value in the protocol's own type for its column, which spares the server the parsing, or else as text.
+fn typed<'a>(text: Cow<'a, [u8]>, column: &Column) -> Parameter<'a> {
+    let digits = || str::from_utf8(&text).unwrap_or_default();
+    let binary = match column.data_type {
+        DataType::Binary => Some(Parameter::Text(rows::read_hex(&text).unwrap_or_default().into())),
+        DataType::Decimal { .. } if column.native.starts_with("decimal") => return Parameter::Decimal(text),
+        // The year 0 is another one as a number than as a text.
+        DataType::Integer { .. } if column.native.starts_with("year") => None,
+        DataType::Integer { unsigned: true, .. } => digits().parse().ok().map(Parameter::Unsigned),
+        DataType::Integer { .. } => digits().parse().ok().map(Parameter::Signed),
+        DataType::Timestamp { .. } => date_time(&text),
+        _ => None,
+    };
+    binary.unwrap_or(Parameter::Text(text))
+}
+
+fn date_time<'a>(text: &[u8]) -> Option<Parameter<'a>> {
+    let (whole, fraction) = text.split_at_checked(19).filter(|_| !text.starts_with(b"0000"))?;
+    let microsecond = match fraction {
+        [] => 0,
+        [b'.', digits @ ..] if digits.len() <= 6 => {
+            str::from_utf8(digits).ok()?.parse::<u32>().ok()? * 10u32.pow(6 - digits.len() as u32)
+        }
+        _ => return None,
+    };
+    Some(Parameter::DateTime(instants::read_whole_seconds(whole)?, microsecond))
 }

@@ -226,21 +226,33 @@ impl Link {
 
     /// The rows of a query with `$1` and so on, and how many it changed, in one round trip.
     pub fn query(&mut self, sql: &str, values: &[&str]) -> Result<(Vec<Row>, u64)> {
-        let values = values.iter().map(|value| (Text(Some(value.as_bytes())), Type::UNKNOWN));
-        let query = async |client: &Client| {
-            let mut stream = std::pin::pin!(client.query_typed_raw(sql, values).await?);
-            let mut rows = Vec::new();
-            while let Some(row) = stream.try_next().await? {
-                rows.push(row);
-            }
-            Ok((rows, stream.rows_affected().unwrap_or(0)))
-        };
-        self.send(async |client| query(client).await.map_err(classify))
+        self.send(async |client| query(client, sql, values).await.map_err(classify))
     }
 
     pub fn texts(&mut self, sql: &str, values: &[&str]) -> Result<Vec<Vec<String>>> {
-        texts_of(&self.guarded(Then::Keep, |link| link.query(sql, values))?.0)
+        if self.is_in_transaction {
+            return texts_of(&self.guarded(Then::Keep, |link| link.query(sql, values))?.0);
+        }
+        // The query's own transaction goes with it, in one round trip. After an error, `COMMIT` rolls back.
+        self.start();
+        let outcome = self.send(async |client| {
+            let (rows, ended) = join(query(client, sql, values), client.batch_execute("COMMIT")).await;
+            rows.and_then(|rows| ended.map(|()| rows)).map_err(classify)
+        });
+        self.prepared.clear();
+        self.is_in_transaction = false;
+        texts_of(&outcome?.0)
     }
+}
+
+async fn query(client: &Client, sql: &str, values: &[&str]) -> Result<(Vec<Row>, u64), tokio_postgres::Error> {
+    let values = values.iter().map(|value| (Text(Some(value.as_bytes())), Type::UNKNOWN));
+    let mut stream = std::pin::pin!(client.query_typed_raw(sql, values).await?);
+    let mut rows = Vec::new();
+    while let Some(row) = stream.try_next().await? {
+        rows.push(row);
+    }
+    Ok((rows, stream.rows_affected().unwrap_or(0)))
 }
 
 pub fn texts_of(rows: &[Row]) -> Result<Vec<Vec<String>>> {

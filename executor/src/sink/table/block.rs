@@ -12,12 +12,12 @@ use crate::publish::StagedFile;
 use crate::sink::{ChunkSource, Execution, Part, PartWriter};
 use crate::value::{Arena, Reason, serialized};
 
-/// The size of a full block: enough to make a statement's round trips negligible, yet small enough to convert ahead.
+/// The size of a full block: enough to make a statement's round trips negligible, yet small enough to hold two.
 const FULL_BYTES: usize = 3 << 19;
 
 /// The size of a full block for a server that is this far away.
 pub fn block_bytes(round_trip: Duration) -> usize {
-    (round_trip.as_millis() as usize * (600 << 10)).clamp(FULL_BYTES, 8 * FULL_BYTES)
+    (round_trip.as_millis() as usize * (900 << 10)).clamp(FULL_BYTES, 12 * FULL_BYTES)
 }
 
 #[derive(Default)]
@@ -138,7 +138,7 @@ impl<F: FnMut(RowBlock) -> Result<RowBlock>> BlockWriter<F> {
         Self {
             block: RowBlock { table: part.number, ..RowBlock::default() },
             full_bytes,
-            due_bytes: full_bytes / 8,
+            due_bytes: full_bytes / 6,
             accept,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use consign_value::Moment;
 use mysql_common::constants::{ColumnFlags, ColumnType};
 use mysql_common::io::{BufMutExt, ParseBuf};
 use mysql_common::packets::Column;
@@ -11,7 +12,12 @@ use mysql_common::value::{BinValue, Value, ValueDeserializer};
 pub enum Parameter<'a> {
     Null,
     Text(Cow<'a, [u8]>),
+    /// The digits of a decimal.
+    Decimal(Cow<'a, [u8]>),
+    Signed(i64),
     Unsigned(u64),
+    /// A whole second, and the microseconds after it.
+    DateTime(Moment, u32),
 }
 
 /// A value of a binary row.
@@ -34,13 +40,25 @@ pub fn write_parameters(parameters: &[Parameter], out: &mut Vec<u8>) {
         out.extend(match parameter {
             Parameter::Null => [ColumnType::MYSQL_TYPE_NULL as u8, 0],
             Parameter::Text(_) => [ColumnType::MYSQL_TYPE_VAR_STRING as u8, 0],
+            Parameter::Decimal(_) => [ColumnType::MYSQL_TYPE_NEWDECIMAL as u8, 0],
+            Parameter::DateTime(..) => [ColumnType::MYSQL_TYPE_DATETIME as u8, 0],
+            Parameter::Signed(_) => [ColumnType::MYSQL_TYPE_LONGLONG as u8, 0],
             Parameter::Unsigned(_) => [ColumnType::MYSQL_TYPE_LONGLONG as u8, 0x80],
         });
     }
     for parameter in parameters {
         match parameter {
             Parameter::Null => {}
-            Parameter::Text(text) => out.put_lenenc_str(text),
+            Parameter::Text(text) | Parameter::Decimal(text) => out.put_lenenc_str(text),
+            Parameter::Signed(number) => out.extend(number.to_le_bytes()),
+            Parameter::DateTime(moment, microsecond) => {
+                let [year, rest @ ..] = moment.fields();
+                // The length of what follows.
+                out.push(11);
+                out.extend(year.to_le_bytes());
+                out.extend(rest.map(|field| field as u8));
+                out.extend(microsecond.to_le_bytes());
+            }
             Parameter::Unsigned(number) => out.extend(number.to_le_bytes()),
         }
     }
