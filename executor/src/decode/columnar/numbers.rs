@@ -1,4 +1,5 @@
 //! Formats the usual numbers eight digits at a time, each in a slot of its own, so that nothing is copied or measured.
+//! Each function returns where the text lies in its slot, or `None` for a number that it leaves to a library.
 
 use std::ops::Range;
 
@@ -10,7 +11,6 @@ const POINT: usize = 17;
 const ZEROS: u64 = 0x3030_3030_3030_3030;
 const EIGHT_DIGITS: u64 = 100_000_000;
 
-/// Each function returns where the text lies in its slot, or `None` for a number that it leaves to a library.
 #[inline(always)]
 pub fn integer(number: i64, slot: &mut Slot) -> Option<Range<usize>> {
     Some(whole(number < 0, number.unsigned_abs(), slot)?..POINT)

@@ -1,7 +1,5 @@
 //! The fast path: plain records go straight from the text into a template. Any other is left to the splitter.
 
-use std::marker::PhantomData;
-
 use consign_manifest::Escape;
 
 use super::syntax::{LineEnd, Syntax};
@@ -14,16 +12,29 @@ use crate::scan::{Needles, Stream};
 
 pub struct FastPath<'a> {
     scanner: Scanner<'a>,
-    template: Template<'a>,
+    template: Box<dyn Template + 'a>,
     fields: Vec<Field>,
     /// How many more calls in a row may find no plain record before the fast path is given up.
     tries_left: u32,
 }
 
-enum Template<'a> {
-    Lines(Box<LineTemplate>, PhantomData<&'a ()>),
-    #[cfg(feature = "columnar")]
-    Cells(CellTemplate<'a>),
+/// What plain records are written through.
+trait Template {
+    /// What each byte of a field needs, and the one byte besides quotes and control characters that may need anything.
+    fn needs(&self) -> ([u8; 256], Option<u8>);
+
+    /// The fields that are taken whatever they hold.
+    fn texts(&self) -> Vec<usize>;
+
+    /// Does the work of [`FastPath::run`].
+    fn run(
+        &mut self,
+        scanner: &Scanner,
+        text: &[u8],
+        start: usize,
+        fields: &mut [Field],
+        batch: &mut BatchBuilder,
+    ) -> usize;
 }
 
 /// Finds the fields of plain records.
@@ -54,28 +65,17 @@ impl<'a> FastPath<'a> {
             return None;
         }
         let separator = syntax.simple_separator.filter(|it| !b"\"\\".contains(it))?;
-        let (mut needs, special, mut trimmed, template) = match binding.template(width) {
-            Some(lines) => {
-                (lines.needs, Some(lines.special), lines.texts().collect(), Template::Lines(lines.into(), PhantomData))
-            }
-            #[cfg(feature = "columnar")]
-            None => {
-                let cells = binding.cell_template(width)?;
-                // A cell holds a quote once, where the field has it twice.
-                let needs = std::array::from_fn(|byte| if byte as u8 == b'"' { GENERAL_PATH } else { 0 });
-                (needs, None, cells.texts(), Template::Cells(cells))
-            }
-            #[cfg(not(feature = "columnar"))]
-            None => return None,
-        };
+        let template = binding.template(width).map(|lines| Box::new(lines) as Box<dyn Template>);
+        #[cfg(feature = "columnar")]
+        let template = template.or_else(|| Some(Box::new(binding.cell_template(width)?)));
+        let template = template?;
+        let (mut needs, special) = template.needs();
         let backslash = (syntax.escape != Escape::None).then_some(b'\\');
         let needles = Needles::new([Some(separator), Some(b'"'), special, backslash]);
         if let Some(byte) = backslash {
             needs[usize::from(byte)] = GENERAL_PATH;
         }
-        if !syntax.trim {
-            trimmed = Vec::new();
-        }
+        let trimmed = if syntax.trim { template.texts() } else { Vec::new() };
         let scanner = Scanner { syntax, header, separator, needles, needs, trimmed };
         Some(Self { scanner, template, fields: vec![Field::default(); width], tries_left: MAX_EMPTY_TRIES })
     }
@@ -85,25 +85,62 @@ impl<'a> FastPath<'a> {
         if self.tries_left == 0 {
             return start;
         }
-        let Self { scanner, template, fields, .. } = self;
-        let next = match template {
-            Template::Lines(lines, _) => scanner.run(
-                (text, start),
-                fields,
-                batch,
-                #[inline(always)]
-                |fields, out, at| lines.write(text, fields, out, at),
-            ),
-            #[cfg(feature = "columnar")]
-            Template::Cells(cells) => {
-                let arena = batch.arena;
-                let next = scanner
-                    .run((text, start), fields, batch, |fields, out, at| cells.write(text, fields, arena, out, at));
-                batch.add_folders(&mut cells.folders);
-                next
-            }
-        };
+        let next = self.template.run(&self.scanner, text, start, &mut self.fields, batch);
         self.tries_left = if next > start { MAX_EMPTY_TRIES } else { self.tries_left - 1 };
+        next
+    }
+}
+
+impl Template for LineTemplate {
+    fn needs(&self) -> ([u8; 256], Option<u8>) {
+        (self.needs, Some(self.special))
+    }
+
+    fn texts(&self) -> Vec<usize> {
+        self.texts().collect()
+    }
+
+    fn run(
+        &mut self,
+        scanner: &Scanner,
+        text: &[u8],
+        start: usize,
+        fields: &mut [Field],
+        batch: &mut BatchBuilder,
+    ) -> usize {
+        scanner.run(
+            text,
+            start,
+            fields,
+            batch,
+            #[inline(always)]
+            |fields, out, at| self.write(text, fields, out, at),
+        )
+    }
+}
+
+#[cfg(feature = "columnar")]
+impl Template for CellTemplate<'_> {
+    /// A cell holds a quote once, where the field has it twice.
+    fn needs(&self) -> ([u8; 256], Option<u8>) {
+        (std::array::from_fn(|byte| if byte as u8 == b'"' { GENERAL_PATH } else { 0 }), None)
+    }
+
+    fn texts(&self) -> Vec<usize> {
+        self.texts()
+    }
+
+    fn run(
+        &mut self,
+        scanner: &Scanner,
+        text: &[u8],
+        start: usize,
+        fields: &mut [Field],
+        batch: &mut BatchBuilder,
+    ) -> usize {
+        let arena = batch.arena;
+        let next = scanner.run(text, start, fields, batch, |fields, out, at| self.write(text, fields, arena, out, at));
+        batch.add_folders(&mut self.folders);
         next
     }
 }
@@ -113,7 +150,8 @@ impl Scanner<'_> {
     #[inline(never)]
     fn run(
         &self,
-        (text, mut start): (&[u8], usize),
+        text: &[u8],
+        mut start: usize,
         fields: &mut [Field],
         batch: &mut BatchBuilder,
         mut write: impl FnMut(&[Field], &mut Page, usize) -> Option<usize>,
