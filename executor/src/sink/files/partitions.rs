@@ -46,6 +46,8 @@ pub fn too_many() -> Error {
 
 impl<'a> Partitions<'a> {
     pub fn new(context: FileContext<'a>, name: String) -> Self {
+        // Once a block of this size has been freed, glibc keeps smaller ones. Otherwise each file pays for fresh pages.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
         Self { context, name, folders: HashMap::new(), buffered_bytes: 0, spill: None }
     }
 

@@ -1,10 +1,11 @@
 //! Turns rows of cells into the streams of one stripe.
 
+use consign_manifest::Compression;
 use orc_rust::proto::stream::Kind as Stream;
 use orc_rust::proto::{self, column_encoding};
 use prost::Message;
 
-use super::encoding::{self, compress};
+use super::encoding::{self, BLOCK_BYTES, compress};
 use super::statistics::{Statistics, bounds, text_bounds};
 use crate::encode::Chunk;
 use crate::encode::columnar::cells::copy_start;
@@ -21,14 +22,17 @@ pub struct Stripe {
     pub(super) statistics: Vec<Statistics>,
 }
 
-/// One column's cells.
+/// One column of a stripe. Its values are encoded a block at a time, while they are still in the processor's cache.
 #[derive(Default)]
 struct Gathered {
     width: Option<usize>,
     is_present: Vec<bool>,
-    /// The bytes of the values that are not null.
+    /// The bytes of the values that are not null, and not yet encoded.
     values: Vec<u8>,
     lengths: Vec<i64>,
+    /// The earlier values, encoded and compressed.
+    streams: Vec<(Stream, Vec<u8>)>,
+    statistics: Statistics,
 }
 
 pub fn encode(cells: &CellWriter, chunks: Vec<Chunk>) -> Outcome<Stripe> {
@@ -39,6 +43,12 @@ pub fn encode(cells: &CellWriter, chunks: Vec<Chunk>) -> Outcome<Stripe> {
         while !rest.is_empty() {
             for column in &mut gathered {
                 rest = column.take(rest);
+            }
+        }
+        for (gathered, column) in gathered.iter_mut().zip(&cells.columns) {
+            // Booleans are packed in eights, so their stream cannot be continued.
+            if gathered.values.len() >= BLOCK_BYTES && !matches!(column.kind, Kind::Boolean) {
+                gathered.encode_values(column, cells.codec)?;
             }
         }
     }
@@ -52,13 +62,20 @@ pub fn encode(cells: &CellWriter, chunks: Vec<Chunk>) -> Outcome<Stripe> {
     };
     let mut bytes = Vec::new();
     let mut statistics = Vec::new();
-    for ((gathered, column), id) in gathered.into_iter().zip(&cells.columns).zip(1..) {
-        let (streams, own) = gathered.into_streams(column);
-        for (kind, plain) in streams {
-            let length = Some(compress(&plain, cells.codec, &mut bytes)?);
-            footer.streams.push(proto::Stream { kind: Some(kind.into()), column: Some(id), length });
+    for ((mut gathered, column), id) in gathered.into_iter().zip(&cells.columns).zip(1..) {
+        gathered.encode_values(column, cells.codec)?;
+        let mut streams = gathered.streams;
+        if gathered.is_present.contains(&false) {
+            let mut present = Vec::new();
+            compress(&encoded(|out| encoding::booleans(&gathered.is_present, out)), cells.codec, &mut present)?;
+            streams.insert(0, (Stream::Present, present));
         }
-        statistics.push(own);
+        for (kind, stream) in streams {
+            let length = Some(stream.len() as u64);
+            footer.streams.push(proto::Stream { kind: Some(kind.into()), column: Some(id), length });
+            bytes.extend(stream);
+        }
+        statistics.push(gathered.statistics);
     }
     let footer_length = compress(&footer.encode_to_vec(), cells.codec, &mut bytes)?;
     Ok(Stripe { bytes, footer_length, rows, statistics })
@@ -107,13 +124,25 @@ impl Gathered {
         }
     }
 
-    fn into_streams(self, column: &Column) -> (Vec<(Stream, Vec<u8>)>, Statistics) {
-        let count = self.is_present.iter().filter(|&&is_present| is_present).count();
+    /// Appends the values so far to the streams.
+    fn encode_values(&mut self, column: &Column, codec: Option<Compression>) -> Outcome<()> {
+        let (streams, statistics) = self.plain_streams(column);
+        for (at, (kind, plain)) in streams.into_iter().enumerate() {
+            if at == self.streams.len() {
+                self.streams.push((kind, Vec::new()));
+            }
+            compress(&plain, codec, &mut self.streams[at].1)?;
+        }
+        self.statistics.merge(statistics);
+        self.values.clear();
+        self.lengths.clear();
+        Ok(())
+    }
+
+    fn plain_streams(&self, column: &Column) -> (Vec<(Stream, Vec<u8>)>, Statistics) {
+        let count = self.width.map_or(self.lengths.len(), |width| self.values.len() / width);
         let mut statistics = Statistics { count: count as u64, ..Statistics::default() };
         let mut streams = Vec::new();
-        if count < self.is_present.len() {
-            streams.push((Stream::Present, encoded(|out| encoding::booleans(&self.is_present, out))));
-        }
         match column.kind {
             Kind::Boolean => {
                 let values = self.each(|[byte]| byte != 0);
@@ -142,7 +171,7 @@ impl Gathered {
                 };
                 statistics.floats = bounds(values.iter().copied().filter(|value| !value.is_nan()));
                 statistics.float_sum = values.iter().sum();
-                streams.push((Stream::Data, self.values));
+                streams.push((Stream::Data, self.values.clone()));
             }
             Kind::Decimal { scale, .. } => {
                 let values = self.each(i128::from_le_bytes);
@@ -158,7 +187,7 @@ impl Gathered {
                     statistics.texts = bounds(texts).map(text_bounds);
                 }
                 statistics.sum = self.values.len() as u64;
-                streams.extend([(Stream::Data, self.values), (Stream::Length, unsigned(&self.lengths))]);
+                streams.extend([(Stream::Data, self.values.clone()), (Stream::Length, unsigned(&self.lengths))]);
             }
         }
         (streams, statistics)
