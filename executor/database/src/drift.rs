@@ -17,21 +17,10 @@ pub fn new_columns(load: &DestinationTable, table: &Table, records: &[Outgoing])
     if is_allowed { new } else { Vec::new() }
 }
 
-/// Whether a column would round values of the `source` type. No SQL engine's limit is below 30 decimal places, or 6 of
-/// a second.
+/// Whether a column would round numbers of the `source` type. No engine's limit for decimal places is below 30.
 fn rounds(source: DataType, column: DataType) -> bool {
     match (source, column) {
         (DataType::Decimal { scale, .. }, DataType::Decimal { scale: kept, .. }) => scale.min(30) > kept,
-        (
-            DataType::Timestamp { digits }
-            | DataType::Instant { digits }
-            | DataType::Time { digits }
-            | DataType::Duration { digits },
-            DataType::Timestamp { digits: kept }
-            | DataType::Instant { digits: kept }
-            | DataType::Time { digits: kept }
-            | DataType::Duration { digits: kept },
-        ) => digits.min(6) > kept,
         types => types == (DataType::Double, DataType::Float),
     }
 }
@@ -44,7 +33,6 @@ pub fn lost_column(load: &DestinationTable, name: &TableName, table: &Table, rec
     let names = table.names();
     for record in records.iter().filter(|record| record.field.is_some()) {
         if let Ok(at) = names.position(&record.name)
-            && table.field_for.is_none()
             && rounds(record.data_type, table.columns[at].data_type)
         {
             let column = table.columns[at].typed();

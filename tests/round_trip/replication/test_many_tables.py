@@ -190,17 +190,6 @@ def test_a_column_that_would_round_the_source_is_a_stop(tmp_path, ends):
     assert "lost-column" in job.run(exit=1).stderr
 
 
-def test_a_column_that_would_cut_the_fraction_of_a_second_is_a_stop(tmp_path, ends):
-    shop, mart = ends("postgresql", "mysql")
-    shop.sql(
-        "create table orders (id integer primary key, at timestamp(0)); insert into orders values (1, '2024-03-01')"
-    )
-    job = Replication(tmp_path, shop, mart, UPSERTS)
-    job.run()
-    shop.sql("alter table orders alter at type timestamp(3); update orders set at = '2024-03-01 00:00:00.25'")
-    assert "lost-column" in job.run(exit=1).stderr
-
-
 def test_a_lost_column_with_a_default_is_no_stop(tmp_path, lite):
     shop, mart = lite
     mart.sql("create table users (id integer primary key, name text, age integer default 7)")
