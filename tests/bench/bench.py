@@ -15,6 +15,7 @@ import connectors
 import data
 import databases
 import editor
+import events
 import extremes
 import feeds
 import jobs
@@ -178,6 +179,8 @@ def main() -> None:
         *files,
         databases.databases,
         databases.distant_databases,
+        events.events,
+        events.event_tables,
         lakes.lakes,
         lakes.hive,
         feeds.feeds,

@@ -20,9 +20,22 @@ def to_text(rows: pl.LazyFrame, target: str) -> None:
     rows.sink_csv(target, include_header=False, separator="\t", quote_style="never", datetime_format=DATE)
 
 
+def events(source: str, target: str) -> None:
+    if source.endswith(".parquet"):
+        pl.scan_parquet(source).sink_csv(target, include_header=False, datetime_format=f"{DATE}%.f")
+        return
+    names = "id session user_id kind at due quantity price score agent url payload".split()
+    numbers = {"id": pl.Int64, "user_id": pl.Int64, "quantity": pl.Int64, "price": pl.Float64, "score": pl.Float64}
+    rows = pl.scan_csv(source, has_header=False, schema={name: numbers.get(name, pl.String) for name in names})
+    at, due = pl.col("at").str.to_datetime(f"{DATE}%.6f", cache=False), pl.col("due").str.to_date("%F", cache=False)
+    rows.with_columns(at, due).sink_parquet(target, compression="snappy")
+
+
 def main(task: str, source: str, target: str) -> None:
     if task == "snappy":
         scan(source).sink_parquet(target, compression="snappy")
+    elif task == "events":
+        events(source, target)
     elif task == "from-json":
         pl.scan_ndjson(source, schema=SCHEMA).sink_csv(target, include_header=False)
     elif task == "text":

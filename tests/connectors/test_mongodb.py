@@ -76,6 +76,16 @@ def test_json_keeps_its_types_and_digits(tmp_path, store):
     assert store.documents() == [record | {"huge": Decimal128(str(10**30)), "inner": {"id": ID, "list": [True]}}]
 
 
+@current
+def test_a_json_null_is_verified(tmp_path, store):
+    source = SQLite(tmp_path)
+    source.sql("""create table orders (id integer, doc json); insert into orders values (1, 'null'), (2, '"null"')""")
+    job = Job(tmp_path, {"from": TABLE | {"link": "source"}, "to": TABLE}, {"store": store, "source": source})
+    job.run("--verify")
+    assert store.documents() == [{"id": 1, "doc": None}, {"id": 2, "doc": "null"}]
+    job.verify()
+
+
 @both
 def test_a_copy_keeps_every_type_and_every_gap(tmp_path, store):
     others = [Int64(1), 1.0, -0.0, float("nan"), Decimal128("-Infinity"), Binary(b"\xff", 128), Regex("^a", "i")]

@@ -157,8 +157,9 @@ rules! {
     }
     LOST_COLUMN = Error "lost-column" stops {
         summary: "The source has lost or widened a column of a table that the job creates",
-        why: "Every row from now on would hold null there, or a rounded value. The run exits 1. At the destination, \
-              drop the column or give it a default, or widen it too.",
+        why: "Every row from now on would hold null there, or a rounded value. The run exits 1, and a time whose \
+              fraction would be cut is rejected. At the destination, drop the column or give it a default, or widen it \
+              too.",
         wrong: "ALTER TABLE users DROP age    -- only at the source",
         right: "ALTER TABLE users DROP age    -- at both ends",
     }

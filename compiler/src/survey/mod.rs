@@ -6,8 +6,8 @@ mod clearing;
 mod end;
 mod fit;
 mod footprint;
+mod mistakes;
 mod range;
-mod spelling;
 mod sql_text;
 
 use self::end::End;
@@ -30,7 +30,7 @@ pub fn job(
     let texts = Texts { document, scope };
     let [reader, writer] = End::both(root, dialect, context).map(|end| end.map(|end| end.with_sql(texts)));
     for end in reader.iter().chain(&writer) {
-        spelling::check(end, findings);
+        mistakes::check(end, findings);
     }
     if let Some(reader) = &reader {
         range::check_conditions(reader, findings);

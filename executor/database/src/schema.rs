@@ -72,6 +72,8 @@ pub struct Accepts {
     pub offset: bool,
     /// Spaces at the end of a text mean nothing.
     pub padding: bool,
+    /// JSON's `null` is stored as the null of a missing value.
+    pub has_one_null: bool,
     /// The server may give a value back in another spelling, which only its session knows.
     pub is_respelled: bool,
     pub check: Option<Check>,

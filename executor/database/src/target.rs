@@ -28,6 +28,8 @@ pub struct Target {
     /// For each column, whether its default stands in for null.
     pub defaulted: Vec<bool>,
     pub zero_takes_number: bool,
+    /// Whether a time is rejected if its column would cut its fraction, and could be widened.
+    pub keeps_fractions: bool,
     /// Whether rows leave the value of a column with a counter to the server.
     takes_numbers: bool,
 }
@@ -103,6 +105,7 @@ impl Target {
             on_conflict,
             defaulted,
             zero_takes_number: load.zero_takes_number,
+            keeps_fractions: load.needs_every_column && table.field_for.is_none(),
             takes_numbers,
             table,
         })

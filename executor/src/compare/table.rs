@@ -2,7 +2,7 @@
 
 use consign_database::rows::{self, NULL};
 use consign_database::{Column, Connection, Target};
-use consign_manifest::{DestinationTable, Manifest, OnConflict, RemovedRows};
+use consign_manifest::{DataType, DestinationTable, Manifest, OnConflict, RemovedRows};
 
 use super::canonical::{Speller, cells, end_row, lines};
 use super::comparison::{Comparison, Request};
@@ -245,7 +245,15 @@ impl TableComparison {
         {
             cell = shorter;
         }
+        if column.accepts.has_one_null && is_json_null(cell, column.data_type) {
+            cell = NULL;
+        }
         self.speller.write(cell, column.data_type, out);
         out.push(b'\t');
     }
+}
+
+fn is_json_null(cell: &[u8], data_type: DataType) -> bool {
+    let typed = if data_type == DataType::Untyped { rows::untag(cell) } else { (data_type, cell) };
+    typed == (DataType::Json, b"null")
 }

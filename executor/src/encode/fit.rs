@@ -24,20 +24,41 @@ static REPEATED_HOUR: LazyLock<String> = LazyLock::new(|| {
     Stop::RepeatedHour
         .explain("is in the hour that comes twice, which {} cannot tell from the first. Set the job's zone to UTC")
 });
+static NARROW_COLUMN: LazyLock<String> = LazyLock::new(|| {
+    Stop::LostColumn.explain("has a finer fraction of a second than {} keeps. Widen the column, as the source's is")
+});
 pub static MAY_HAVE_LOST_DIGITS: LazyLock<String> = LazyLock::new(|| Stop::LostDigits.explain(LOST_DIGITS));
 
 pub struct Fitter {
     dates: Cast,
     any_number_is_boolean: bool,
+    /// A column with fewer digits of a second than this must not cut a fraction.
+    needed_digits: u8,
 }
 
 impl Fitter {
     pub fn new(zone: Zone) -> Result<Self> {
-        Ok(Self { dates: Cast::new(&ValueType::Date(vec![DateForm::YearFirst]), zone)?, any_number_is_boolean: false })
+        let dates = Cast::new(&ValueType::Date(vec![DateForm::YearFirst]), zone)?;
+        Ok(Self { dates, any_number_is_boolean: false, needed_digits: 0 })
     }
 
     pub fn for_output(output: &Output, zone: Zone) -> Result<Self> {
         Ok(Self { any_number_is_boolean: output.any_number_is_boolean, ..Self::new(zone)? })
+    }
+
+    /// For a table that mirrors its source. Every SQL engine can widen a column to microseconds.
+    pub fn keeping_microseconds(self) -> Self {
+        Self { needed_digits: 6, ..self }
+    }
+
+    /// Counts a fraction of a second that a column of so many `digits` cuts, or rejects it.
+    #[cold]
+    pub fn cut_fraction(&self, value: &Value, digits: u8, arena: &Arena) -> Fitted<()> {
+        if digits < self.needed_digits {
+            return Err(&NARROW_COLUMN);
+        }
+        arena.notice(Notice::CutFraction, || value.excerpt());
+        Ok(())
     }
 
     #[inline]
@@ -55,8 +76,8 @@ impl Fitter {
         if moment.nanosecond() == 0 || moment.nanosecond().is_multiple_of(10u32.pow(9 - u32::from(digits.min(9)))) {
             return Ok(moment);
         }
+        self.cut_fraction(value, digits, arena)?;
         // Rounding up could move it into the next day.
-        arena.notice(Notice::CutFraction, || value.excerpt());
         Ok(moment.truncated(digits))
     }
 

@@ -10,7 +10,6 @@ use regex::bytes::Regex;
 
 use super::fit::{self, Fitted, Fitter, OUT_OF_RANGE};
 use crate::error::{Error, Result};
-use crate::notice::Notice;
 use crate::value::{Arena, Rejection, Value, is_shortened};
 
 /// Matches the dates beyond the years 1 to 9999, as servers that have them write them.
@@ -44,13 +43,12 @@ impl RowWriter {
             let given = given.or((reads_json && column.data_type == DataType::Json).then_some(DataType::Json));
             (column, given)
         };
+        let output = &manifest.records().ok_or_else(|| Error::bad_manifest("a table takes records"))?.output;
+        let fitter = Fitter::for_output(output, manifest.zone)?;
         Ok(Self {
             columns: target.columns.iter().enumerate().map(column).collect(),
             left_out: target.left_out.clone(),
-            fitter: Fitter::for_output(
-                &manifest.records().ok_or_else(|| Error::bad_manifest("a table takes records"))?.output,
-                manifest.zone,
-            )?,
+            fitter: if target.keeps_fractions { fitter.keeping_microseconds() } else { fitter },
             zone: manifest.zone,
         })
     }
@@ -123,7 +121,7 @@ impl RowWriter {
                 }
             }
             (DataType::Time { digits } | DataType::Duration { digits }, _) => {
-                out.extend_from_slice(time(value, digits, accepts.offset, arena)?)
+                out.extend_from_slice(self.time(value, digits, accepts.offset, arena)?)
             }
             (DataType::Array(item), _) => {
                 let text = fit::text(value, None, arena)?;
@@ -183,6 +181,21 @@ impl RowWriter {
             _ => out.extend_from_slice(&self.fitter.day(value, arena)?.write_in_full(&mut text)[..10]),
         }
         Ok(())
+    }
+
+    fn time<'a>(&self, value: &Value<'a>, digits: u8, takes_offset: bool, arena: &'a Arena) -> Fitted<&'a [u8]> {
+        let text = fit::text(&fit::trimmed(value), None, arena)?;
+        // A time that was read without a date is on 1970-01-01.
+        let text = if let Value::Date(_) = value { text.strip_prefix(b"1970-01-01 ").unwrap_or(text) } else { text };
+        let parts = TIME.captures(text).filter(|parts| parts.get(2).is_none() || takes_offset);
+        let fraction = parts.ok_or("is not a time alone, which {} needs")?.get(1);
+        let Some(fraction) = fraction.filter(|fraction| fraction.len() > digits.into()) else { return Ok(text) };
+        let (kept, cut) = fraction.as_bytes().split_at(digits.into());
+        if cut.iter().any(|&digit| digit != b'0') {
+            self.fitter.cut_fraction(value, digits, arena)?;
+        }
+        let kept_end = if kept.is_empty() { fraction.start() - 1 } else { fraction.start() + kept.len() };
+        Ok(arena.alloc_slice_copy(&[&text[..kept_end], &text[fraction.end()..]].concat()))
     }
 }
 
@@ -271,19 +284,4 @@ fn rewrite<'a>(value: &Value<'a>, given: DataType, wanted: DataType, arena: &'a 
         (DataType::Array(item), _) => arrays::to_json(&text, item).map_or(*value, |list| Value::Json(kept(list))),
         _ => *value,
     })
-}
-
-fn time<'a>(value: &Value<'a>, digits: u8, takes_offset: bool, arena: &'a Arena) -> Fitted<&'a [u8]> {
-    let text = fit::text(&fit::trimmed(value), None, arena)?;
-    // A time that was read without a date is on 1970-01-01.
-    let text = if let Value::Date(_) = value { text.strip_prefix(b"1970-01-01 ").unwrap_or(text) } else { text };
-    let parts = TIME.captures(text).filter(|parts| parts.get(2).is_none() || takes_offset);
-    let fraction = parts.ok_or("is not a time alone, which {} needs")?.get(1);
-    let Some(fraction) = fraction.filter(|fraction| fraction.len() > digits.into()) else { return Ok(text) };
-    let (kept, cut) = fraction.as_bytes().split_at(digits.into());
-    if cut.iter().any(|&digit| digit != b'0') {
-        arena.notice(Notice::CutFraction, || value.excerpt());
-    }
-    let kept_end = if kept.is_empty() { fraction.start() - 1 } else { fraction.start() + kept.len() };
-    Ok(arena.alloc_slice_copy(&[&text[..kept_end], &text[fraction.end()..]].concat()))
 }

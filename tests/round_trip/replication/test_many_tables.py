@@ -190,6 +190,21 @@ def test_a_column_that_would_round_the_source_is_a_stop(tmp_path, ends):
     assert "lost-column" in job.run(exit=1).stderr
 
 
+@pytest.mark.parametrize(("kind", "whole"), [("timestamp", "2024-03-01 08:30:00"), ("time", "08:30:00")])
+def test_a_column_that_would_cut_a_fraction_of_a_second_rejects_the_row(tmp_path, ends, kind, whole):
+    shop, mart = ends("postgresql", "mysql")
+    shop.sql(f"create table orders (id integer primary key, at {kind}(0)); insert into orders values (1, '{whole}')")
+    job = Replication(tmp_path, shop, mart, UPSERTS)
+    job.run()
+    shop.sql(f"alter table orders alter at type {kind}(3)")
+    job.run()
+    shop.sql(f"insert into orders values (2, '{whole}.25')")
+    assert "lost-column" in job.run(exit=4).stderr
+    assert mart.rows("orders") == [("1", whole)]
+    job.run("--allow", "lost-column")
+    assert mart.rows("orders") == [("1", whole), ("2", whole)]
+
+
 def test_a_lost_column_with_a_default_is_no_stop(tmp_path, lite):
     shop, mart = lite
     mart.sql("create table users (id integer primary key, name text, age integer default 7)")

@@ -68,6 +68,7 @@ pub fn field_for(column: TypedColumn) -> Column {
             null: true,
             nul_character: true,
             infinity: kind != "date",
+            has_one_null: ["json", "any"].contains(&kind),
             is_respelled,
             ..Accepts::default()
         },

@@ -1,249 +1,26 @@
-//! Mistakes within one piece of SQL. Each is a pattern of tokens that no server takes, or that none can have been meant.
+//! Wrong words: keywords that are misplaced, missing or misspelt.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use consign_manifest::text::nearest;
-use regex::Regex;
 
-use super::end::End;
-use super::sql_text::SqlText;
-use crate::finding::{Finding, Findings, Safety};
-use crate::pattern::sql::{self, Flavour, Kind, Token};
+use super::{Piece, Role, is_any, is_keyword, range};
+use crate::finding::{Finding, Safety};
+use crate::pattern::sql::{Flavour, Kind, Token};
 use crate::rules::keys::NOT_PORTABLE;
-use crate::rules::sql::{FOREIGN_QUOTES, FULL_WIDTH, SQL_SYNTAX, UNQUOTED_DATE};
+use crate::rules::sql::SQL_SYNTAX;
 
 const RESERVED: &str = "order group desc select from where table column to check when unique";
 const KEYWORDS: [&str; 11] =
     ["select", "from", "where", "delete", "truncate", "update", "insert", "table", "between", "group", "order"];
-/// Full-width punctuation, and what was meant by each.
-const PUNCTUATION: [(&str, &str); 11] = [
-    ("，", ","),
-    ("（", "("),
-    ("）", ")"),
-    ("‘", "'"),
-    ("’", "'"),
-    ("“", "'"),
-    ("”", "'"),
-    ("＝", "="),
-    ("＞", ">"),
-    ("＜", "<"),
-    ("！", "!"),
-];
 
-#[derive(Clone, Copy, PartialEq)]
-enum Role {
-    Table,
-    Column,
-    Query,
-    ReadCondition,
-    /// A whole statement, or the condition of a `DELETE`.
-    Change {
-        is_condition: bool,
-    },
-}
-
-struct Piece<'p> {
-    sql: &'p SqlText<'p>,
-    tokens: Vec<Token<'p>>,
-    role: Role,
-    flavour: Flavour,
-    findings: &'p mut Findings,
-}
-
-pub fn check(end: &End, findings: &mut Findings) {
-    let Some(flavour) = end.flavour else { return };
-    let condition = if end.is_reader { Role::ReadCondition } else { Role::Change { is_condition: true } };
-    let statement = Role::Change { is_condition: false };
-    // In a CDM job, the names of tables and columns are not SQL.
-    let names =
-        [(&end.sql.tables[..], Role::Table), (&end.sql.columns, Role::Column)].into_iter().filter(|_| !end.is_cdm);
-    let others = [
-        (&end.sql.queries[..], Role::Query),
-        (end.sql.condition.as_slice(), condition),
-        (&end.sql.before, statement),
-        (&end.sql.after, statement),
-    ];
-    let mut modes = end
-        .all(&["session", "jdbcUrl"])
-        .flat_map(|node| node.items().iter().chain([node]))
-        .flat_map(|node| node.text());
-    let sets_mode = modes.any(|text| text.to_lowercase().contains("sql_mode"));
-    for (sql, role) in names.chain(others).flat_map(|(list, role)| list.iter().map(move |sql| (sql, role))) {
-        let tokens = sql::code(sql.text, flavour);
-        // The plugins that run report this themselves.
-        if let (Some(open), Flavour::Foreign(_)) = (tokens.last().filter(|last| !last.is_closed), flavour)
-            && flavour.is_known()
-        {
-            sql.report(&SQL_SYNTAX, open.start..open.start + 1, "this quote is not closed", findings);
-        }
-        // Where it is not known what a backslash does, neither is where the quotes end.
-        if tokens.is_empty()
-            || tokens.iter().any(|token| !token.is_closed)
-            || (!flavour.is_known() && sql.text.contains(['\\', '#']))
-        {
-            continue;
-        }
-        let mut piece = Piece { sql, tokens, role, flavour, findings };
-        piece.unquoted_dates();
-        let is_reported = piece.full_width()
-            || (!sets_mode && piece.foreign_quotes())
-            || piece.keyword_of_key()
-            || piece.reserved_name(end.is_reader);
-        // The body of a routine has a grammar of its own.
-        let is_routine = piece.tokens.iter().any(|token| ["begin", "declare"].iter().any(|word| token.is(word)));
-        if !is_reported && !is_routine && !piece.broken_pair() && !piece.broken_clauses() {
-            piece.misspelt_keyword();
-        }
-    }
-}
-
-fn range(token: &Token) -> Range<usize> {
-    token.start..token.end()
-}
-
-fn is_keyword(word: &str) -> bool {
-    sqlparser::keywords::ALL_KEYWORDS.binary_search(&word.to_uppercase().as_str()).is_ok()
-        || ["ifnull", "nvl", "concat", "now", "date_format", "to_char", "to_date"]
-            .contains(&word.to_lowercase().as_str())
-}
-
-fn is_any(token: &Token, words: &str) -> bool {
-    words.split(' ').any(|word| token.is(word))
-}
-
-/// Each method returns whether it has reported a mistake.
 impl Piece<'_> {
     fn cannot_run(&mut self, range: Range<usize>, message: impl Into<String>) -> &mut Finding {
         self.sql.report(&SQL_SYNTAX, range, message, self.findings)
     }
 
-    fn unquoted_dates(&mut self) {
-        static DATE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"^(?:19|20)\d\d[-/][01]\d(?<day>[-/][0-3]\d(?: \d\d:\d\d(?::\d\d(?:\.\d+)?)?)?)?\b")
-                .expect("a valid pattern")
-        });
-        let sql = self.sql;
-        for (before, token) in self
-            .tokens
-            .iter()
-            .zip(&self.tokens[1..])
-            .map(|(before, token)| (Some(before), token))
-            .chain([(None, &self.tokens[0])])
-        {
-            let is_in_name =
-                before.is_some_and(|it| it.end() == token.start && is_any(it, "/ - . { :")) || self.role == Role::Table;
-            let Some(date) =
-                DATE.captures(&sql.text[token.start..]).filter(|_| token.kind == Kind::Word && !is_in_name)
-            else {
-                continue;
-            };
-            let place = token.start..token.start + date[0].len();
-            if date.name("day").is_some() || sql.insertions.iter().any(|it| it.range == place) {
-                let message = format!("outside quotes, a date with `{}` is arithmetic", &date[0][4..5]);
-                let finding = sql.report(&UNQUOTED_DATE, place, message, self.findings).help("put it in single quotes");
-                sql.fix(finding, Safety::Unsafe, |date| format!("'{date}'"));
-            }
-        }
-    }
-
-    /// Some servers take such characters as part of a name, so those in an alias or beside Chinese words are left alone.
-    fn full_width(&mut self) -> bool {
-        let (sql, mut count) = (self.sql, 0);
-        let (mut name_start, mut open_quote) = (0, false);
-        for (at, token) in self.tokens.iter().enumerate() {
-            let gap = at.checked_sub(1).map_or(0, |before| self.tokens[before].end())..token.start;
-            if !gap.is_empty() || token.text.is_ascii() && token.kind == Kind::Punctuation {
-                name_start = at + usize::from(token.text.is_ascii() && token.kind == Kind::Punctuation);
-            }
-            let space = &sql.text[gap.clone()];
-            if matches!(self.flavour, Flavour::Engine(_))
-                && space.trim().is_empty()
-                && !space.is_ascii()
-                && !open_quote
-                && (token.text.is_ascii() || self.tokens[at.saturating_sub(1)].text.is_ascii())
-            {
-                let place = gap.start + space.find(|it: char| !it.is_ascii()).unwrap_or(0);
-                let end = place + sql.text[place..].chars().next().map_or(0, char::len_utf8);
-                let finding = sql.report(&FULL_WIDTH, place..end, "this is not a plain space", self.findings);
-                sql.fix(finding, Safety::Safe, |_| " ".into());
-            }
-            let Some((_, plain)) = PUNCTUATION.iter().find(|(wide, _)| token.text == *wide) else { continue };
-            let before = name_start.checked_sub(1).map(|before| &self.tokens[before]);
-            let is_alias = before.is_some_and(|it| it.is("as"));
-            let is_wanted = if *plain == "'" {
-                let follows_operator =
-                    |it: &Token| is_any(it, "= <> != < > <= >= ( , like in and between then else when select");
-                let is_value =
-                    open_quote || before.map_or(self.role == Role::Column, follows_operator) && name_start == at;
-                open_quote = is_value && !open_quote;
-                is_value
-            } else {
-                let name = &sql.text[self.tokens[name_start.min(at)].start..];
-                let mut name = name.chars().take_while(|it| !it.is_ascii_whitespace() && *it != ',');
-                let start = &self.tokens[name_start.min(at)];
-                let is_call = start.kind != Kind::Word || is_keyword(start.text) || !"()".contains(plain);
-                !open_quote && !is_alias && is_call && !name.any(|it| !it.is_ascii() && it.is_alphabetic())
-            };
-            if is_wanted {
-                let message = format!("`{}` is from a Chinese keyboard, and SQL needs `{plain}`", token.text);
-                let finding = sql.report(&FULL_WIDTH, range(token), message, self.findings);
-                // Double quotes may have been meant for a name.
-                let is_unpaired = sql.text.matches('‘').count() != sql.text.matches('’').count();
-                sql.fix(
-                    finding,
-                    if "“”".contains(token.text) || is_unpaired { Safety::Unsafe } else { Safety::Safe },
-                    |_| (*plain).into(),
-                );
-                count += 1;
-            }
-        }
-        count > 0
-    }
-
-    fn foreign_quotes(&mut self) -> bool {
-        let syntax = self.flavour.syntax();
-        let starts_name = |at: usize| match at.checked_sub(1) {
-            Some(before) => is_any(&self.tokens[before], "select from join where and into table update ,"),
-            None => self.role != Role::Query,
-        };
-        let problem = |(at, token): (usize, &Token)| {
-            let follows = |words| at.checked_sub(1).is_some_and(|before| is_any(&self.tokens[before], words));
-            let is_bracketed = self.tokens.get(at + 1..at + 3).is_some_and(|it| {
-                it[0].kind == Kind::Word && it[1].is("]") && !it[0].text.starts_with(|c: char| c.is_ascii_digit())
-            });
-            let is_double_quoted = token.kind == Kind::Quoted && token.text.starts_with('"');
-            let is_table = follows("join into table update") || (at == 0 && self.role == Role::Table);
-            let is_date =
-                token.text.starts_with("\"20") && token.text.len() >= 10 && !token.text.contains(char::is_alphabetic);
-            let message = match token.text {
-                "`" if token.kind == Kind::Punctuation => {
-                    "this database has no backticks. Its names stand in double quotes"
-                }
-                "[" if syntax.has_hash_comments && is_bracketed && starts_name(at) => {
-                    "this database has no square brackets. Its names stand in backticks"
-                }
-                _ if is_double_quoted && syntax.has_hash_comments && is_table => {
-                    "in this database, double quotes make a string. Its names stand in backticks"
-                }
-                _ if is_double_quoted
-                    && syntax.has_dollar_quotes
-                    && is_date
-                    && follows("= < > <= >= <> between and") =>
-                {
-                    "in this database, double quotes make a name. A value stands in single quotes"
-                }
-                _ => return None,
-            };
-            Some((range(token), message))
-        };
-        let Some((place, message)) = self.tokens.iter().enumerate().find_map(problem) else { return false };
-        self.sql.report(&FOREIGN_QUOTES, place, message, self.findings);
-        true
-    }
-
     /// A keyword that the key supplies, or that cannot stand where the key's value is put.
-    fn keyword_of_key(&mut self) -> bool {
+    pub(super) fn keyword_of_key(&mut self) -> bool {
         let (sql, first) = (self.sql, self.tokens[0]);
         let supplied = match self.role {
             Role::Table => "from",
@@ -281,7 +58,7 @@ impl Piece<'_> {
         true
     }
 
-    fn reserved_name(&mut self, is_reader: bool) -> bool {
+    pub(super) fn reserved_name(&mut self, is_reader: bool) -> bool {
         let own = self.flavour.syntax().reserved_words;
         let (&[name], Role::Column | Role::Table, true) = (&self.tokens[..], self.role, self.flavour.is_known()) else {
             return false;
@@ -297,7 +74,7 @@ impl Piece<'_> {
     }
 
     /// Two tokens that cannot follow each other, or a last one that needs more.
-    fn broken_pair(&mut self) -> bool {
+    pub(super) fn broken_pair(&mut self) -> bool {
         let is_strict = !self.flavour.dialect().supports_projection_trailing_commas();
         let syntax = self.flavour.syntax();
         let is_foreign = self.flavour.is_known() && matches!(self.flavour, Flavour::Foreign(_));
@@ -365,7 +142,7 @@ impl Piece<'_> {
     }
 
     /// Clauses in an order that no server takes, or two tests with nothing between them.
-    fn broken_clauses(&mut self) -> bool {
+    pub(super) fn broken_clauses(&mut self) -> bool {
         let is_test = matches!(self.role, Role::Query | Role::ReadCondition);
         if !is_test || self.sql.may_be_anything() || !self.flavour.is_known() {
             return false;
@@ -417,7 +194,7 @@ impl Piece<'_> {
     }
 
     /// SQL that the parser does not know is a mistake if mending one word makes it known.
-    fn misspelt_keyword(&mut self) {
+    pub(super) fn misspelt_keyword(&mut self) {
         let start = match self.role {
             Role::Table | Role::Column => return,
             Role::ReadCondition | Role::Change { is_condition: true } => "SELECT 1 FROM t WHERE ",
