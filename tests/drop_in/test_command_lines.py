@@ -4,6 +4,7 @@ The forms follow the sources of DataX's launcher, DolphinScheduler's DataX task 
 programs runs here.
 """
 
+import json
 import re
 import signal
 from datetime import UTC, datetime, timedelta
@@ -48,6 +49,7 @@ def test_the_launchers_flags(worker, words):
         ("'x -Db=1'", "x -Db=1"),
         ("'$(date)'", "$(date)"),
         ("a#b", "a#b"),
+        ("a$UNSET", "a"),
         ("''", ""),
     ],
 )
@@ -186,6 +188,25 @@ def test_the_zone_sets_the_clock(worker, zone, hours):
     for time in (datetime.strptime(worker.published()[0], "%Y%m%d%H%M%S"), totals(result.stdout)["任务启动时刻"]):
         instant = datetime.fromisoformat(f"{time}Z") - timedelta(hours=hours)
         assert before <= instant <= datetime.now(UTC)
+
+
+def test_the_machines_zone_is_not_the_jobs(worker):
+    worker.put("job.json", job(constants("${cyctime}", "now()")))
+    worker.env["TZ"] = "EST5"
+    before = datetime.now(UTC).replace(microsecond=0)
+    succeeded(worker.datax("job.json"))
+    assert before <= datetime.strptime(worker.published()[0], "%Y%m%d%H%M%S|now()").replace(tzinfo=UTC) - timedelta(
+        hours=8
+    )
+
+
+def test_a_password_in_a_parameter_of_json_is_not_shown(worker):
+    worker.put("in.csv", "1\n")
+    reader = plugin("txtfilereader") | {"parameter": "@"}
+    worker.put("job.json", json.dumps(job(reader)).replace('"@"', "${source}"))
+    source = json.dumps(numbers("in.csv")["parameter"] | {"password": "hunter2"})
+    result = succeeded(worker.consign("compile", "job.json", "-p", f"source={source}", "-o", "plan.json"))
+    assert "hunter2" not in result.stdout + result.stderr + (worker.folder / "plan.json").read_text()
 
 
 def test_the_project_file_is_in_the_home_unless_a_variable_names_another(worker):

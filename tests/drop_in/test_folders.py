@@ -152,3 +152,10 @@ def test_no_more_jobs_run_at_once_than_asked_for(worker, count):
                 connection.close()
     assert not has_more
     assert len(table(probing.result())) == 3
+
+
+def test_two_jobs_do_not_share_their_rejects(worker):
+    worker.put("jobs/more_good.json", job(numbers("bad.csv")))
+    result = worker.consign("run", "jobs", "--dry-run", "--rejects", "rejects.jsonl", *DAY)
+    assert result.returncode == 2
+    assert "would share" in result.stderr

@@ -50,8 +50,14 @@ def test_datax_gets_the_same_arguments_and_python_and_gives_the_exit_code(worker
         (job(constants("${day}")), ["-p", "-Dday=$(date +%F)"]),
         (job(constants("${day}")), ["-p", "-Dday=`date +%F`"]),
         (job(constants("${day}")), ["-p", "-Dday=\"'$(date +%F)'\""]),
+        (job(constants("${day}")), ["-p", "-Dday=${DAY:-today}"]),
+        (job(constants("x"), to_files(dateFormat="yyyy-ww")), []),
+        (job(constants("x"), to_files(encoding="IBM037")), []),
     ],
-    ids=["writer", "unset", "DataX-Web", "groovy", "mode", "template", "command", "backquotes", "command in quotes"],
+    ids=[
+        *["writer", "unset", "DataX-Web", "groovy", "mode", "template", "command", "backquotes", "command in quotes"],
+        *["default", "week", "encoding"],
+    ],
 )
 def test_what_consign_does_not_run_is_handed_over_untouched(worker, handed, content, flags):
     worker.put("job.json", content)

@@ -140,6 +140,19 @@ def test_site_files_give_the_name_service_and_the_login_under_the_jobs_own_setti
     assert cluster.shell("-stat", "%o", "/site/*") == f"{3 << 20}\n"
 
 
+def test_the_jobs_name_nodes_win_over_the_site_files_single_one(worker):
+    site = worker.put("etc/hdfs-site.xml", site_file({"dfs.namenode.rpc-address.lake": "old.invalid:8020"}))
+    worker.env["HADOOP_CONF_DIR"] = site.parent
+    own = {
+        "dfs.nameservices": "lake",
+        "dfs.ha.namenodes.lake": "a",
+        "dfs.namenode.rpc-address.lake.a": "new.invalid:8020",
+    }
+    path = worker.put("job.json", job(constants("7"), to_hdfs("hdfs://lake", "/site", hadoopConfig=own)))
+    succeeded(worker.consign("compile", path, "-o", "plan.json"))
+    assert re.findall(r"(\w+)\.invalid", (worker.folder / "plan.json").read_text()) == ["new"]
+
+
 def test_a_broken_site_file_is_named(worker, cluster):
     worker.env["HADOOP_CONF_DIR"] = worker.put("etc/core-site.xml", "<configuration><property>").parent
     result = worker.consign("run", worker.put("job.json", job(constants("7"), to_hdfs(cluster.url, "/broken"))))

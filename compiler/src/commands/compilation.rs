@@ -25,7 +25,7 @@ use crate::parameters::Parameters;
 use crate::project::Project;
 use crate::resolve::destination::{self, Need};
 use crate::resolve::{self, Resolved};
-use crate::rules::{Policy, keys};
+use crate::rules::{Policy, dates, keys};
 use crate::syntax::Document;
 
 /// Which job a command is about.
@@ -167,11 +167,9 @@ impl JobChoice {
     /// Names a plugin or a feature of the job that Consign does not run, if it has one.
     pub fn unsupported(&self) -> Option<String> {
         let (_, files) = self.inspect(None, &self.flags.parameters(Purpose::Compile).ok()?).ok()?;
-        let finding = files
-            .last()?
-            .findings
-            .iter()
-            .find(|finding| [&keys::UNSUPPORTED, &keys::UNKNOWN_PLUGIN].contains(&finding.rule))?;
+        // Java's date patterns have more letters than Consign's.
+        let rules = [&keys::UNSUPPORTED, &keys::UNKNOWN_PLUGIN, &dates::DATE_PATTERN];
+        let finding = files.last()?.findings.iter().find(|finding| rules.contains(&finding.rule))?;
         Some(finding.message.clone())
     }
 

@@ -1,5 +1,6 @@
 //! Tries every job of a folder, each in a process of its own, and ends with a line for each.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{ExitCode, Stdio};
@@ -43,12 +44,18 @@ pub fn try_each(paths: &[PathBuf], chosen: Option<&str>, count: JobsFlag, flags:
         return Err(Failure::new(Exit::Usage, "--job takes a job of one file, not of several"));
     }
     let mut steps = Vec::new();
+    let mut labels = HashSet::new();
     for candidate in candidates(paths, false)? {
         for job in jobs_in(&candidate) {
             let file = candidate.path.clone();
+            let (name, label) = (name(&file, job.as_deref()), label(&file, job.as_deref()));
+            if !labels.insert(label.clone()) && (flags.report.is_some() || flags.rejects.is_some()) {
+                let message = format!("{name} would share its report and its rejects with another job");
+                return Err(Failure::new(Exit::Usage, message).advise("Try it apart from the others, or rename it."));
+            }
             steps.push(Step {
-                name: name(&file, job.as_deref()),
-                flags: labelled(flags, &label(&file, job.as_deref())),
+                name,
+                flags: labelled(flags, &label),
                 after: Vec::new(),
                 prepare: Box::new(move |flags| {
                     let mut own: Vec<OsString> = vec!["--only".into(), file.clone().into(), "--outcome".into()];

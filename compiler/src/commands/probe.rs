@@ -134,6 +134,9 @@ fn probe_job(choice: &JobChoice) -> Result<()> {
     );
     ends.extend(job.transfer.table_writer().map(|TableWriter { load, .. }| {
         let must_exist = load.create.is_none() && !load.statements.reshapes && names_table(&load.link);
+        if let Some(file) = load.link.file().filter(|file| load.create.is_some() && !Path::new(file).exists()) {
+            return ("destination", Ok(vec![("connect", Ok(format!("{file}, which the load will create")))]));
+        }
         ("destination", database_steps(&load.link, load.tables.first().filter(|_| must_exist).cloned(), &secrets))
     }));
     let shown = |(end, steps): (&str, Result<Vec<Step>>)| {

@@ -147,7 +147,7 @@ impl Lowering<'_> {
             key,
             conflicts_only_on_key: self.dialect == Dialect::Cdm,
             defaulted,
-            zero_takes_number: is_like_datax,
+            zero_takes_number: is_like_datax && facts(engine).numbers_zero,
             create: load.create.then_some(Creation::FromRecords),
             not_copied: Vec::new(),
             on_new_column: load.on_new_column,
@@ -222,6 +222,7 @@ fn arrange(
     let truncated = truncations.filter_map(|statement| truncated_table(&statement)).collect();
     let before_truncate = before.split_off(after_last_commit(&before));
     let in_transaction = before_rows.iter().chain(&after_rows);
+    let lasting = in_transaction.clone().filter(|it| sql::outlasts_rollback(it, engine)).cloned().collect();
     let mut changed: Vec<_> = in_transaction.flat_map(|statement| sql::tables_changed(statement, engine)).collect();
     changed.retain(|table| !is_loaded(table));
     Statements {
@@ -232,6 +233,7 @@ fn arrange(
         before_rows,
         after_rows,
         after_commit,
+        lasting,
         changed,
         reshapes,
         is_isolated: false,

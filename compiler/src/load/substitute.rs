@@ -5,7 +5,7 @@ use crate::finding::{Findings, Span};
 use crate::parameters::{Context, ReferenceError, Scope, reference_at};
 use crate::pattern::java_date::{Direction, JavaPattern};
 use crate::rules::{dates, keys, parameters, risk, suspicious};
-use crate::syntax::{Document, Node, Provenance, Value, is_secret_key, parse_json};
+use crate::syntax::{Document, Node, Provenance, Value, is_secret_key, parse_json, secret_spans};
 
 const MOST_ERRORS_IN_A_VALUE: usize = 20;
 const SQL_KEYS: [&str; 9] =
@@ -109,6 +109,10 @@ impl Substitution<'_, '_> {
             node.provenance = Provenance::Substituted;
         }
         let unquoted = matches!(node.value, Value::Unquoted(_));
+        // A value that is parsed as JSON may bring keys of its own, and a password among them.
+        if unquoted && !secret_spans(&expansion.text).is_empty() {
+            expansion.insertions.iter().for_each(|insertion| self.scope.mark_secret(&insertion.name));
+        }
         node.value = Value::Text(expansion.text);
         if !unquoted || self.document.is_yaml() {
             self.scope.insertions.insert(node.span, expansion.insertions);

@@ -1,5 +1,6 @@
 //! Narrows a job's queries to the rows from the ledger's mark on.
 
+use super::queries::schema_choices;
 use consign_database::{Connection, Database, Engine};
 use consign_ledger::CursorEntry;
 use consign_manifest::{Cursor, DataType, Exit, Mark, SourceTables, short_hash};
@@ -55,7 +56,8 @@ impl Narrowing<'_> {
         if self.repeats == Repeats::Added {
             refuse_changing_values(base)?;
         }
-        let links: Vec<_> = source.links.iter().map(|link| (&link.name, &link.database)).collect();
+        let links: Vec<_> =
+            source.links.iter().map(|link| (&link.name, &link.database, schema_choices(link))).collect();
         let mut mark = Mark {
             source: labels[0].into(),
             selection: short_hash(&(links, &base.filter, &base.sql, &self.ignored)),

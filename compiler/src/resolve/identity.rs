@@ -14,7 +14,7 @@ pub fn assign_ids(job: &Job, manifest: &mut Manifest) {
     let files = if let Source::Files(files) = &manifest.source { Some(&**files) } else { None };
     let (plain_id, filters) = match files.filter(|_| !job.is_scheduled) {
         Some(files) => (short_hash(&(pins(files), destination(job))), record_filters(job)),
-        None => (scheduled_id(job), [file_filters(job), record_filters(job)].concat()),
+        None => (scheduled_id(job), [file_filters(job), schema_filters(job), record_filters(job)].concat()),
     };
     let mut run_id = if filters.is_empty() { plain_id.clone() } else { short_hash(&(&plain_id, filters)) };
     match manifest.ledger() {
@@ -39,9 +39,10 @@ pub fn assign_ids(job: &Job, manifest: &mut Manifest) {
 /// Sets the run id and the transfer id. An unchanged job with unchanged files always gets the same transfer id.
 pub fn assign_transfer_id(job: &Job, manifest: &mut Manifest, run_id: String) {
     let source = match (&manifest.source, &job.transfer.reader) {
-        // Hash the job's own tables and queries, since the ranges and columns change with the data.
+        // Hash the job's own tables and queries, since the ranges and columns change with the data. Another user or
+        // session may see other rows through them.
         (Source::Tables(_), Reader::Tables(reader)) => {
-            json!(reader.sources.iter().map(|it| &it.rows).collect::<Vec<_>>())
+            reader.sources.iter().map(|it| json!([it.rows, it.links[0].username, it.links[0].session])).collect()
         }
         (source, _) => json!(source),
     };
@@ -92,6 +93,13 @@ fn file_filters(job: &Job) -> Vec<Value> {
     let times =
         [("from", options.modified_from.filter(|time| time.timestamp() > 0)), ("before", options.modified_before)];
     names.chain(times.into_iter().filter_map(|(kind, time)| Some(json!([kind, time?.to_utc()])))).collect()
+}
+
+/// The schemas in which the job looks for its source tables, as values to hash.
+fn schema_filters(job: &Job) -> Vec<Value> {
+    let Reader::Tables(reader) = &job.transfer.reader else { return Vec::new() };
+    let choices = reader.sources.iter().flat_map(|source| queries::schema_choices(&source.links[0]));
+    choices.map(|statement| json!(["schema", statement])).collect()
 }
 
 /// The job's filters that choose within a file, as values to hash.

@@ -94,6 +94,11 @@ pub fn identities(source: &RowSource) -> impl Iterator<Item = String> {
     })
 }
 
+/// The statements of a session that choose where its tables are looked for.
+pub fn schema_choices(link: &DatabaseLink) -> Vec<&String> {
+    link.session.iter().filter(|statement| sql::chooses_schema(statement, link.engine)).collect()
+}
+
 /// Connects to the first server that answers and passes the guard queries.
 fn choose(job: &Job, source: &RowSource) -> Result<(Database, Connection)> {
     let secrets = super::secrets_of(job);

@@ -5,7 +5,7 @@ use consign_manifest::HIDDEN_PREFIX;
 use consign_value::Zone;
 use encoding_rs::Encoding;
 
-use super::keys::{CONFLICTING_KEYS, INVALID_VALUE};
+use super::keys::{CONFLICTING_KEYS, INVALID_VALUE, unsupported};
 use super::suspicious;
 use crate::finding::{Findings, Safety, rules};
 use crate::pattern::{SourcePath, normalize};
@@ -56,7 +56,9 @@ pub fn encoding(key: &Key<String>, findings: &mut Findings) -> String {
         "cp950" | "ms950" => Some("Big5"),
         _ => Encoding::for_label_no_replacement(dashed.as_bytes()).map(Encoding::name),
     };
-    if name.is_none() {
+    if name.is_none() && ["ibm", "cp", "x-", "utf-32"].iter().any(|start| dashed.starts_with(start)) {
+        unsupported(&format!("the encoding `{label}`"), key.span, findings);
+    } else if name.is_none() {
         findings
             .add(&INVALID_VALUE, key.span, format!("`{label}` is not an encoding"))
             .help("use one name, such as UTF-8, GBK, GB18030, Big5, UTF-16LE or ISO-8859-1");

@@ -95,6 +95,8 @@ pub struct Facts {
     pub write_modes: &'static [(&'static str, OnConflict)],
     /// Whether an upsert names its key. If not, any unique key makes a conflict.
     pub names_conflict_key: bool,
+    /// Whether the server, left to itself, gives a row with the id 0 the next number.
+    pub numbers_zero: bool,
     /// Whether DataX's plugins honour `session` and `writeMode`.
     pub has_datax_options: bool,
     /// Whether one connection reaches every database of the server, each as a schema.

@@ -75,15 +75,14 @@ impl Connection {
     /// The load's removals from a table that the server has named. The job may name it without its schema.
     fn removals_from<'l>(&mut self, table: &TableName, load: &'l DestinationTable) -> Result<Vec<&'l Removal>> {
         let mut removals: Vec<_> = load.removals.iter().filter(|removal| removal.table.name == table.name).collect();
-        let usual = TableName { schema: self.engine.usual_schema(&load.link).map(String::from), ..table.clone() };
-        // A search path may lead past the usual schema, but not past a table of that name there.
-        let is_hidden = !removals.is_empty()
-            && usual.schema.is_some()
-            && table.schema.is_some()
-            && usual != *table
-            && self.table(&usual)?.is_some();
-        removals
-            .retain(|removal| removal.table.schema == table.schema || (removal.table.schema.is_none() && !is_hidden));
+        if table.schema.is_none() || removals.iter().all(|removal| removal.table.schema.is_some()) {
+            removals.retain(|removal| removal.table.schema == table.schema);
+            return Ok(removals);
+        }
+        let bare = TableName { schema: None, ..table.clone() };
+        let found = self.doing(format_args!("look at the table {bare}"), |session| session.schema_of(&bare))?;
+        let found = found.as_deref().or(self.engine.usual_schema(&load.link));
+        removals.retain(|removal| removal.table.schema.as_deref().or(found) == table.schema.as_deref());
         Ok(removals)
     }
 

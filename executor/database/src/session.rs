@@ -79,6 +79,11 @@ pub trait Catalog {
     /// The tables in this schema, or those that a name without a schema finds. Each is listed once.
     fn tables(&mut self, schema: Option<&str>) -> Result<Vec<TableEntry>>;
 
+    /// The schema in which this session finds a name that has none, if a session can choose that.
+    fn schema_of(&mut self, _name: &TableName) -> Result<Option<String>> {
+        Ok(None)
+    }
+
     /// The foreign keys that refer to rows of this table or view.
     fn references(&mut self, name: &TableName) -> Result<Vec<Reference>>;
 

@@ -207,6 +207,9 @@ manifest_types! {
         pub before_rows: Vec<String>,
         pub after_rows: Vec<String>,
         pub after_commit: Vec<String>,
+        /// The statements in the transaction whose effect outlasts a rollback. A dry run leaves them out.
+        #[serde(default, skip_serializing_if = "crate::is_unused")]
+        pub lasting: Vec<String>,
         /// The other tables that the statements in the transaction change.
         #[serde(default, skip_serializing_if = "crate::is_unused")]
         pub changed: Vec<TableName>,

@@ -9,6 +9,11 @@ use crate::tables::{copy, export, load, rejected_lines, tolerant};
 
 cases! {
     sqlite:
+    an_upsert_stops_at_a_key_in_another_spelling,
+    a_delete_by_a_time_in_another_spelling_is_refused,
+    a_decimal_as_text_is_one_key_in_any_spelling,
+    a_double_is_not_rounded_before_the_scale_of_its_decimal,
+    a_quoted_default_is_copied_to_a_new_table,
     numbers_are_kept_exactly_or_rejected,
     numbers_as_text_are_not_cut_into_ranges,
     times_and_json_are_checked_both_ways,
@@ -45,13 +50,13 @@ fn rows_that_a_trigger_ignores_stop_the_load(scratch: &Scratch, database: &Datab
 }
 
 fn it_stands_in_for_the_database_of_a_vendor_job(scratch: &Scratch, database: &Database) {
-    database.sql("create table t (id int primary key, name text); insert into t values (9, 'old')");
-    scratch.put("in/a.csv", "1,a\n");
+    database.sql("create table t (id integer primary key, name text); insert into t values (9, 'old')");
+    scratch.put("in/a.csv", "0,z\n1,a\n");
     let mut job = dataworks(json!({}), json!({}));
     job["steps"][1]["stepType"] = json!("mysql");
-    job["steps"][1]["parameter"] = json!({"datasource": "db", "table": "`t`", "column": ["id", "name"], "writeMode": "replace", "preSql": ["truncate table @table"]});
+    job["steps"][1]["parameter"] = json!({"datasource": "db", "table": "`t`", "column": ["id", "name"], "writeMode": "replace", "preSql": ["truncate\ttable\n@table"]});
     scratch.run(&job, &[]).succeeds();
-    assert_eq!(database.sql("select * from t"), "1|a\n");
+    assert_eq!(database.sql("select * from t"), "0|z\n1|a\n");
 }
 
 #[test]
@@ -63,6 +68,8 @@ fn a_missing_file_is_made_only_by_a_load_that_makes_its_table() {
     scratch.run(&export(json!({})), &[]).exits(3);
     scratch.run(&load(json!({})), &[]).exits(1);
     scratch.run(&making, &["--dry-run"]).succeeds();
+    scratch.put("making.yaml", making.to_string());
+    scratch.consign(&["probe", "making.yaml"]).succeeds();
     assert!(!scratch.path("new.db").exists());
     scratch.run(&merged(making, json!({"feed": {"once": true, "settleSeconds": 0}})), &[]).succeeds();
     scratch.run(&export(json!({})), &[]).succeeds();
@@ -126,7 +133,7 @@ fn triggers_keep_their_conflict_clauses_and_hide_no_lost_row(scratch: &Scratch, 
     database.sql(
         "create table u (city text unique); create view t as select * from u;
          create trigger add_city instead of insert on t when new.city <> 'x' begin insert into u values (new.city); end;
-         create table visits (city text);
+         create table visits (city text, conflict_id int);
          create trigger seen after insert on visits begin insert or ignore into u values (new.city); end",
     );
     scratch.put("in/a.csv", "city\nx\nx\n");
@@ -155,4 +162,53 @@ fn a_dry_run_sees_a_broken_deferred_key(scratch: &Scratch, database: &Database) 
         .sql("create table u (id int primary key); create table t (id int references u deferrable initially deferred)");
     scratch.put("in/a.csv", "id\n1\n");
     scratch.run(&load(json!({})), &["--dry-run"]).exits(4);
+}
+
+fn an_upsert_stops_at_a_key_in_another_spelling(scratch: &Scratch, database: &Database) {
+    let upsert = load(json!({"onConflict": "update"}));
+    scratch.put("in/a.csv", "k,v\n2024-03-01T00:00:00,new\n");
+    for (kind, other, own) in [
+        ("datetime", "2024-03-01T00:00:00", "2024-03-01 00:00:00"),
+        ("datetime2", "2024-03-01 00:00:00.000000", "2024-03-01 00:00:00"),
+        ("date", "2024-03-01 00:00:00", "2024-03-01"),
+        ("timestamp with time zone", "2024-02-29 16:00:00+00:00", "2024-03-01 00:00:00+08:00"),
+    ] {
+        database.sql(&format!(
+            "drop table if exists t; create table t (k {kind} not null primary key, v text); insert into t values ('{other}', 'old')"
+        ));
+        scratch.run(&upsert, &[]).exits(1).says(own);
+        database.sql(&format!("update t set k = '{own}'"));
+        scratch.run(&upsert, &[]).succeeds();
+        assert_eq!(database.sql("select * from t"), format!("{own}|new\n"));
+    }
+}
+
+fn a_delete_by_a_time_in_another_spelling_is_refused(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (k datetime)");
+    scratch.put("in/a.csv", "k\n2024-03-01T09:00:00\n");
+    let job = |from: &str| load(json!({"beforeImportType": "whereClause", "whereClause": format!("k >= '{from}'")}));
+    scratch.run(&job("2024-03-01T00:00:00"), &[]).exits(1).says("with a space");
+    for _ in 0..2 {
+        scratch.run(&job("2024-03-01 00:00:00"), &[]).succeeds();
+    }
+    assert_eq!(database.sql("select * from t"), "2024-03-01 09:00:00\n");
+}
+
+fn a_decimal_as_text_is_one_key_in_any_spelling(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (k decimal_text(30,2) primary key, v text)");
+    scratch.put("in/a.csv", "k,v\n1.5,old\n1.50,new\n");
+    scratch.run(&load(json!({"onConflict": "update"})), &[]).succeeds();
+    assert_eq!(database.sql("select * from t"), "1.50|new\n");
+}
+
+fn a_double_is_not_rounded_before_the_scale_of_its_decimal(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (a decimal(18,2)); insert into t values (12345678901234.567), (12345678901234.56)");
+    assert_eq!(rejected_lines(scratch, export(json!({}))), [1]);
+    assert_eq!(scratch.text("out"), "12345678901234.56\n");
+}
+
+fn a_quoted_default_is_copied_to_a_new_table(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (id int, a boolean default '1', b boolean default 'true', c boolean default '0')");
+    scratch.run(&copy(json!({"tablePreparation": "CREATE_WHEN_NOT_EXIST"})), &[]).succeeds();
+    assert_eq!(database.sql("insert into u (id) values (7); select * from u"), "7|1|1|0\n");
 }

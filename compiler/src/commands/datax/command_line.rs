@@ -5,7 +5,7 @@ use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use chrono::{Local, NaiveDateTime};
+use chrono::NaiveDateTime;
 use clap::Parser;
 use consign_manifest::Exit;
 use consign_value::Zone;
@@ -106,17 +106,6 @@ impl CommandLine {
         self.properties()?.get("user.timezone").map(|zone| zone.parse().map_err(unknown)).transpose()
     }
 
-    /// This machine's zone, if the job names none and its SQL asks for the time. Under DataX, that is not at +08:00
-    /// unless the machines are.
-    fn machine_zone(&self) -> Option<Zone> {
-        let job = std::fs::read(self.job_file()?).ok()?;
-        let text = String::from_utf8_lossy(&job).to_lowercase();
-        let asks = ["now(", "curdate(", "sysdate", "current_date", "current_time", "localtime"]
-            .iter()
-            .any(|it| text.contains(it));
-        (asks && !text.contains("\"timezone\"")).then(|| Zone::Fixed(*Local::now().offset()))
-    }
-
     /// The job, unless it comes from a pipe, which can be read only once.
     pub fn job_file(&self) -> Option<&PathBuf> {
         self.job.as_ref().filter(|job| job.is_file())
@@ -140,7 +129,7 @@ impl CommandLine {
         let unescaped =
             |value: &String| serde_json::from_str(&format!("\"{value}\"")).unwrap_or_else(|_| value.clone());
         let mut words: Vec<_> = named.map(|(name, value)| format!("--param={name}={}", unescaped(value))).collect();
-        words.extend(self.zone()?.or_else(|| self.machine_zone()).map(|zone| format!("--timezone={zone}")));
+        words.extend(self.zone()?.map(|zone| format!("--timezone={zone}")));
         words.extend(logical_time(&properties)?);
         words.push("--".into());
         Ok(words.into_iter().map(Into::into).chain(self.job.iter().map(Into::into)).collect())
@@ -181,7 +170,7 @@ fn split_joined(word: &OsString) -> Option<Vec<OsString>> {
     Some(lists.into_iter().flat_map(|(flag, list)| [flag.into(), list.into()]).collect())
 }
 
-/// The list with the variables that are set filled in, as by a shell. `None` if a shell would run a command.
+/// The list with its variables filled in, as by a shell. `None` if a shell would do more, such as run a command.
 fn expanded(list: &str) -> Option<String> {
     let (mut text, mut rest, mut quote) = (String::new(), list, None);
     while let Some(first) = rest.chars().next() {
@@ -192,8 +181,8 @@ fn expanded(list: &str) -> Option<String> {
             (Some('\''), _) => {}
             (_, '\\') => length += rest[1..].chars().next().map_or(0, char::len_utf8),
             (_, '`') => return None,
-            (_, '$') if rest.starts_with("$(") => return None,
-            (_, '$') if let Ok(value) = env::var(reference_at(rest).trim_matches(['$', '{', '}'])) => {
+            (_, '$') if rest.starts_with("$(") || has_operator(reference_at(rest)) => return None,
+            (_, '$') if let Some(value) = variable(reference_at(rest)) => {
                 // Double quotes are closed around the value, which brings its own.
                 let around = if quote.is_some() { "\"" } else { "" };
                 text += &format!("{around}{}{around}", shlex::try_quote(&value).ok()?);
@@ -206,4 +195,18 @@ fn expanded(list: &str) -> Option<String> {
         rest = &rest[length..];
     }
     Some(text)
+}
+
+/// Whether a reference is one such as `${name:-default}` or `${name%.csv}`.
+fn has_operator(reference: &str) -> bool {
+    let Some(inside) = reference.strip_prefix("${") else { return false };
+    let operator = inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+    let is_set = env::var_os(&inside[..inside.len() - operator.len()]).is_some();
+    [":-", ":=", ":+", ":?"].iter().any(|start| operator.starts_with(start)) || (is_set && operator != "}")
+}
+
+/// A bare `$name` that is not set is empty, as in a shell. A `${name}` is left for the compiler to fill in or report.
+fn variable(reference: &str) -> Option<String> {
+    let is_bare = reference[1..].starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
+    env::var(reference.trim_matches(['$', '{', '}'])).ok().or(is_bare.then(String::new))
 }

@@ -70,7 +70,13 @@ fn config(place: &str, span: Span, settings: &Key<Settings>, findings: &mut Find
             findings.add(&keys::INVALID_VALUE, span, problem).help("mend it, or unset HADOOP_CONF_DIR");
         }
     }
-    for (name, key) in settings.value().0 {
+    let own = settings.value().0;
+    // A name service has one NameNode or a list of them, and the job's choice replaces either.
+    let name_nodes = [format!("dfs.namenode.rpc-address.{place}"), format!("dfs.ha.namenodes.{place}")];
+    if name_nodes.iter().any(|name| own.contains_key(name)) {
+        all.retain(|name, _| !name_nodes.contains(name));
+    }
+    for (name, key) in own {
         let value = key.get().map(|value| value.as_str().map_or(value.to_string(), String::from)).unwrap_or_default();
         if (name.starts_with("dfs.") || [UMASK, AUTHENTICATION].contains(&name.as_str())) && !key.is_unknown() {
             all.insert(name, (value, key.span, ""));
@@ -125,9 +131,10 @@ pub fn endpoint(
     let is_secured = config.remove(AUTHENTICATION).is_some_and(|method| method.eq_ignore_ascii_case("kerberos"));
     let kerberos = login.or(is_secured.then_some(Kerberos { principal: None, keytab: None }));
     // A name service may have a single NameNode.
-    let place = config.remove(&format!("dfs.namenode.rpc-address.{place}")).unwrap_or(place.into());
-    let port =
-        if place.contains(':') || config.contains_key(&format!("dfs.ha.namenodes.{place}")) { "" } else { ":8020" };
+    let has_several = config.contains_key(&format!("dfs.ha.namenodes.{place}"));
+    let single = config.remove(&format!("dfs.namenode.rpc-address.{place}")).filter(|_| !has_several);
+    let place = single.unwrap_or(place.into());
+    let port = if place.contains(':') || has_several { "" } else { ":8020" };
     let from_environment = || std::env::var("HADOOP_USER_NAME").ok().filter(|name| !name.is_empty());
     let user =
         user.get().cloned().or_else(from_environment).or_else(|| whoami::username().ok()).unwrap_or("hadoop".into());

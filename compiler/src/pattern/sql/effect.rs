@@ -45,10 +45,10 @@ pub fn is_opaque(statement: &str, engine: EngineName) -> bool {
 
 /// Whether a statement may make a table, change its columns, or change which table a name means.
 pub fn reshapes(statement: &str, engine: EngineName) -> bool {
-    let verbs = ["create", "alter", "drop", "rename", "import", "attach", "use"];
+    let verbs = ["create", "alter", "drop", "rename", "import", "attach"];
     verbs.contains(&verb(statement, engine).as_str())
         || is_opaque(statement, engine)
-        || statement.to_ascii_lowercase().contains("search_path")
+        || chooses_schema(statement, engine)
 }
 
 /// Whether a statement sets state on its connection that a later statement may need.
@@ -58,6 +58,16 @@ pub fn changes_session(statement: &str, engine: EngineName) -> bool {
         ["set" | "use" | "prepare" | "attach" | "pragma" | "/*", ..] | ["create", "temporary" | "temp", ..] => true,
         ref words => words.iter().any(|word| word.starts_with('@')) || words.contains(&"set_config"),
     }
+}
+
+/// Whether a statement changes which table a name with no schema means.
+pub fn chooses_schema(statement: &str, engine: EngineName) -> bool {
+    verb(statement, engine) == "use" || statement.to_ascii_lowercase().contains("search_path")
+}
+
+/// Whether a statement sets a sequence, which no rollback sets back.
+pub fn outlasts_rollback(statement: &str, engine: EngineName) -> bool {
+    words(statement, engine).iter().any(|word| word == "setval")
 }
 
 /// The schema in which names are looked up after a `USE` or a `SET search_path`.

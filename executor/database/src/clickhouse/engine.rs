@@ -28,6 +28,7 @@ static FACTS: Facts = Facts {
     url_login_wins: false,
     write_modes: &[("insert", OnConflict::Reject)],
     names_conflict_key: true,
+    numbers_zero: false,
     has_datax_options: false,
     spans_databases: true,
     orders_decimals: true,

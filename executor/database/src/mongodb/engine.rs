@@ -23,6 +23,7 @@ static FACTS: Facts = Facts {
     url_login_wins: false,
     write_modes: &[("replace", OnConflict::Replace)],
     names_conflict_key: true,
+    numbers_zero: false,
     has_datax_options: true,
     spans_databases: true,
     orders_decimals: true,

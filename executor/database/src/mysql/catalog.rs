@@ -66,6 +66,10 @@ impl Catalog for MySqlSession {
         Ok(self.link.texts(&query, &[])?.into_iter().map(entry).collect())
     }
 
+    fn schema_of(&mut self, _: &TableName) -> Result<Option<String>> {
+        Ok(self.link.texts("SELECT DATABASE()", &[])?.concat().pop())
+    }
+
     fn references(&mut self, name: &TableName) -> Result<Vec<Reference>> {
         references(&mut self.link, name)
     }
@@ -98,7 +102,7 @@ fn column(row: Vec<Option<String>>, link: &Link) -> Column {
         is_hidden: extra.contains("INVISIBLE"),
         has_counter: extra.contains("auto_increment"),
         comment: Some(text(8)).filter(|comment| !comment.is_empty()),
-        accepts: accepts(&typed, is_nullable, link.offset),
+        accepts: accepts(&typed, &text(2), is_nullable, link.offset),
         ..Column::plain(typed)
     }
 }

@@ -40,6 +40,7 @@ pub static FACTS: Facts = Facts {
         ("insert ignore", OnConflict::Skip),
     ],
     names_conflict_key: false,
+    numbers_zero: true,
     has_datax_options: true,
     spans_databases: true,
     orders_decimals: true,

@@ -91,7 +91,7 @@ pub fn declared(name: &str, native: String) -> TypedColumn {
 }
 
 /// What a column accepts. `offset` is the UTC offset that rows are loaded at.
-pub fn accepts(column: &TypedColumn, is_nullable: bool, offset: FixedOffset) -> Accepts {
+pub fn accepts(column: &TypedColumn, collation: &str, is_nullable: bool, offset: FixedOffset) -> Accepts {
     let native = column.native.clone();
     let base = native.split(['(', ' ']).next().unwrap_or_default();
     let check: Option<Check> = match (base, column.data_type) {
@@ -111,9 +111,11 @@ pub fn accepts(column: &TypedColumn, is_nullable: bool, offset: FixedOffset) -> 
         // Spaces beyond its end would go without a warning.
         ("tinytext" | "text", _) => {
             let most = if base == "text" { 65_535 } else { 255 };
-            Some(Arc::new(
-                move |text| if text.len() > most && text.ends_with(' ') { Err("is too long for {}") } else { Ok(None) },
-            ))
+            let bytes = most_bytes(collation);
+            Some(Arc::new(move |text| {
+                let is_too_long = text.ends_with(' ') && text.chars().map(bytes).sum::<usize>() > most;
+                if is_too_long { Err("is too long for {}") } else { Ok(None) }
+            }))
         }
         _ => None,
     };
@@ -125,6 +127,16 @@ pub fn accepts(column: &TypedColumn, is_nullable: bool, offset: FixedOffset) -> 
         is_respelled: ["enum", "set", "binary"].contains(&base) || column.data_type == DataType::Other,
         check,
         ..Accepts::default()
+    }
+}
+
+/// The most bytes that a character takes in a collation's character set.
+fn most_bytes(collation: &str) -> fn(char) -> usize {
+    match collation.split('_').next().unwrap_or_default() {
+        "utf32" => |_| 4,
+        "utf16" | "utf16le" | "ucs2" => |character| 2 * character.len_utf16(),
+        "gb18030" | "ujis" | "eucjpms" => |character| if character.is_ascii() { 1 } else { 4 },
+        _ => char::len_utf8,
     }
 }
 

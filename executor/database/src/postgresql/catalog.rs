@@ -151,6 +151,11 @@ impl Catalog for PostgreSqlSession {
         self.link.texts(TABLES, &[schema.unwrap_or_default()])?.into_iter().map(entry).collect()
     }
 
+    fn schema_of(&mut self, name: &TableName) -> Result<Option<String>> {
+        let query = "SELECT nspname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = to_regclass($1)";
+        Ok(self.link.texts(query, &[&SYNTAX.table(name)])?.concat().pop())
+    }
+
     fn references(&mut self, name: &TableName) -> Result<Vec<Reference>> {
         let reference = |row: Vec<String>| {
             Ok(Reference {

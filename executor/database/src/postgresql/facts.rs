@@ -33,6 +33,7 @@ pub static FACTS: Facts = Facts {
         ("update", OnConflict::Update(Vec::new())),
     ],
     names_conflict_key: true,
+    numbers_zero: false,
     has_datax_options: false,
     spans_databases: false,
     orders_decimals: true,

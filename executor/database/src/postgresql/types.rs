@@ -83,6 +83,7 @@ impl Type<'_> {
             infinity: true,
             offset: self.name == "timetz",
             padding: self.name == "bpchar",
+            has_one_null: false,
             is_respelled: self.name == "timetz"
                 || matches!(
                     self.data_type(),

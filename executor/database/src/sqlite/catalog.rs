@@ -134,9 +134,11 @@ fn column(row: &[String], is_strict: bool) -> Column {
     let default = match (row[3].to_ascii_lowercase().as_str(), typed.data_type) {
         ("" | "null", _) => None,
         ("current_timestamp", DataType::Timestamp { .. } | DataType::Instant { .. }) => Some(DefaultValue::Now),
-        (word, DataType::Boolean) => {
-            Some(DefaultValue::Constant(if ["1", "true"].contains(&word) { "t" } else { "f" }.into()))
-        }
+        (word, DataType::Boolean) => Some(match word.trim_matches(['\'', '"']) {
+            "1" | "true" | "t" => DefaultValue::Constant("t".into()),
+            "0" | "false" | "f" => DefaultValue::Constant("f".into()),
+            _ => DefaultValue::Expression(row[3].clone()),
+        }),
         _ if let Some(text) = quoted => Some(DefaultValue::Constant(text.replace("''", "'"))),
         (number, _) if number.parse::<f64>().is_ok() => Some(DefaultValue::Constant(number.into())),
         _ => Some(DefaultValue::Expression(row[3].clone())),

@@ -24,6 +24,7 @@ static FACTS: Facts = Facts {
     url_login_wins: false,
     write_modes: &[("replace", OnConflict::Replace)],
     names_conflict_key: false,
+    numbers_zero: false,
     has_datax_options: true,
     spans_databases: false,
     orders_decimals: false,

@@ -1,5 +1,6 @@
 //! An open database file.
 
+use consign_value::Zone;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,9 @@ use crate::target::Target;
 pub struct SqliteSession {
     pub connection: Connection,
     pub writers: Vec<Writer>,
+    pub zone: Zone,
+    /// The `DELETE` statements that the job has run.
+    pub deletes: Vec<String>,
 }
 
 pub struct Writer {
@@ -39,7 +43,8 @@ impl SqliteSession {
             path,
             OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | makes,
         );
-        let session = Self { connection: connection.map_err(classify)?, writers: Vec::new() };
+        let connection = connection.map_err(classify)?;
+        let mut session = Self { connection, writers: Vec::new(), zone: login.zone, deletes: Vec::new() };
         if login.writes && !login.is_dry_run {
             lock_until_exit(path)
                 .map_err(|error| Error::new(Kind::Failed, format!("cannot lock the file: {error}")))?;
@@ -72,8 +77,9 @@ impl SqliteSession {
 
     /// Runs a job's statement. A job that was written for a server may have `TRUNCATE`, and settings that mean nothing
     /// here.
-    pub fn run_for_job(&self, statement: &str) -> Result<()> {
+    pub fn run_for_job(&mut self, statement: &str) -> Result<()> {
         let (verb, rest) = first_word(statement);
+        self.deletes.extend((verb == "delete").then(|| statement.to_lowercase()));
         match verb.as_str() {
             "set" => Ok(()),
             "truncate" => self.truncate(rest),

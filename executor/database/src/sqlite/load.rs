@@ -21,14 +21,18 @@ impl Load for SqliteSession {
     }
 
     fn clear(&mut self, _: &TableName, statement: &str) -> Result<()> {
-        self.run(statement)
+        self.run_for_job(statement)
     }
 
     fn open(&mut self, targets: &[Target], _: &[String]) -> Result<()> {
         self.writers.clear();
         for target in targets {
             let definition = self.definition(&target.name)?;
-            let verb = if definition.contains("conflict") { "INSERT OR ABORT" } else { "INSERT" };
+            let words: Vec<_> = definition.split_whitespace().collect();
+            let has_own_clause = words.windows(2).any(|pair| pair[0].ends_with("on") && pair[1] == "conflict");
+            let verb = if has_own_clause { "INSERT OR ABORT" } else { "INSERT" };
+            self.check_date_keys(target)?;
+            self.check_date_conditions(target)?;
             let orphans = if definition.contains("deferred") { Some(self.orphans(&target.name)?) } else { None };
             self.writers.push(Writer { target: target.clone(), verb, orphans });
         }
@@ -44,8 +48,7 @@ impl Load for SqliteSession {
             let is_given: Vec<_> =
                 cells.iter().zip(&target.defaulted).map(|(cell, &is)| cell.is_some() || !is).collect();
             let given = cells.into_iter().zip(&target.columns).zip(&is_given).filter(|(_, is)| **is);
-            let values: Vec<_> =
-                given.map(|((cell, column), _)| value(cell, column, target.zero_takes_number)).collect();
+            let values: Vec<_> = given.map(|((cell, column), _)| value(cell, column)).collect();
             let own = is_given.contains(&false).then(|| statement(writer, &target.on_conflict, &is_given));
             match self.insert(target, own.as_ref().unwrap_or(&with_every_column), &values)? {
                 Ok(true) => {}
@@ -114,13 +117,12 @@ impl SqliteSession {
     }
 }
 
-fn value(cell: Cell, column: &Column, zero_takes_number: bool) -> Value {
+fn value(cell: Cell, column: &Column) -> Value {
     let Some(cell) = cell else { return Value::Null };
     let is_untyped = column.data_type == DataType::Untyped;
     let (data_type, bytes) = if is_untyped { rows::untag(&cell) } else { (column.data_type, &*cell) };
     let text = String::from_utf8_lossy(bytes);
     let typed = match data_type {
-        DataType::Integer { .. } if text == "0" && column.has_counter && zero_takes_number => Some(Value::Null),
         DataType::Integer { .. } => text.parse().ok().map(Value::Integer),
         DataType::Double => text.parse().ok().map(Value::Real),
         DataType::Decimal { .. } | DataType::Number if makes_numbers(&column.native) => exact_number(&text),

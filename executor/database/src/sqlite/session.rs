@@ -109,8 +109,9 @@ fn write_as(data_type: DataType, value: ValueRef, dates: &DateReader, out: &mut 
             let mut digits = Vec::new();
             write_plainly(value, &mut digits);
             let exact = |digits: &[u8]| Decimal::parse(digits, precision, scale).filter(|number| !number.was_rounded);
-            // A sum of doubles is off in its last digits, which SQLite itself does not show.
-            let as_shown = || exact(format!("{:.14e}", value.as_f64().ok()?).as_bytes());
+            // A sum of doubles is off after the 15 digits that SQLite shows, which must then reach the column's scale.
+            let shown = value.as_f64().ok().filter(|number| number.abs() < 10f64.powi(15 - i32::from(scale)));
+            let as_shown = || exact(format!("{:.14e}", shown?).as_bytes());
             exact(&digits).or_else(as_shown)?.write(scale, out);
         }
         (DataType::Day, Text(text)) => {

@@ -9,7 +9,7 @@ impl SqliteSession {
     /// `arguments` are what follows the word.
     pub fn truncate(&self, arguments: &str) -> Result<()> {
         let is_option = |word: &&str| OPTIONS.iter().any(|option| word.eq_ignore_ascii_case(option));
-        let (options, names): (Vec<_>, Vec<_>) = arguments.split(' ').partition(is_option);
+        let (options, names): (Vec<_>, Vec<_>) = arguments.split(char::is_whitespace).partition(is_option);
         let may_cascade = options.iter().any(|option| option.eq_ignore_ascii_case("cascade"));
         self.run("SAVEPOINT truncating")?;
         let outcome = names.join(" ").split(',').try_for_each(|table| self.delete_all(table.trim(), may_cascade));

@@ -36,8 +36,11 @@ pub fn typed(name: &str, declaration: &str) -> TypedColumn {
         ("decimal" | "numeric", _) => DataType::Number,
         ("date", _) => DataType::Day,
         ("time", _) => DataType::Duration { digits },
-        ("datetime" | "timestamp", _) => DataType::Timestamp { digits },
-        ("timestamptz", _) => DataType::Instant { digits },
+        ("timestamptz" | "datetimeoffset", _) => DataType::Instant { digits },
+        _ if base.starts_with("timestamp") && native.ends_with("with time zone") => DataType::Instant { digits },
+        ("datetime" | "datetime2" | "smalldatetime" | "timestamp" | "timestamp without time zone", _) => {
+            DataType::Timestamp { digits }
+        }
         ("json", _) => DataType::Json,
         // From here on, these are the rules by which SQLite itself chooses an affinity.
         _ if has(&["int"]) => DataType::LONG,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::{NaiveDateTime, TimeDelta};
 use consign_manifest::{DataType, TypedColumn};
-use consign_value::{is_double, parse_long};
+use consign_value::{Decimal, is_double, parse_long};
 use rusqlite::types::Value;
 
 use super::types::makes_numbers;
@@ -22,6 +22,13 @@ pub fn accepts(TypedColumn { data_type, native, .. }: &TypedColumn, is_nullable:
         DataType::Decimal { .. } | DataType::Number if is_numeric => {
             Some(Arc::new(|text| verdict(exact_number(text).is_some(), TOO_MANY_DIGITS)))
         }
+        // As text, `1.5` and `1.50` would be two keys.
+        &DataType::Decimal { precision, scale } => Some(Arc::new(move |text| {
+            let Some(number) = Decimal::parse(text.as_bytes(), precision, scale) else { return Ok(None) };
+            let mut padded = Vec::new();
+            number.write(scale, &mut padded);
+            Ok(String::from_utf8(padded).ok())
+        })),
         DataType::Double => {
             Some(Arc::new(|text| verdict(!text.eq_ignore_ascii_case("nan"), "would become null in {}")))
         }
@@ -93,7 +100,7 @@ pub fn is_time(text: &[u8]) -> bool {
 }
 
 /// SQLite's functions do not read an offset with seconds, which zones had before standard time.
-fn in_utc_if_odd(instant: &str) -> Option<String> {
+pub fn in_utc_if_odd(instant: &str) -> Option<String> {
     let (clock, offset) = instant.split_at_checked(instant.len().checked_sub(9)?)?;
     let sign = [('+', 1), ('-', -1)].into_iter().find(|(mark, _)| offset.starts_with(*mark))?.1;
     let seconds = offset[1..].split(':').try_fold(0, |sum, part| Some(sum * 60 + part.parse::<i64>().ok()?))?;

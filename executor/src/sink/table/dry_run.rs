@@ -29,7 +29,11 @@ struct DryRunAttempt<'s> {
 
 impl<'a> DryRun<'a> {
     pub fn open(execution: &'a Execution, plan: &'a DestinationTable) -> Result<Self> {
-        Ok(Self { load: Load::open(execution, plan)?, is_loaded: false })
+        let load = Load::open(execution, plan)?;
+        let is_undone = |statement: &String| !plan.statements.lasting.contains(statement);
+        load.retry_state().statements.before_rows.retain(is_undone);
+        load.retry_state().statements.after_rows.retain(is_undone);
+        Ok(Self { load, is_loaded: false })
     }
 }
 

@@ -14,6 +14,7 @@ use crate::tables::{DAY, copy, counts, export, load, rejected_lines, tolerant};
 
 cases! {
     mysql:
+    spaces_are_not_cut_from_a_text_in_a_wide_character_set,
     a_deadlock_among_pipelined_inserts_commits_none_of_the_later_ones,
     many_statements_give_the_outcome_of_one_row_after_another,
     sql_on_a_table_without_transactions_is_kept_out_of_a_dry_run,
@@ -255,4 +256,11 @@ fn a_server_with_room_for_few_prepared_statements_is_loaded() {
     scratch.put("in/a.csv", (1..=1023).fold("id\n".to_owned(), |text, id| text + &format!("{id}\n")));
     scratch.run(&load(json!({})), &[]).succeeds();
     assert_eq!(database.sql("select count(*), sum(id) from t"), "1023|523776\n");
+}
+
+fn spaces_are_not_cut_from_a_text_in_a_wide_character_set(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (v tinytext charset utf16)");
+    scratch.put("in/a.csv", format!("v\n{0}  \n{0} \n", "x".repeat(126)));
+    assert_eq!(rejected_lines(scratch, load(json!({}))), [2]);
+    assert_eq!(database.sql("select char_length(v) from t"), "127\n");
 }

@@ -3,15 +3,18 @@
 use consign_tests::PASSWORD;
 use consign_tests::Scratch;
 use consign_tests::jobs::merged;
-use consign_tests::servers::Database;
 use consign_tests::servers::real::Product;
+use consign_tests::servers::{Database, USER};
 use serde_json::json;
 
 use super::{datax_export, datax_load, datax_reader};
-use crate::tables::{DAY, copy, counts, export, load, rejected_lines, tolerant};
+use crate::tables::{DAY, copy, counts, export, load, rejected_lines, sorted_output, tolerant};
 
 cases! {
     postgresql:
+    a_cascade_from_the_users_own_schema_is_a_stop,
+    another_schema_is_another_run_and_another_session_replaces_nothing,
+    a_dry_run_sets_no_sequence,
     a_cascade_into_a_table_of_the_same_name_elsewhere_is_a_stop,
     a_skip_hides_no_row_that_a_trigger_drops,
     a_search_path_in_pre_sql_also_holds_for_the_clearing,
@@ -204,4 +207,42 @@ fn a_cascade_into_a_table_of_the_same_name_elsewhere_is_a_stop(scratch: &Scratch
     scratch.put("in/a.csv", "id\n1\n");
     scratch.run(&load(json!({"beforeImportType": "shouldClearTable"})), &[]).exits(1).says("cascading-clear");
     assert_eq!(database.sql("select * from archive.t"), "1\n");
+}
+
+fn another_schema_is_another_run_and_another_session_replaces_nothing(scratch: &Scratch, database: &Database) {
+    database.sql(
+        "create schema a; create table a.t as select 'A' v; create schema b; create table b.t as select 'B' v;
+         create table t as select 'C' v",
+    );
+    let appending = |parameters: &str| {
+        let connection = json!({"table": ["t"], "jdbcUrl": [format!("{}?{parameters}", database.jdbc_url())]});
+        let mut job = datax_export(datax_reader(database, connection, json!({})));
+        job["job"]["content"][0]["writer"]["parameter"]["writeMode"] = json!("append");
+        job
+    };
+    for parameters in ["currentSchema=a", "currentSchema=b", "currentSchema=a", "options=-capp.tenant=1"] {
+        scratch.run(&appending(parameters), &DAY).succeeds();
+    }
+    scratch.run(&appending("options=-capp.tenant=2"), &DAY).exits(6).says("changed-rerun");
+    assert_eq!(sorted_output(scratch), ["A", "B", "C"]);
+}
+
+fn a_dry_run_sets_no_sequence(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (id int); create sequence s; select setval('s', 50)");
+    scratch.put("in/a.csv", "id\n1\n");
+    let job = load(json!({"preSql": "select setval('s', 2)", "postSql": "select setval('s', max(id)) from t"}));
+    scratch.run(&job, &["--dry-run"]).succeeds();
+    assert_eq!(database.sql("select last_value from s"), "50\n");
+    scratch.run(&job, &[]).succeeds();
+    assert_eq!(database.sql("select last_value from s"), "1\n");
+}
+
+fn a_cascade_from_the_users_own_schema_is_a_stop(scratch: &Scratch, database: &Database) {
+    database.sql(&format!(
+        "create schema {USER}; create table {USER}.t (id int primary key); insert into {USER}.t values (1);
+         create table public.t (id int references {USER}.t on delete cascade); insert into public.t values (1)"
+    ));
+    scratch.put("in/a.csv", "id\n1\n");
+    scratch.run(&load(json!({"beforeImportType": "shouldClearTable"})), &[]).exits(1).says("cascading-clear");
+    assert_eq!(database.sql("select * from public.t"), "1\n");
 }
