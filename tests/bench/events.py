@@ -35,7 +35,7 @@ IN_MYSQL = {"uuid": "char(36)", "timestamp(6)": "datetime(6)"}
 
 def write_events(path: Path, null: str) -> None:
     def sometimes(salt: int, value: pl.Expr) -> pl.Expr:
-        return pl.when(draw(salt, 4) > 0).then(value)
+        return pl.when(draw(salt, 4) > 0).then(value).otherwise(None)
 
     def digits(salt: int, count: int) -> pl.Expr:
         return (pl.col("id").hash(salt) % 10**count).cast(pl.String).str.zfill(count)

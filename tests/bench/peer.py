@@ -24,7 +24,7 @@ def events(source: str, target: str) -> None:
     if source.endswith(".parquet"):
         pl.scan_parquet(source).sink_csv(target, include_header=False, datetime_format=f"{DATE}%.f")
         return
-    names = "id session user_id kind at due quantity price score agent url payload".split()
+    names = ["id", "session", "user_id", "kind", "at", "due", "quantity", "price", "score", "agent", "url", "payload"]
     numbers = {"id": pl.Int64, "user_id": pl.Int64, "quantity": pl.Int64, "price": pl.Float64, "score": pl.Float64}
     rows = pl.scan_csv(source, has_header=False, schema={name: numbers.get(name, pl.String) for name in names})
     at, due = pl.col("at").str.to_datetime(f"{DATE}%.6f", cache=False), pl.col("due").str.to_date("%F", cache=False)

@@ -79,7 +79,8 @@ def test_json_keeps_its_types_and_digits(tmp_path, store):
 @current
 def test_a_json_null_is_verified(tmp_path, store):
     source = SQLite(tmp_path / "source.db")
-    source.sql("""create table orders (id integer, doc json); insert into orders values (1, 'null'), (2, '"null"')""")
+    source.sql("create table orders (id integer, doc json)")
+    source.sql("""insert into orders values (1, 'null'), (2, '"null"')""")
     job = Job(tmp_path, {"from": TABLE | {"link": "source"}, "to": TABLE}, {"store": store, "source": source})
     job.run("--verify")
     assert store.documents() == [{"id": 1, "doc": None}, {"id": 2, "doc": "null"}]
