@@ -64,5 +64,6 @@ def mysql(release: str = "mysql") -> Iterator[Database]:
             innodb-flush-log-at-trx-commit=0 innodb-flush-method=nosync"""
         with serving([*server, *(f"--{setting}" for setting in settings.split())], port):
             flags = ["--no-defaults", "-NB", "--quick", "--local-infile", "-h127.0.0.1", f"-P{port}", "-uroot"]
-            subprocess.run([programs / "mysql", *flags, "-e", "create database bench"], check=True)
+            # MySQL 8 ships with this character set, but conda-forge's build of it does not.
+            subprocess.run([programs / "mysql", *flags, "-e", "create database bench charset utf8mb4"], check=True)
             yield Database("mysql", port, [str(programs / "mysql"), *flags, "bench", "-e"])

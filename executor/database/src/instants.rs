@@ -12,12 +12,20 @@ pub fn read_day(text: &[u8]) -> Option<NaiveDate> {
     NaiveDate::from_ymd_opt(number(year)? as i32, number(&[*m1, *m2])?, number(&[*d1, *d2])?)
 }
 
-/// Reads the commonest spelling alone, `2024-03-01 08:30:00`.
+/// Reads the commonest spelling alone: `2024-03-01 08:30:00`, and up to six digits of a fraction. Not the year 0.
 #[inline]
-pub fn read_whole_seconds(text: &[u8]) -> Option<Moment> {
-    let [_, _, _, _, b'-', _, _, b'-', _, _, b' ', _, _, b':', _, _, b':', _, _] = text else { return None };
+pub fn read_timestamp(text: &[u8]) -> Option<Moment> {
+    let [_, _, _, _, b'-', _, _, b'-', _, _, b' ', _, _, b':', _, _, b':', _, _, fraction @ ..] = text else {
+        return None;
+    };
+    let nanosecond = match fraction {
+        [] => 0,
+        [b'.', digits @ ..] if (1..=6).contains(&digits.len()) => number(digits)? * 10u32.pow(9 - digits.len() as u32),
+        _ => return None,
+    };
     let pair = |at: usize| number(&text[at..at + 2]).map(|number| number as u16);
-    Moment::new([pair(0)? * 100 + pair(2)?, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?], 0)
+    let year = Some(pair(0)? * 100 + pair(2)?).filter(|&year| year > 0)?;
+    Moment::new([year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?], nanosecond)
 }
 
 /// Reads a day, a timestamp or an instant. The first two are taken to be in `zone`.

@@ -8,6 +8,7 @@ use chrono::FixedOffset;
 use consign_database::{arrays, rows};
 use consign_manifest::{Counts, DataType, TypedColumn};
 use consign_value::{Moment, Zone, is_double, is_plain_long, parse_boolean, parse_long};
+use memchr::memmem::Finder;
 use regex::bytes::Regex;
 
 use super::Context;
@@ -97,7 +98,8 @@ impl<'a> RowReader<'a> {
 
     /// Writes a row for a rejects file, without the marks that only Consign understands.
     fn write_record(&self, row: &[u8], out: &mut Vec<u8>) {
-        if !self.has_untyped && memchr::memmem::find(row, rows::MISMATCH).is_none() {
+        static MISMATCH: LazyLock<Finder> = LazyLock::new(|| Finder::new(rows::MISMATCH));
+        if !self.has_untyped && MISMATCH.find(row).is_none() {
             return out.extend_from_slice(row);
         }
         for (cell, column) in row.split(|&byte| byte == b'\t').zip(self.columns) {

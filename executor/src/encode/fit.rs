@@ -1,6 +1,7 @@
 //! Fits a value to the type of a column, in a table or a typed file. Nothing is cut or clamped, and rounding is
 //! counted.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use consign_manifest::text::counted;
@@ -14,6 +15,8 @@ use crate::value::{Arena, Cast, LOST_DIGITS, Rejection, Value, long_of_text, may
 /// The value, or what is wrong with it, as in `is too long for {}`. `{}` stands for the type.
 pub type Fitted<T> = std::result::Result<T, &'static str>;
 
+/// The sizes at which a double has neither lost a whole digit nor become zero.
+pub const USUAL_DOUBLES: Range<f64> = f64::MIN_POSITIVE..1e15;
 pub const OUT_OF_RANGE: &str = "is out of range for {}";
 const NOT_A_NUMBER: &str = "is not a number, which {} needs";
 static INEXACT: LazyLock<String> = LazyLock::new(|| {
@@ -171,7 +174,7 @@ pub fn is_finite(number: &[u8]) -> bool {
 pub fn double(value: &Value, arena: &Arena) -> Fitted<f64> {
     let text = number(value)?;
     let number: f64 = fast_float2::parse(text).map_err(|_| OUT_OF_RANGE)?;
-    if !(f64::MIN_POSITIVE..1e15).contains(&number.abs()) {
+    if !USUAL_DOUBLES.contains(&number.abs()) {
         check_extreme(text, number, &number, arena)?;
     }
     Ok(number)

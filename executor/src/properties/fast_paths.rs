@@ -24,7 +24,7 @@ const LONGS: [&str; 17] = [
     "-123456789",
     "9007199254740993",
 ];
-const DOUBLES: [&str; 19] = [
+const DOUBLES: [&str; 25] = [
     "1.5",
     "0.25",
     "-0.5",
@@ -44,12 +44,29 @@ const DOUBLES: [&str; 19] = [
     "-1.5",
     "12345678.9012345",
     "0.9007199254740993",
+    "-1234.56789012345678901234567890123456789",
+    "1e-400",
+    "1e999",
+    "1.5E-7",
+    "0.12345678901234567x",
+    "12345678901234567",
 ];
 const BOOLEANS: [&str; 6] = ["true", "false", "TRUE", "1", "truex", "fals"];
-const DATES: [&str; 18] = [
+const DATES: [&str; 29] = [
     "2024-03-01 08:30:00",
     "1999-12-31 23:59:59",
     "2024-11-30",
+    "2024-03-01 08:30:00.120",
+    "2024-03-01 08:30:00.000123",
+    "1950-03-01 08:30:00.123456789",
+    "2024-03-01 08:30:00.1234567891",
+    "2024-03-01 08:30:00.",
+    "2024-03-01 08:30:00.1x3",
+    "2024-03-01 08:30:00x123",
+    "2024-03-01 00:00:00.000",
+    "2024-03-01 00:00:00.001",
+    "1969-12-31 23:59:59.500",
+    "1970-01-01 07:59:59.500",
     "2024-02-29 00:00:00",
     "2023-02-29",
     "2024-04-31 01:00:00",
@@ -66,12 +83,15 @@ const DATES: [&str; 18] = [
     "1969-12-31 23:59:59",
     "2300-01-01 00:00:00",
 ];
-const TEXTS: [&str; 20] = [
+const TEXTS: [&str; 23] = [
     "a",
     "东京",
     "a text that is longer than one window of bytes",
     "\"a,b\"",
     "\"a\"\"b\"",
+    "\"\"\"\"",
+    "\"\"\"\"\"\"",
+    "\"{\"\"a key that is longer than one window\"\":\"\"\"\"}\"",
     "\"a\nb\"",
     "\"\"",
     "a\"b",
@@ -176,7 +196,7 @@ fn delimited_records_become_the_same_cells() {
         &[integer(64, false), integer(8, false), integer(64, true), Double, decimal(20, 1), text(None)],
         &[Double, decimal(4, 2), decimal(38, 18), integer(32, false), text(None)],
         &[Boolean, text(None)],
-        &[Timestamp { digits: 3 }, Instant { digits: 9 }, Day],
+        &[Timestamp { digits: 3 }, Timestamp { digits: 6 }, Instant { digits: 3 }, Instant { digits: 9 }, Day],
         &[text(None)],
     ];
     let mut random = Rng::with_seed(20);
@@ -223,7 +243,8 @@ fn delimited_records_become_the_same_cells() {
 }
 
 fn typed_columns(random: &mut Rng) -> Columns {
-    let date = random.choice([DateForm::YearFirst, DateForm::Pattern("%Y-%m-%d".into())]).unwrap();
+    let pattern = random.choice([None, None, Some("%Y-%m-%d"), Some("%Y-%m-%d %H:%M:%S.%3f")]).unwrap();
+    let date = pattern.map_or(DateForm::YearFirst, |pattern| DateForm::Pattern(pattern.into()));
     let decimal = |precision, scale| ValueType::Decimal { precision, scale };
     let number = random.choice([ValueType::Double, ValueType::Double, decimal(3, 1), decimal(2, 2)]).unwrap();
     let types = [

@@ -6,6 +6,8 @@ mod hint;
 pub mod json;
 mod plain_form;
 #[cfg(feature = "columnar")]
+mod plain_moment;
+#[cfg(feature = "columnar")]
 mod plain_number;
 mod rejection;
 pub mod serialized;
@@ -18,6 +20,8 @@ use bumpalo::Bump;
 pub use cast::{Cast, LOST_DIGITS, is_shortened, long_of_text, may_have_lost_digits, plain_long};
 pub use hint::other_separator;
 pub use plain_form::{PlainForm, WINDOW};
+#[cfg(feature = "columnar")]
+pub use plain_moment::plain_moment;
 #[cfg(feature = "columnar")]
 pub use plain_number::{POWERS_OF_TEN, PlainNumber};
 pub use rejection::{Reason, Rejection};

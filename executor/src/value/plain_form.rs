@@ -1,10 +1,12 @@
 //! The plain form of each type: text that a conversion would leave unchanged. It is checked a vector at a time.
 
-use consign_value::{DateReader, ValueType, Zone};
+use consign_value::{DateReader, Moment, ValueType, Zone};
 use wide::u8x16;
 
 /// How many bytes from a value's start are looked at, whatever its length.
 pub const WINDOW: usize = 32;
+/// The length of `2013-11-22 14:35:46`.
+pub(super) const CLOCK_LENGTH: usize = 19;
 
 #[derive(Clone, Copy, PartialEq)]
 // A tag of its own is quicker to match than one hidden in a `bool`.
@@ -23,6 +25,8 @@ pub enum PlainForm {
     Date {
         day: bool,
         clock: bool,
+        /// Bit `n` says whether the column reads a point and `n` digits after the seconds.
+        fractions: u16,
     },
     /// A number or a boolean that the decoder formatted itself, so it needs no check.
     Bare,
@@ -31,6 +35,10 @@ pub enum PlainForm {
 }
 
 impl PlainForm {
+    /// The dates that a column with no format reads.
+    #[cfg(feature = "columnar")]
+    pub const ANY_DATE: Self = Self::Date { day: true, clock: true, fractions: 0b11_1111_1110 };
+
     pub fn of(value_type: &ValueType, zone: Zone) -> Option<Self> {
         match value_type {
             ValueType::String | ValueType::Any => Some(Self::Text),
@@ -39,9 +47,18 @@ impl PlainForm {
             ValueType::Boolean => Some(Self::Boolean),
             ValueType::Date(forms) => {
                 let first = DateReader::new(forms.get(..1)?, zone).ok()?;
-                let reads = |text: &[u8], fields| first.read(text).is_some_and(|it| it.fields() == fields);
-                let day = reads(b"2013-11-22", [2013, 11, 22, 0, 0, 0]);
-                Some(Self::Date { day, clock: reads(b"2013-11-22 14:35:46", [2013, 11, 22, 14, 35, 46]) })
+                let reads = |text: &[u8], fields, nanosecond| first.read(text) == Moment::new(fields, nanosecond);
+                let text = b"2013-11-22 14:35:46.123456789";
+                let fields = [2013, 11, 22, 14, 35, 46];
+                let reads_fraction = |&digits: &usize| {
+                    let unit = 10u32.pow(9 - digits as u32);
+                    reads(&text[..CLOCK_LENGTH + 1 + digits], fields, 123_456_789 / unit * unit)
+                };
+                Some(Self::Date {
+                    day: reads(&text[..10], [2013, 11, 22, 0, 0, 0], 0),
+                    clock: reads(&text[..CLOCK_LENGTH], fields, 0),
+                    fractions: (1..=9).filter(reads_fraction).map(|digits| 1 << digits).sum(),
+                })
             }
             &ValueType::Decimal { precision, scale: scale @ 1..=16 } => {
                 Some(Self::Decimal { whole: precision.saturating_sub(scale as u16).min(18) as u8, scale: scale as u8 })
@@ -65,7 +82,7 @@ impl PlainForm {
             }),
             // There is no branch here, since true and false cannot be predicted.
             Self::Boolean => (length == 4) & window.starts_with(b"true") | (length == 5) & window.starts_with(b"false"),
-            Self::Date { day, clock } => {
+            Self::Date { day, clock, .. } => {
                 let pair = |at: usize| u16::from_be_bytes([window[at], window[at + 1]]);
                 let within = |at: usize, first: &[u8; 2], last: &[u8; 2]| {
                     (u16::from_be_bytes(*first)..=u16::from_be_bytes(*last)).contains(&pair(at))
@@ -74,7 +91,7 @@ impl PlainForm {
                     | between(window, 3, b"0-00-00 00:00:00", b"9-19-39 29:59:59") << 3;
                 let is_spelled = match length {
                     10 => day && in_range & 0x3ff == 0x3ff,
-                    19 => clock && in_range == 0x7_ffff && within(11, b"00", b"23"),
+                    CLOCK_LENGTH => clock && in_range == 0x7_ffff && within(11, b"00", b"23"),
                     _ => false,
                 };
                 is_spelled && within(5, b"01", b"12") && (within(8, b"01", b"28") || ends_month(window))
@@ -109,7 +126,7 @@ fn between(window: &[u8; WINDOW], start: usize, least: &[u8; 16], most: &[u8; 16
 }
 
 #[inline(always)]
-fn digits(window: &[u8; WINDOW], length: usize) -> u32 {
+pub(super) fn digits(window: &[u8; WINDOW], length: usize) -> u32 {
     let from = |start| between(window, start, &[b'0'; 16], &[b'9'; 16]) << start;
     if length > 16 { from(0) | from(16) } else { from(0) }
 }

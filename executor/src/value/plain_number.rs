@@ -39,7 +39,7 @@ impl PlainNumber {
 
 /// The value of `count` digits from `start`, at least one.
 #[inline(always)]
-fn number(window: &[u8; WINDOW], start: usize, count: usize) -> u64 {
+pub(super) fn number(window: &[u8; WINDOW], start: usize, count: usize) -> u64 {
     let group = |at: usize, count: usize| {
         let word = u64::from_le_bytes(*window[at.min(WINDOW - 8)..].first_chunk().expect("within the window"));
         let word = (word & 0x0f0f_0f0f_0f0f_0f0f) << (64 - 8 * count);

@@ -131,7 +131,8 @@ fn integer(number: impl itoa::Integer, out: &mut Vec<u8>) {
 
 fn fraction(microsecond: u32, out: &mut Vec<u8>) {
     if microsecond > 0 {
-        write!(out, ".{microsecond:06}").ok();
+        out.push(b'.');
+        out.extend([100_000, 10_000, 1000, 100, 10, 1].map(|unit| b'0' + (microsecond / unit % 10) as u8));
     }
 }
 

@@ -108,20 +108,8 @@ fn typed<'a>(text: Cow<'a, [u8]>, column: &Column) -> Parameter<'a> {
         DataType::Integer { .. } if column.native.starts_with("year") => None,
         DataType::Integer { unsigned: true, .. } => digits().parse().ok().map(Parameter::Unsigned),
         DataType::Integer { .. } => digits().parse().ok().map(Parameter::Signed),
-        DataType::Timestamp { .. } => date_time(&text),
+        DataType::Timestamp { .. } => instants::read_timestamp(&text).map(Parameter::DateTime),
         _ => None,
     };
     binary.unwrap_or(Parameter::Text(text))
-}
-
-fn date_time<'a>(text: &[u8]) -> Option<Parameter<'a>> {
-    let (whole, fraction) = text.split_at_checked(19).filter(|_| !text.starts_with(b"0000"))?;
-    let microsecond = match fraction {
-        [] => 0,
-        [b'.', digits @ ..] if digits.len() <= 6 => {
-            str::from_utf8(digits).ok()?.parse::<u32>().ok()? * 10u32.pow(6 - digits.len() as u32)
-        }
-        _ => return None,
-    };
-    Some(Parameter::DateTime(instants::read_whole_seconds(whole)?, microsecond))
 }

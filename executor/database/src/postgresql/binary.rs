@@ -1,6 +1,6 @@
 //! Rows in the binary format of `COPY`, which spares the server's one core the parsing.
 
-use chrono::{DateTime, Offset, Utc};
+use chrono::{DateTime, Datelike, Offset, Utc};
 use consign_value::Zone;
 
 use crate::schema::Column;
@@ -10,6 +10,7 @@ pub const HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 pub const TRAILER: &[u8] = b"\xff\xff";
 /// The server counts from the start of 2000.
 const EPOCH_SECONDS: i64 = 946_684_800;
+const EPOCH_DAYS: i32 = 10_957;
 
 #[derive(Clone, Copy)]
 pub enum Format {
@@ -92,17 +93,13 @@ fn value(cell: &[u8], format: Format, has_escapes: bool, out: &mut Vec<u8>) -> O
         Format::Text => out.extend_from_slice(&rows::unescape(cell)?),
         Format::Jsonb => out.extend([1].iter().chain(&*rows::unescape(cell)?)),
         Format::Bytes => out.extend(rows::hex_bytes(cell.strip_prefix(rows::HEX)?)),
-        Format::Day => out.extend_from_slice(&((microseconds(cell)? / 86_400_000_000) as i32).to_be_bytes()),
+        Format::Day => {
+            let day = instants::read_day(cell).filter(|day| cell.len() == 10 && day.year() > 0)?;
+            out.extend_from_slice(&(day.to_epoch_days() - EPOCH_DAYS).to_be_bytes());
+        }
         Format::Time => out.extend_from_slice(&microseconds(&[b"2000-01-01 ", cell].concat())?.to_be_bytes()),
         Format::Timestamp => out.extend_from_slice(&microseconds(cell)?.to_be_bytes()),
-        Format::Uuid => {
-            let is_plain = |at: usize, byte: &u8| {
-                if [8, 13, 18, 23].contains(&at) { *byte == b'-' } else { byte.is_ascii_hexdigit() }
-            };
-            let digits =
-                text().filter(|_| cell.len() == 36 && cell.iter().enumerate().all(|(at, it)| is_plain(at, it)))?;
-            out.extend_from_slice(&u128::from_str_radix(&digits.replace('-', ""), 16).ok()?.to_be_bytes());
-        }
+        Format::Uuid => uuid(cell, out)?,
     }
     Some(())
 }
@@ -116,6 +113,18 @@ fn integer(cell: &[u8]) -> Option<i64> {
     digits.iter().try_fold(0, add).filter(|_| !digits.is_empty())
 }
 
+fn uuid(cell: &[u8], out: &mut Vec<u8>) -> Option<()> {
+    let cell: &[u8; 36] = cell.try_into().ok()?;
+    let mut digits = [0; 32];
+    for (hyphens, group) in [0..8, 9..13, 14..18, 19..23, 24..36].into_iter().enumerate() {
+        digits[group.start - hyphens..group.end - hyphens].copy_from_slice(&cell[group]);
+    }
+    // With no early exit, this becomes a few vector instructions.
+    let is_hex = digits.iter().fold(true, |is_hex, digit| is_hex & digit.is_ascii_hexdigit());
+    out.extend(rows::hex_bytes(&digits));
+    (is_hex && [8, 13, 18, 23].iter().all(|&at| cell[at] == b'-')).then_some(())
+}
+
 /// The server refuses a number that has become zero or infinite on its way to a float.
 fn is_usual(number: f64, text: &[u8]) -> bool {
     number.is_normal() || (number == 0.0 && !text.iter().any(|digit| (b'1'..=b'9').contains(digit)))
@@ -123,8 +132,8 @@ fn is_usual(number: f64, text: &[u8]) -> bool {
 
 #[inline(always)]
 fn microseconds(text: &[u8]) -> Option<i64> {
-    if let Some(moment) = instants::read_whole_seconds(text) {
-        return (!text.starts_with(b"0000")).then_some((moment.seconds() - EPOCH_SECONDS) * 1_000_000);
+    if let Some(moment) = instants::read_timestamp(text) {
+        return Some((moment.seconds() - EPOCH_SECONDS) * 1_000_000 + i64::from(moment.nanosecond() / 1000));
     }
     let instant: DateTime<Utc> = instants::read(text, Zone::Fixed(Utc.fix()))?;
     let whole = (instant.timestamp() - EPOCH_SECONDS) * 1_000_000 + i64::from(instant.timestamp_subsec_micros());

@@ -13,7 +13,7 @@ use super::BLOCK_ROWS;
 use super::cells::Cells;
 use super::numbers::{self, Slot};
 use crate::convert::{BatchBuilder, Binding};
-use crate::encode::template::{Field, GENERAL_PATH, LineTemplate, NULL};
+use crate::encode::template::{Field, GENERAL_PATH, LineTemplate, NULL, QUOTES};
 use crate::scan::{Needles, Stream};
 use crate::value::{Value, WINDOW};
 
@@ -21,6 +21,8 @@ use crate::value::{Value, WINDOW};
 const BOOLEANS: &[u8] = b"falsetrue";
 /// A block with more text than this in one column has lines that are too long for a template.
 const LONGEST_TEXTS: usize = 256 << 10;
+/// Marks a text, in its `needs`, whose quotes are still to be doubled.
+const SINGLE_QUOTES: u8 = 0x80;
 const DECLINED: Field = Field { start: 0, length: 0, needs: GENERAL_PATH };
 
 pub struct FastPath<'c, 'a> {
@@ -44,8 +46,9 @@ impl<'c, 'a> FastPath<'c, 'a> {
         }
         let samples: Vec<_> = columns.iter().map(|cells| cells.sample(arena)).collect::<Option<_>>()?;
         let mut template = binding.typed_template(&samples)?;
-        // The template expects quotes to be doubled already.
-        template.needs[usize::from(b'"')] = GENERAL_PATH;
+        if template.needs[usize::from(b'"')] == QUOTES {
+            template.needs[usize::from(b'"')] = QUOTES | SINGLE_QUOTES;
+        }
         let needles = Needles::new([Some(template.special), Some(b'"'), None, None]);
         let fields = vec![DECLINED; BLOCK_ROWS * columns.len()];
         let in_full = DateWriter::new(IN_FULL, Zone::default()).ok().filter(|_| !needles.contains(b' '));
@@ -127,11 +130,19 @@ impl<'c, 'a> FastPath<'c, 'a> {
         // Pad the text, because the search reads only whole windows of 64 bytes.
         self.text.extend([b'0'; 64]);
         let mut own = 0;
+        let mut needs_of_all = 0;
         for (at, byte) in Stream::new(&self.needles, &self.text, base).take_while(|(at, _)| *at < base + length) {
             while at >= fields[own].start + fields[own].length {
                 own += width;
             }
             fields[own].needs |= self.template.needs[usize::from(byte)];
+            needs_of_all |= fields[own].needs;
+        }
+        if needs_of_all & SINGLE_QUOTES != 0 {
+            let fields = fields.iter_mut().step_by(width).take(offsets.len() - 1);
+            for (field, ends) in fields.zip(offsets.windows(2)).filter(|(it, _)| it.needs & SINGLE_QUOTES != 0) {
+                *field = append_with_quotes_doubled(&bytes[ends[0] as usize..ends[1] as usize], &mut self.text);
+            }
         }
     }
 
@@ -182,6 +193,20 @@ fn format_numbers<'f, N: Copy>(
         };
         start += size_of::<Slot>();
     }
+}
+
+fn append_with_quotes_doubled(cell: &[u8], text: &mut Vec<u8>) -> Field {
+    let start = text.len();
+    text.resize(start + 2 * cell.len(), 0);
+    let room = &mut text[start..];
+    let mut length = 0;
+    // Each byte is written twice, and the second is kept only for a quote.
+    for &byte in cell {
+        room[length..length + 2].fill(byte);
+        length += 1 + usize::from(byte == b'"');
+    }
+    text.truncate(start + length);
+    Field { start, length, needs: QUOTES }
 }
 
 fn append_integer(number: impl itoa::Integer, text: &mut Vec<u8>) -> Field {

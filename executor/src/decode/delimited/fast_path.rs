@@ -121,9 +121,9 @@ impl Template for LineTemplate {
 
 #[cfg(feature = "columnar")]
 impl Template for CellTemplate<'_> {
-    /// A cell holds a quote once, where the field has it twice.
+    /// Only a quote needs anything, since a cell holds it once where the field has it twice.
     fn needs(&self) -> ([u8; 256], Option<u8>) {
-        (std::array::from_fn(|byte| if byte as u8 == b'"' { GENERAL_PATH } else { 0 }), None)
+        (std::array::from_fn(|byte| if byte as u8 == b'"' { crate::encode::template::QUOTES } else { 0 }), None)
     }
 
     fn texts(&self) -> Vec<usize> {

@@ -2,15 +2,15 @@
 //! and the general path then takes that record.
 
 use consign_manifest::Int96;
-use consign_value::{Moment, Zone};
+use consign_value::{Moment, Zone, is_double};
 
 use super::CellWriter;
 use super::cells::JULIAN_1970;
 use super::schema::{Column, Kind};
 use crate::encode::fit;
 use crate::encode::partition::Partitioner;
-use crate::encode::template::{Field, GENERAL_PATH, NULL, Page, TemplateColumn};
-use crate::value::{Arena, POWERS_OF_TEN, PlainForm, PlainNumber, Value, WINDOW};
+use crate::encode::template::{Field, GENERAL_PATH, NULL, Page, QUOTES, TemplateColumn};
+use crate::value::{Arena, POWERS_OF_TEN, PlainForm, PlainNumber, Value, WINDOW, plain_moment};
 
 /// Below this many digits a number and its power of ten are exact as doubles, and so their quotient is rounded right.
 const EXACT_DIGITS: usize = 15;
@@ -52,7 +52,7 @@ enum Step {
     Day,
     /// `offset` is the zone's, in seconds, for a column of instants.
     Timestamp {
-        per_second: i64,
+        digits: u8,
         offset: i64,
     },
     Int96 {
@@ -138,7 +138,7 @@ impl Slot {
             Zone::Fixed(offset) => Some(i64::from(offset.local_minus_utc())),
             Zone::Named(_) => None,
         };
-        let date = if own == Text { Date { day: true, clock: true } } else { own };
+        let date = if own == Text { PlainForm::ANY_DATE } else { own };
         let (form, step) = match (&column.kind, own) {
             (Kind::Text { length }, Text | Long | Double | Decimal { .. } | Boolean) => {
                 (own, Step::Text { most_bytes: length.map_or(usize::MAX, |length| length as usize) })
@@ -154,7 +154,7 @@ impl Slot {
             (Kind::Boolean, Text | Boolean) => (Boolean, Step::Boolean),
             (Kind::Day, Text | Date { .. }) => (date, Step::Day),
             (&Kind::Timestamp { digits, is_instant }, Text | Date { .. }) => {
-                (date, Step::Timestamp { per_second: 10i64.pow(digits.into()), offset: offset(is_instant)? })
+                (date, Step::Timestamp { digits, offset: offset(is_instant)? })
             }
             (&Kind::Int96(holds), Text | Date { .. }) => {
                 (date, Step::Int96 { offset: offset(holds == Int96::Instant)? })
@@ -171,6 +171,9 @@ impl Slot {
         let window: &[u8; WINDOW] = text.get(start..)?.first_chunk()?;
         let room: &mut [u8; 5 + WINDOW] = out.get_mut(at..)?.first_chunk_mut()?;
         if (needs != 0 || length == 0) && !matches!(self.step, Step::Constant(_)) {
+            if needs == QUOTES {
+                return self.write_with_quotes(&text[start..][..length], out, at);
+            }
             room.fill(0);
             room[0] = u8::from(needs == 0 && self.keeps_empty);
             return (needs & GENERAL_PATH == 0).then_some(at + 1 + 4 * usize::from(room[0]));
@@ -200,9 +203,14 @@ impl Slot {
                 (least..=greatest).contains(&number).then_some(at + 1 + bytes)
             }
             Step::Double => {
-                let number = self.number(window, length).filter(|it| it.whole + it.places <= EXACT_DIGITS)?;
-                let size = number.digits as i64 as f64 / POWERS_OF_TEN[number.places] as i64 as f64;
-                put(&(if number.is_negative { -size } else { size }).to_le_bytes())
+                let number = match self.number(window, length).filter(|it| it.whole + it.places <= EXACT_DIGITS) {
+                    Some(number) => {
+                        let size = number.digits as i64 as f64 / POWERS_OF_TEN[number.places] as i64 as f64;
+                        if number.is_negative { -size } else { size }
+                    }
+                    None => self.long_double(&text[start..][..length])?,
+                };
+                put(&number.to_le_bytes())
             }
             Step::Decimal { whole, scale } => {
                 let number = self.number(window, length).filter(|it| it.whole <= whole && it.places <= scale)?;
@@ -213,13 +221,16 @@ impl Slot {
                 let end = put(&[u8::from(length == 4)]);
                 end.filter(|_| PlainForm::Boolean.fits(window, length))
             }
-            Step::Day => put(&moment(self.form, window, length).filter(|day| day.is_midnight())?.days().to_le_bytes()),
-            Step::Timestamp { per_second, offset } => {
-                put(&(moment(self.form, window, length)?.seconds() - offset).checked_mul(per_second)?.to_le_bytes())
+            Step::Day => {
+                put(&plain_moment(self.form, window, length).filter(|day| day.is_midnight())?.days().to_le_bytes())
+            }
+            Step::Timestamp { digits, offset } => {
+                put(&ticks(plain_moment(self.form, window, length)?, digits, offset)?.to_le_bytes())
             }
             Step::Int96 { offset } => {
-                let seconds = moment(self.form, window, length)?.seconds() - offset;
-                put(&(seconds.rem_euclid(86_400) * 1_000_000_000).to_le_bytes());
+                let moment = plain_moment(self.form, window, length)?;
+                let seconds = moment.seconds() - offset;
+                put(&(seconds.rem_euclid(86_400) * 1_000_000_000 + i64::from(moment.nanosecond())).to_le_bytes());
                 room[9..13].copy_from_slice(&((seconds.div_euclid(86_400) + JULIAN_1970) as u32).to_le_bytes());
                 Some(at + 13)
             }
@@ -235,16 +246,48 @@ impl Slot {
         let is_of_form = matches!(self.form, PlainForm::Text | PlainForm::Double) || self.form.fits(window, length);
         PlainNumber::read(window, length).filter(|_| is_of_form)
     }
+
+    /// Reads a double that has too many digits for a division, or an exponent.
+    #[inline(never)]
+    fn long_double(&self, field: &[u8]) -> Option<f64> {
+        if !matches!(self.form, PlainForm::Text | PlainForm::Double) || !is_double(field) {
+            return None;
+        }
+        fast_float2::parse(field).ok().filter(|number: &f64| fit::USUAL_DOUBLES.contains(&number.abs()))
+    }
+
+    /// Writes a text whose field has each quote twice.
+    #[inline(never)]
+    fn write_with_quotes(&self, field: &[u8], out: &mut Page, at: usize) -> Option<usize> {
+        let (Step::Text { most_bytes }, PlainForm::Text) = (&self.step, self.form) else { return None };
+        let (head, cell) = out.get_mut(at..at + 5 + field.len())?.split_at_mut(5);
+        let mut length = 0;
+        let mut is_first_quote = false;
+        for &byte in field {
+            cell[length] = byte;
+            is_first_quote ^= byte == b'"';
+            length += usize::from(!is_first_quote);
+        }
+        head[0] = 1;
+        head[1..].copy_from_slice(&(length as u32).to_le_bytes());
+        (length <= *most_bytes).then_some(at + 5 + length)
+    }
 }
 
+/// A moment in the unit of a column with so many `digits` of a second. `None` if that would cut it.
 #[inline(always)]
-fn moment(form: PlainForm, window: &[u8; WINDOW], length: usize) -> Option<Moment> {
-    if !matches!(form, PlainForm::Date { .. }) || !form.fits(window, length) {
+fn ticks(moment: Moment, digits: u8, offset: i64) -> Option<i64> {
+    let seconds = moment.seconds() - offset;
+    let whole = seconds.checked_mul(POWERS_OF_TEN[usize::from(digits)] as i64)?;
+    if moment.nanosecond() == 0 {
+        return Some(whole);
+    }
+    let unit = POWERS_OF_TEN[9 - usize::from(digits)] as u32;
+    // ORC cannot hold most of the last second before 1970.
+    if !moment.nanosecond().is_multiple_of(unit) || seconds == -1 {
         return None;
     }
-    let pair = |at: usize| u16::from(window[at] & 0xf) * 10 + u16::from(window[at + 1] & 0xf);
-    let [hour, minute, second] = if length == 10 { [0; 3] } else { [pair(11), pair(14), pair(17)] };
-    Moment::new([pair(0) * 100 + pair(2), pair(5), pair(8), hour, minute, second], 0)
+    whole.checked_add((moment.nanosecond() / unit).into())
 }
 
 /// The value of a column that names a partition. `None` if it is not plain.
@@ -257,9 +300,9 @@ fn plain_value<'v>(column: TemplateColumn<'v>, text: &'v [u8], fields: &[Field])
     let window = text.get(field.start..)?.first_chunk()?;
     let own = &text[field.start..][..field.length];
     match form {
-        _ if field.needs & GENERAL_PATH != 0 => None,
+        _ if field.needs & (GENERAL_PATH | QUOTES) != 0 => None,
         _ if field.needs & NULL != 0 || own.is_empty() => Some(Value::Null),
-        PlainForm::Date { .. } => moment(form, window, own.len()).map(Value::Date),
+        PlainForm::Date { .. } => plain_moment(form, window, own.len()).map(Value::Date),
         PlainForm::Text => Some(Value::Text(own)),
         PlainForm::Long => form.fits(window, own.len()).then_some(Value::Long(own)),
         PlainForm::Boolean => form.fits(window, own.len()).then_some(Value::Boolean(own.len() == 4)),

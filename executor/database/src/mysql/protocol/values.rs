@@ -16,8 +16,7 @@ pub enum Parameter<'a> {
     Decimal(Cow<'a, [u8]>),
     Signed(i64),
     Unsigned(u64),
-    /// A whole second, and the microseconds after it.
-    DateTime(Moment, u32),
+    DateTime(Moment),
 }
 
 /// A value of a binary row.
@@ -51,13 +50,13 @@ pub fn write_parameters(parameters: &[Parameter], out: &mut Vec<u8>) {
             Parameter::Null => {}
             Parameter::Text(text) | Parameter::Decimal(text) => out.put_lenenc_str(text),
             Parameter::Signed(number) => out.extend(number.to_le_bytes()),
-            Parameter::DateTime(moment, microsecond) => {
+            Parameter::DateTime(moment) => {
                 let [year, rest @ ..] = moment.fields();
                 // The length of what follows.
                 out.push(11);
                 out.extend(year.to_le_bytes());
                 out.extend(rest.map(|field| field as u8));
-                out.extend(microsecond.to_le_bytes());
+                out.extend((moment.nanosecond() / 1000).to_le_bytes());
             }
             Parameter::Unsigned(number) => out.extend(number.to_le_bytes()),
         }

@@ -41,9 +41,9 @@ impl<'a> Bounds<'a> {
         let is_wide = self.column.width() == Some(8);
         match self.column.kind {
             Kind::Int96(_) | Kind::Nested(_) => Vec::new(),
-            Kind::Text { .. } | Kind::Binary => extremes(values, |text| &text[4..]),
+            Kind::Text { .. } | Kind::Binary => extremes(values, |text| (first_bytes(&text[4..]), &text[4..])),
             Kind::Boolean => extremes(values, |is| is[0]),
-            Kind::Decimal { .. } => extremes(values, |number| (number[0] as i8, &number[1..])),
+            Kind::Decimal { .. } => extremes(values, |number| (first_bytes(number) as i64, number)),
             Kind::Float => extremes(values, |it| total_order(f32::from_le_bytes(array(it)).into())),
             Kind::Double => extremes(values, |it| total_order(f64::from_le_bytes(array(it)))),
             Kind::Integer { unsigned: true, .. } if is_wide => extremes(values, |it| u64::from_le_bytes(array(it))),
@@ -85,6 +85,15 @@ impl<'a> Bounds<'a> {
         let [least, greatest] =
             [0, 1].map(|end| self.values.get(end).filter(|_| is_useful).map(|it| value(it, end == 0)));
         ValueStatistics::new(least, greatest, None, Some(nulls), false).with_backwards_compatible_min_max(is_signed)
+    }
+}
+
+/// The first eight bytes as a number in the same order, which spares most calls to `memcmp`.
+#[inline(always)]
+fn first_bytes(bytes: &[u8]) -> u64 {
+    match bytes.first_chunk() {
+        Some(first) => u64::from_be_bytes(*first),
+        None => bytes.iter().rfold(0, |number, &byte| number >> 8 | u64::from(byte) << 56),
     }
 }
 

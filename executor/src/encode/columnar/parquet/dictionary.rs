@@ -46,7 +46,7 @@ impl Dictionary {
         for value in values {
             let hash = hasher.hash_one(value);
             let found = entries
-                .find(hash, |&[_, start, end]| plain[start as usize..end as usize] == *value)
+                .find(hash, |&[_, start, end]| is_same(&plain[start as usize..end as usize], value))
                 .map(|entry| entry[0]);
             let index = entries.len() as u32;
             indexes.push(found.unwrap_or(index));
@@ -67,5 +67,33 @@ impl Dictionary {
         }
         self.count = entries.len();
         Some(indexes)
+    }
+}
+
+/// Compares short values as two words, which may overlap. That is much cheaper than a call to `memcmp`.
+#[inline(always)]
+fn is_same(one: &[u8], other: &[u8]) -> bool {
+    fn has_same_ends<const N: usize>(one: &[u8], other: &[u8]) -> bool {
+        one.first_chunk::<N>() == other.first_chunk() && one.last_chunk::<N>() == other.last_chunk()
+    }
+    match one.len() {
+        length if length != other.len() => false,
+        4..8 => has_same_ends::<4>(one, other),
+        8..16 => has_same_ends::<8>(one, other),
+        16..=32 => has_same_ends::<16>(one, other),
+        _ => one == other,
+    }
+}
+
+#[test]
+fn values_that_differ_in_any_byte_are_told_apart() {
+    for length in 0..40 {
+        let value = vec![7; length];
+        assert!(is_same(&value, &value) && !is_same(&value, &vec![7; length + 1]));
+        for at in 0..length {
+            let mut other = value.clone();
+            other[at] = 8;
+            assert!(!is_same(&value, &other), "byte {at} of {length}");
+        }
     }
 }
