@@ -250,3 +250,18 @@ def test_a_filter_finds_nan(tmp_path, run):
     source = {"inputDirectory": "in.csv", "columns": [{"index": 0, "type": "double", "as": "x"}]}
     run({"from": source, "to": {"outputDirectory": "out", "outputFormat": "PARQUET_FILE"}})
     assert duckdb.read_parquet(f"{tmp_path}/out/*.parquet").filter("x <> 1").count("*").fetchall() == [(1,)]
+
+
+def test_parquet_notes_the_least_and_the_greatest_value(tmp_path, run):
+    texts = {
+        "short": ["b", "a\0", "a", "ab", "é", "z"],
+        "alike": ["prefix-1b", "prefix-1", "prefix-1a", "prefix-1é", "prefix-1z", "prefix-1\0"],
+    }
+    numbers = [Decimal(text) for text in ("1", "-2.56", "-2.57", "2.56", "2.57", "0")]
+    decimals = {f"d{digits}": pa.array(numbers, pa.decimal128(digits, 2)) for digits in (3, 18, 38)}
+    pq.write_table(pa.table(texts | decimals), tmp_path / "in.parquet")
+    source = {"inputDirectory": "in.parquet", "inputFormat": "PARQUET_FILE"}
+    run({"from": source, "to": {"outputDirectory": "out", "outputFormat": "PARQUET_FILE"}})
+    group = pq.read_metadata(*(tmp_path / "out").glob("*.parquet")).row_group(0)
+    found = [(it.min, it.max) for it in (group.column(at).statistics for at in range(5))]
+    assert found == [("a", "é"), ("prefix-1", "prefix-1é"), *[(Decimal("-2.57"), Decimal("2.57"))] * 3]

@@ -12,8 +12,8 @@ use crate::decode::columnar::{Calendar, ColumnarReader};
 use crate::encode::EncodeFor;
 
 const ROWS: usize = 150;
-const TEXTS: [&str; 10] =
-    ["a", "东京", "12", "", "a,b", "a\"b", "a\nb", "#a", "a\\;\t", "longer than one window of so many bytes"];
+const TEXTS: [&str; 11] =
+    ["a", "东京", "12", "", "a,b", "a\"b", "\"\"", "a\nb", "#a", "a\\;\t", "longer than one window of so many bytes"];
 
 /// Random cells from `choices`, of which the first three are the usual ones.
 fn cells<T: Copy>(random: &mut Rng, choices: &[T]) -> Vec<Option<T>> {

@@ -120,6 +120,7 @@ fn value(random: &mut Rng, choices: &[&'static str]) -> String {
 }
 
 pub(super) fn output(random: &mut Rng) -> Output {
+    use SeparatorsInValues::*;
     let date_format =
         random.choice(["%Y-%m-%d %H:%M:%S", "%F", "%F %T.%3f", "%d/%m/%Y", consign_value::IN_FULL]).unwrap().to_owned();
     let field = |name: &str, column| TaField {
@@ -129,9 +130,8 @@ pub(super) fn output(random: &mut Rng) -> Output {
         date_format: date_format.clone(),
     };
     let comment = random.bool().then_some('#');
-    let quoting = Quoting { quote: '"', escape: '"', always: false, comment, texts_like_null: random.bool() };
-    let separators =
-        [SeparatorsInValues::Reject, SeparatorsInValues::Drop, SeparatorsInValues::Space, SeparatorsInValues::Keep];
+    let quoting = Quoting { quote: '"', escape: '"', always: false, comment, texts_like_null: random.u8(..4) == 0 };
+    let separators = [Reject, Drop, Space, Keep, Keep, Keep];
     let format = match random.u8(..4) {
         0 => OutputFormat::Json { date_format },
         1 => OutputFormat::TaJson(TaJson {
