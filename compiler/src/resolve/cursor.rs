@@ -1,9 +1,8 @@
 //! Narrows a job's queries to the rows from the ledger's mark on.
 
-use super::queries::schema_choices;
 use consign_database::{Connection, Database, Engine};
 use consign_ledger::CursorEntry;
-use consign_manifest::{Cursor, DataType, Exit, Mark, SourceTables, short_hash};
+use consign_manifest::{Cursor, DataType, DatabaseLink, Exit, Mark, SourceTables, short_hash};
 
 use super::base_query::BaseQuery;
 use super::scale::Scale;
@@ -40,6 +39,12 @@ struct CursorColumn {
     scale: Scale,
 }
 
+/// Where a link finds its tables, as a value to hash. Ledgers store the hash, so this must not change.
+fn place_of(link: &DatabaseLink) -> Vec<Option<String>> {
+    let schemas = super::queries::schema_choices(link).into_iter().map(Some);
+    [link.name.clone().into(), link.database.clone()].into_iter().chain(schemas).collect()
+}
+
 impl Narrowing<'_> {
     /// Rewrites the queries of `source`, which were made from `parts`.
     pub fn apply(
@@ -56,8 +61,7 @@ impl Narrowing<'_> {
         if self.repeats == Repeats::Added {
             refuse_changing_values(base)?;
         }
-        let links: Vec<_> =
-            source.links.iter().map(|link| (&link.name, &link.database, schema_choices(link))).collect();
+        let links: Vec<_> = source.links.iter().map(place_of).collect();
         let mut mark = Mark {
             source: labels[0].into(),
             selection: short_hash(&(links, &base.filter, &base.sql, &self.ignored)),

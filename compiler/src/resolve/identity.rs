@@ -99,7 +99,7 @@ fn file_filters(job: &Job) -> Vec<Value> {
 fn schema_filters(job: &Job) -> Vec<Value> {
     let Reader::Tables(reader) = &job.transfer.reader else { return Vec::new() };
     let choices = reader.sources.iter().flat_map(|source| queries::schema_choices(&source.links[0]));
-    choices.map(|statement| json!(["schema", statement])).collect()
+    choices.map(|choice| json!(["schema", choice])).collect()
 }
 
 /// The job's filters that choose within a file, as values to hash.

@@ -16,6 +16,7 @@ use consign_storage::Secrets;
 
 use crate::failure::{Failure, Result};
 use crate::job::{Job, is_same_server, server_address};
+use crate::pattern::sql;
 
 /// The longest wait for a destination that only the plan needs.
 pub(super) const INSPECTION_MILLIS: u64 = 5000;
@@ -102,9 +103,9 @@ pub fn inspect(
     let mut link = load.link.clone();
     // Inspection must change nothing, so keep only the session statements that affect what a name or a time means.
     link.session.retain(|it| {
-        ["use ", "set search_path", "select set_config", "set time_zone"]
-            .iter()
-            .any(|start| it.to_lowercase().starts_with(start))
+        let is_setting =
+            ["select set_config", "set time_zone"].iter().any(|start| it.to_lowercase().starts_with(start));
+        is_setting || sql::search_path(it, link.engine).is_some()
     });
     link.timeout_millis = link.timeout_millis.min(INSPECTION_MILLIS);
     let mut connection = match Database::open(&link, secrets, manifest.zone, manifest.logical_time)

@@ -94,9 +94,17 @@ pub fn identities(source: &RowSource) -> impl Iterator<Item = String> {
     })
 }
 
-/// The statements of a session that choose where its tables are looked for.
-pub fn schema_choices(link: &DatabaseLink) -> Vec<&String> {
-    link.session.iter().filter(|statement| sql::chooses_schema(statement, link.engine)).collect()
+/// What a session chooses as the place of its tables, however that is spelled. Empty for the usual place.
+pub fn schema_choices(link: &DatabaseLink) -> Vec<String> {
+    let mut choices = Vec::new();
+    for statement in &link.session {
+        if let Some(schemas) = sql::search_path(statement, link.engine) {
+            choices.extend(schemas);
+        } else if sql::chooses_schema(statement, link.engine) || sql::chooses_role(statement, link.engine) {
+            choices.push(statement.clone());
+        }
+    }
+    if choices == ["public"] { Vec::new() } else { choices }
 }
 
 /// Connects to the first server that answers and passes the guard queries.

@@ -174,9 +174,9 @@ impl RowWriter {
                 out.extend_from_slice(self.fitter.local_time(value, digits, arena)?.write_in_full(&mut text))
             }
             DataType::Instant { digits } => {
-                let moment = self.fitter.moment(value, digits, arena)?;
+                let (moment, offset) = self.fitter.moment(value, digits, arena)?.with_offset(self.zone);
                 out.extend_from_slice(moment.write_in_full(&mut text));
-                write!(out, "{}", moment.instant(self.zone).offset()).ok();
+                write!(out, "{offset}").ok();
             }
             _ => out.extend_from_slice(&self.fitter.day(value, arena)?.write_in_full(&mut text)[..10]),
         }

@@ -57,7 +57,7 @@ impl DateWriter {
 
     fn write_generally(&self, moment: Moment, out: &mut Vec<u8>) {
         let clock = moment.clock();
-        let offset = *moment.instant(self.zone).offset();
+        let offset = self.zone.offset_of(clock, moment.is_repeated());
         let date = Some(clock.date());
         let time = Some(clock.time());
         let text = chrono::format::DelayedFormat::new_with_offset(date, time, &offset, self.items.iter());
@@ -77,6 +77,14 @@ fn write_in_full(moment: Moment, out: &mut Vec<u8>) {
 #[cfg(test)]
 mod tests {
     use crate::*;
+
+    #[test]
+    fn a_time_in_a_skipped_hour_has_the_old_offset() {
+        let writer = DateWriter::new("%H:%M%z %s", "America/New_York".parse().unwrap()).unwrap();
+        let mut text = Vec::new();
+        writer.write(Moment::new([2024, 3, 10, 2, 30, 0], 0).unwrap(), &mut text);
+        assert_eq!(text, b"02:30-0500 1710055800");
+    }
 
     #[test]
     fn the_fast_path_writes_what_chrono_writes() {

@@ -117,6 +117,16 @@ impl Moment {
         zone.occurrence(self.clock(), self.is_repeated())
     }
 
+    /// The clock and the offset of the moment's instant. A time in a skipped hour moves on by that hour.
+    #[inline]
+    pub fn with_offset(self, zone: Zone) -> (Self, FixedOffset) {
+        if let Zone::Fixed(offset) = zone {
+            return (self, offset);
+        }
+        let instant = self.instant(zone);
+        (Self::from_clock(instant.naive_local()).unwrap_or(self), *instant.offset())
+    }
+
     #[inline]
     pub fn is_midnight(self) -> bool {
         self.packed & 0xff_ffff == 0 && self.nanosecond() == 0

@@ -34,11 +34,16 @@ impl Zone {
 
     #[inline]
     pub(crate) fn occurrence(self, clock: NaiveDateTime, is_later: bool) -> DateTime<FixedOffset> {
-        let offset = match self {
+        self.at(clock.checked_sub_offset(self.offset_of(clock, is_later)).unwrap_or(clock).and_utc())
+    }
+
+    /// The offset by which `clock` is read. In a skipped hour, that is not the offset of its instant.
+    #[inline]
+    pub(crate) fn offset_of(self, clock: NaiveDateTime, is_later: bool) -> FixedOffset {
+        match self {
             Self::Fixed(offset) => offset,
             Self::Named(zone) => zone.offsets_of(clock)[usize::from(is_later)],
-        };
-        self.at(clock.checked_sub_offset(offset).unwrap_or(clock).and_utc())
+        }
     }
 }
 

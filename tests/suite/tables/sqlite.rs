@@ -12,6 +12,8 @@ cases! {
     an_upsert_stops_at_a_key_in_another_spelling,
     a_delete_by_a_time_in_another_spelling_is_refused,
     a_decimal_as_text_is_one_key_in_any_spelling,
+    a_delete_by_a_decimal_in_another_spelling_is_refused,
+    a_time_in_a_skipped_hour_is_a_key_of_its_own,
     a_double_is_not_rounded_before_the_scale_of_its_decimal,
     a_quoted_default_is_copied_to_a_new_table,
     numbers_are_kept_exactly_or_rejected,
@@ -191,6 +193,8 @@ fn a_delete_by_a_time_in_another_spelling_is_refused(scratch: &Scratch, database
     for _ in 0..2 {
         scratch.run(&job("2024-03-01 00:00:00"), &[]).succeeds();
     }
+    let rewriting = json!({"beforeImportType": "whereClause", "whereClause": "k >= datetime('2024-03-01T00:00:00')"});
+    scratch.run(&load(rewriting), &[]).succeeds();
     assert_eq!(database.sql("select * from t"), "2024-03-01 09:00:00\n");
 }
 
@@ -199,6 +203,31 @@ fn a_decimal_as_text_is_one_key_in_any_spelling(scratch: &Scratch, database: &Da
     scratch.put("in/a.csv", "k,v\n1.5,old\n1.50,new\n");
     scratch.run(&load(json!({"onConflict": "update"})), &[]).succeeds();
     assert_eq!(database.sql("select * from t"), "1.50|new\n");
+    database.sql("update t set k = '1.5'");
+    scratch.run(&load(json!({"onConflict": "update"})), &[]).exits(1).says("\"1.50\"");
+}
+
+fn a_delete_by_a_decimal_in_another_spelling_is_refused(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (k decimal_text(30,2))");
+    scratch.put("in/a.csv", "k\n1.5\n");
+    let job = |condition: &str| load(json!({"beforeImportType": "whereClause", "whereClause": condition}));
+    for condition in ["k = 1.5", "k=1.50", "\"K\" in ('1.5')"] {
+        scratch.run(&job(condition), &[]).exits(1).says("'1.50'");
+    }
+    for condition in ["k = '1.50'", "k = '1.50'", "cast(k as real) = 1.5"] {
+        scratch.run(&job(condition), &[]).succeeds();
+    }
+    assert_eq!(database.sql("select * from t"), "1.50\n");
+}
+
+fn a_time_in_a_skipped_hour_is_a_key_of_its_own(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (k timestamptz primary key)");
+    scratch.put("in/a.csv", "k\n2024-03-10 02:30:00\n2024-03-10 01:30:00\n");
+    let job = merged(load(json!({"onConflict": "update"})), json!({"timeZone": "America/New_York"}));
+    for _ in 0..2 {
+        scratch.run(&job, &[]).succeeds();
+    }
+    assert_eq!(database.sql("select time(k) from t order by 1"), "06:30:00\n07:30:00\n");
 }
 
 fn a_double_is_not_rounded_before_the_scale_of_its_decimal(scratch: &Scratch, database: &Database) {

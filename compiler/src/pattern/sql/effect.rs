@@ -3,7 +3,7 @@
 use super::names::column_name;
 use consign_manifest::EngineName;
 
-use super::tokens::code;
+use super::tokens::{Token, code};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effect {
@@ -14,6 +14,9 @@ pub enum Effect {
     BeginsOrCommits,
     RollsBack,
 }
+
+/// The words that may follow `SET`, to say how long the setting lasts.
+const SCOPES: [&str; 2] = ["session", "local"];
 
 fn words(statement: &str, engine: EngineName) -> Vec<String> {
     code(statement, engine).iter().map(|token| token.text.to_ascii_lowercase()).collect()
@@ -62,21 +65,43 @@ pub fn changes_session(statement: &str, engine: EngineName) -> bool {
 
 /// Whether a statement changes which table a name with no schema means.
 pub fn chooses_schema(statement: &str, engine: EngineName) -> bool {
-    verb(statement, engine) == "use" || statement.to_ascii_lowercase().contains("search_path")
+    search_path(statement, engine).is_some() || statement.to_ascii_lowercase().contains("search_path")
 }
 
 /// Whether a statement sets a sequence, which no rollback sets back.
 pub fn outlasts_rollback(statement: &str, engine: EngineName) -> bool {
-    words(statement, engine).iter().any(|word| word == "setval")
+    let is_block = verb(statement, engine) == "do";
+    words(statement, engine).iter().any(|word| word == "setval" || (is_block && word.contains("setval")))
 }
 
-/// The schema in which names are looked up after a `USE` or a `SET search_path`.
-pub fn new_schema(statement: &str, engine: EngineName) -> Option<String> {
-    let tokens = code(statement, engine);
-    let name = match &tokens[..] {
-        [verb, name] if verb.is("use") => name,
-        [verb, rest @ ..] if verb.is("set") => rest.get(rest.iter().position(|token| token.is("search_path"))? + 2)?,
+/// Whether a statement is a `SET ROLE`. Another role may have a schema of its own, or see other rows.
+pub fn chooses_role(statement: &str, engine: EngineName) -> bool {
+    let words = words(statement, engine);
+    let words: Vec<_> = words.iter().map(String::as_str).filter(|word| !SCOPES.contains(word)).collect();
+    matches!(words[..], ["set", "role" | "authorization", ..])
+}
+
+/// The schemas in which names are looked up after a `USE`, or a `SET search_path` in any of its spellings.
+pub fn search_path(statement: &str, engine: EngineName) -> Option<Vec<String>> {
+    let mut tokens = code(statement, engine);
+    if tokens.len() > 2 && SCOPES.iter().any(|scope| tokens[1].is(scope)) {
+        tokens.remove(1);
+    }
+    let names = match &tokens[..] {
+        [verb, names @ ..] if verb.is("use") => names,
+        [verb, setting, names @ ..] if verb.is("set") && setting.is("schema") => names,
+        [verb, setting, _, names @ ..] if verb.is("set") && setting.is("search_path") => names,
+        [_, function, _, setting, _, names, _, _, _] if function.is("set_config") && setting.is("'search_path'") => {
+            std::slice::from_ref(names)
+        }
         _ => return None,
     };
-    column_name(name.text.trim_matches('\'').split(',').next()?.trim(), engine).filter(|_| !name.is("default"))
+    let is_name = |token: &&Token| !token.is(",") && !token.is(";") && !token.is("default");
+    let names = names.iter().filter(is_name).flat_map(|token| token.text.trim_matches('\'').split(','));
+    Some(names.map(str::trim).map(|name| column_name(name, engine).unwrap_or(name.into())).collect())
+}
+
+/// The first schema of the search path that a statement sets.
+pub fn new_schema(statement: &str, engine: EngineName) -> Option<String> {
+    search_path(statement, engine)?.into_iter().next()
 }

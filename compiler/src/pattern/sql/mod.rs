@@ -7,7 +7,10 @@ mod query;
 mod removal;
 mod tokens;
 
-pub use effect::{Effect, changes_session, chooses_schema, is_opaque, new_schema, outlasts_rollback, reshapes, verb};
+pub use effect::{
+    Effect, changes_session, chooses_role, chooses_schema, is_opaque, new_schema, outlasts_rollback, reshapes,
+    search_path, verb,
+};
 pub use flavour::Flavour;
 pub use names::{column_name, is_same_table, table_name, table_range};
 pub use query::{Selection, conjuncts, relations};

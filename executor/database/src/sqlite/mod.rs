@@ -2,8 +2,6 @@
 
 #[cfg(feature = "sqlite")]
 mod catalog;
-#[cfg(feature = "sqlite")]
-mod dates;
 mod engine;
 #[cfg(feature = "sqlite")]
 mod file;
@@ -11,6 +9,8 @@ mod file;
 mod load;
 #[cfg(feature = "sqlite")]
 mod session;
+#[cfg(feature = "sqlite")]
+mod spelling;
 #[cfg(feature = "sqlite")]
 mod truncate;
 mod types;

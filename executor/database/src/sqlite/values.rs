@@ -23,12 +23,7 @@ pub fn accepts(TypedColumn { data_type, native, .. }: &TypedColumn, is_nullable:
             Some(Arc::new(|text| verdict(exact_number(text).is_some(), TOO_MANY_DIGITS)))
         }
         // As text, `1.5` and `1.50` would be two keys.
-        &DataType::Decimal { precision, scale } => Some(Arc::new(move |text| {
-            let Some(number) = Decimal::parse(text.as_bytes(), precision, scale) else { return Ok(None) };
-            let mut padded = Vec::new();
-            number.write(scale, &mut padded);
-            Ok(String::from_utf8(padded).ok())
-        })),
+        &DataType::Decimal { precision, scale } => Some(Arc::new(move |text| Ok(padded(text, precision, scale)))),
         DataType::Double => {
             Some(Arc::new(|text| verdict(!text.eq_ignore_ascii_case("nan"), "would become null in {}")))
         }
@@ -62,6 +57,13 @@ pub fn accepts(TypedColumn { data_type, native, .. }: &TypedColumn, is_nullable:
         check,
         ..Accepts::default()
     }
+}
+
+/// A decimal with all the places of its column.
+pub fn padded(text: &str, precision: u16, scale: i16) -> Option<String> {
+    let mut digits = Vec::new();
+    Decimal::parse(text.as_bytes(), precision, scale)?.write(scale, &mut digits);
+    String::from_utf8(digits).ok()
 }
 
 fn verdict(is_kept: bool, problem: &'static str) -> Result<Option<String>, &'static str> {

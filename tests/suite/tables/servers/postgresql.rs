@@ -5,16 +5,20 @@ use consign_tests::Scratch;
 use consign_tests::jobs::merged;
 use consign_tests::servers::real::Product;
 use consign_tests::servers::{Database, USER};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{datax_export, datax_load, datax_reader};
+use super::{datax, datax_export, datax_load, datax_reader, datax_writer};
 use crate::tables::{DAY, copy, counts, export, load, rejected_lines, sorted_output, tolerant};
 
 cases! {
     postgresql:
     a_cascade_from_the_users_own_schema_is_a_stop,
     another_schema_is_another_run_and_another_session_replaces_nothing,
+    one_schema_is_one_run_in_any_spelling,
+    a_cursor_keeps_no_mark_for_another_schema,
+    a_mark_keeps_the_hash_that_ledgers_hold,
     a_dry_run_sets_no_sequence,
+    a_time_in_a_skipped_hour_is_read_as_the_server_reads_it,
     a_cascade_into_a_table_of_the_same_name_elsewhere_is_a_stop,
     a_skip_hides_no_row_that_a_trigger_drops,
     a_search_path_in_pre_sql_also_holds_for_the_clearing,
@@ -227,10 +231,53 @@ fn another_schema_is_another_run_and_another_session_replaces_nothing(scratch: &
     assert_eq!(sorted_output(scratch), ["A", "B", "C"]);
 }
 
+/// A DataX job from `source`, read in a session with these statements, into `t`.
+fn from_schema(database: &Database, session: &[&str], writer: Value) -> Value {
+    let reader = datax_reader(database, json!({"table": ["source"]}), json!({"session": session}));
+    datax(reader, datax_writer(database, writer))
+}
+
+fn one_schema_is_one_run_in_any_spelling(scratch: &Scratch, database: &Database) {
+    database.sql(
+        "create schema a; create table a.source as select 1 id; create table source as select 2 id;
+         create table t (id int)",
+    );
+    let run = |session: &[&str]| scratch.run(&from_schema(database, session, json!({})), &DAY);
+    run(&["set search_path to a"]).succeeds();
+    for statement in ["SET SESSION search_path = A", "set schema 'a'", "select set_config('search_path', 'a', false)"] {
+        run(&[statement]).exits(6);
+    }
+    run(&["set search_path to public"]).succeeds();
+    run(&[]).exits(6);
+    assert_eq!(database.sql("select * from t order by 1"), "1\n2\n");
+}
+
+fn a_cursor_keeps_no_mark_for_another_schema(scratch: &Scratch, database: &Database) {
+    database.sql(
+        "create schema a; create table a.source as select 100000 id; create table t (id int primary key);
+         create schema b; create table b.source as select unnest(array[5, 100001]) id",
+    );
+    for statement in ["set schema 'a'", "set schema 'b'"] {
+        let job = from_schema(database, &[statement], json!({"writeMode": "update (id)"}));
+        scratch.run(&merged(job, json!({"feed": {"cursor": "id"}})), &[]).succeeds();
+    }
+    assert_eq!(database.sql("select * from t order by 1"), "5\n100000\n100001\n");
+}
+
+fn a_mark_keeps_the_hash_that_ledgers_hold(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (id int primary key)");
+    let job =
+        json!({"from": {"link": "db", "tableName": "t"}, "to": {"outputDirectory": "out"}, "feed": {"cursor": "id"}});
+    scratch.compile(&job, &[]).succeeds();
+    let stored = consign_manifest::short_hash(&json!([[["db", database.name()]], null, null, []]));
+    assert!(scratch.read("manifest.json").contains(&format!("\"selection\": \"{stored}\"")));
+}
+
 fn a_dry_run_sets_no_sequence(scratch: &Scratch, database: &Database) {
     database.sql("create table t (id int); create sequence s; select setval('s', 50)");
     scratch.put("in/a.csv", "id\n1\n");
     let job = load(json!({"preSql": "select setval('s', 2)", "postSql": "select setval('s', max(id)) from t"}));
+    scratch.run(&load(json!({"postSql": "do $$ begin perform setval('s', 70); end $$"})), &["--dry-run"]).succeeds();
     scratch.run(&job, &["--dry-run"]).succeeds();
     assert_eq!(database.sql("select last_value from s"), "50\n");
     scratch.run(&job, &[]).succeeds();
@@ -245,4 +292,11 @@ fn a_cascade_from_the_users_own_schema_is_a_stop(scratch: &Scratch, database: &D
     scratch.put("in/a.csv", "id\n1\n");
     scratch.run(&load(json!({"beforeImportType": "shouldClearTable"})), &[]).exits(1).says("cascading-clear");
     assert_eq!(database.sql("select * from public.t"), "1\n");
+}
+
+fn a_time_in_a_skipped_hour_is_read_as_the_server_reads_it(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (at timestamptz)");
+    scratch.put("in/a.csv", "at\n2024-03-10 02:30:00\n");
+    scratch.run(&merged(load(json!({})), json!({"timeZone": "America/New_York"})), &[]).succeeds();
+    assert_eq!(database.sql("select count(*) from t where at = '2024-03-10 02:30:00 America/New_York'"), "1\n");
 }
