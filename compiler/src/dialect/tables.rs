@@ -191,7 +191,7 @@ fn removals(statements: &[(String, Span)], clearing: Option<&String>, engine: En
     let mut found = Vec::new();
     let mut schema = None;
     for (statement, span) in statements {
-        schema = sql::new_schema(statement, engine).or(schema);
+        schema = sql::search_path(statement, engine).map_or(schema, sql::first_schema);
         for mut removal in sql::removals(statement, engine) {
             removal.table.schema = removal.table.schema.or(schema.clone());
             removal.clearing = clearing.filter(|&clearing| clearing == statement).cloned();

@@ -42,7 +42,7 @@ struct CursorColumn {
 /// Where a link finds its tables, as a value to hash. Ledgers store the hash, so this must not change.
 fn place_of(link: &DatabaseLink) -> Vec<Option<String>> {
     let schemas = super::queries::schema_choices(link).into_iter().map(Some);
-    [link.name.clone().into(), link.database.clone()].into_iter().chain(schemas).collect()
+    [link.name.clone(), link.database.clone()].into_iter().chain(schemas).collect()
 }
 
 impl Narrowing<'_> {

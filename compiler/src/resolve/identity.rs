@@ -2,12 +2,13 @@
 //! go into a run id must not change.
 
 use consign_manifest::{
-    Action, Destination, InputFormat, LoadNote, Manifest, Sheets, Source, SourceFiles, TransferId, short_hash,
+    Action, DatabaseLink, Destination, InputFormat, LoadNote, Manifest, Sheets, Source, SourceFiles, TransferId,
+    short_hash,
 };
 use serde_json::{Value, json};
 
 use super::{load, queries};
-use crate::job::{Job, Reader, address};
+use crate::job::{Job, Reader, address, usual_schema};
 
 /// Gives a manifest its ids, once everything else in it is decided.
 pub fn assign_ids(job: &Job, manifest: &mut Manifest) {
@@ -98,8 +99,15 @@ fn file_filters(job: &Job) -> Vec<Value> {
 /// The schemas in which the job looks for its source tables, as values to hash.
 fn schema_filters(job: &Job) -> Vec<Value> {
     let Reader::Tables(reader) = &job.transfer.reader else { return Vec::new() };
-    let choices = reader.sources.iter().flat_map(|source| queries::schema_choices(&source.links[0]));
-    choices.map(|choice| json!(["schema", choice])).collect()
+    let mut filters = Vec::new();
+    for link in reader.sources.iter().map(|source| &source.links[0]) {
+        let mut choices = queries::schema_choices(link);
+        // Naming the usual schema makes no other run, which would load the same rows again.
+        let without_session = DatabaseLink { session: Vec::new(), ..link.clone() };
+        choices.pop_if(|last| usual_schema(&without_session) == Some(last));
+        filters.extend(choices.iter().map(|choice| json!(["schema", choice])));
+    }
+    filters
 }
 
 /// The job's filters that choose within a file, as values to hash.

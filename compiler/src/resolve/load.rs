@@ -105,7 +105,7 @@ pub fn inspect(
     link.session.retain(|it| {
         let is_setting =
             ["select set_config", "set time_zone"].iter().any(|start| it.to_lowercase().starts_with(start));
-        is_setting || sql::search_path(it, link.engine).is_some()
+        is_setting || sql::search_path(it, link.engine).is_some() || sql::new_role(it, link.engine).is_some()
     });
     link.timeout_millis = link.timeout_millis.min(INSPECTION_MILLIS);
     let mut connection = match Database::open(&link, secrets, manifest.zone, manifest.logical_time)

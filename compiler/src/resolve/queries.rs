@@ -94,17 +94,15 @@ pub fn identities(source: &RowSource) -> impl Iterator<Item = String> {
     })
 }
 
-/// What a session chooses as the place of its tables, however that is spelled. Empty for the usual place.
+/// The role and then the schemas in which a session looks for tables, however it spells them.
 pub fn schema_choices(link: &DatabaseLink) -> Vec<String> {
-    let mut choices = Vec::new();
-    for statement in &link.session {
-        if let Some(schemas) = sql::search_path(statement, link.engine) {
-            choices.extend(schemas);
-        } else if sql::chooses_schema(statement, link.engine) || sql::chooses_role(statement, link.engine) {
-            choices.push(statement.clone());
-        }
-    }
-    if choices == ["public"] { Vec::new() } else { choices }
+    let latest_first = || link.session.iter().rev();
+    let role = latest_first().find_map(|statement| sql::new_role(statement, link.engine));
+    let path = latest_first().find_map(|statement| {
+        let as_written = || sql::chooses_schema(statement, link.engine).then(|| vec![statement.clone()]);
+        sql::search_path(statement, link.engine).or_else(as_written)
+    });
+    role.map(|role| format!("role {role}")).into_iter().chain(path.unwrap_or_default()).collect()
 }
 
 /// Connects to the first server that answers and passes the guard queries.

@@ -37,6 +37,11 @@ impl Zone {
         self.at(clock.checked_sub_offset(self.offset_of(clock, is_later)).unwrap_or(clock).and_utc())
     }
 
+    /// Whether `clock` is in the hour that comes twice.
+    pub fn shows_twice(self, clock: NaiveDateTime) -> bool {
+        self.offset_of(clock, false) != self.offset_of(clock, true)
+    }
+
     /// The offset by which `clock` is read. In a skipped hour, that is not the offset of its instant.
     #[inline]
     pub(crate) fn offset_of(self, clock: NaiveDateTime, is_later: bool) -> FixedOffset {

@@ -186,16 +186,29 @@ fn an_upsert_stops_at_a_key_in_another_spelling(scratch: &Scratch, database: &Da
 }
 
 fn a_delete_by_a_time_in_another_spelling_is_refused(scratch: &Scratch, database: &Database) {
-    database.sql("create table t (k datetime)");
-    scratch.put("in/a.csv", "k\n2024-03-01T09:00:00\n");
-    let job = |from: &str| load(json!({"beforeImportType": "whereClause", "whereClause": format!("k >= '{from}'")}));
-    scratch.run(&job("2024-03-01T00:00:00"), &[]).exits(1).says("with a space");
-    for _ in 0..2 {
-        scratch.run(&job("2024-03-01 00:00:00"), &[]).succeeds();
+    let job = |condition: &str| load(json!({"beforeImportType": "whereClause", "whereClause": condition}));
+    scratch.put("in/a.csv", "k\n2024-03-01T00:00:00\n");
+    let unsound = ["k >= '2024-03-01T00:00:00'", "k = '20240301'", "k = 20240301", "'2024/03/01' <= k"];
+    let sound = [
+        "k >= '2024-03-01' and k < '2024-03-02'",
+        "k like '2024-03-01%' and 'k = 20240301' <> ''",
+        "datetime(k) < datetime('2024-03-02T00:00:00')",
+    ];
+    for (kind, own, other) in [
+        ("date", "2024-03-01", "k >= '2024-03-01 00:00:00'"),
+        ("datetime", "2024-03-01 00:00:00", "k in ('2024-03-01 09:00:00', '2024-03-01')"),
+        ("timestamptz", "2024-03-01 00:00:00+08:00", "k between '2024-02-01' and '2024-03-01 00:00:00'"),
+    ] {
+        database.sql(&format!("drop table if exists t; create table t (k {kind})"));
+        for condition in unsound.into_iter().chain([other]) {
+            scratch.run(&job(condition), &[]).exits(1).says(&format!("as '{own}'"));
+        }
+        let exact = format!("k = '{own}'");
+        for condition in sound.into_iter().chain([exact.as_str()]) {
+            scratch.run(&job(condition), &[]).succeeds();
+        }
+        assert_eq!(database.sql("select * from t"), format!("{own}\n"));
     }
-    let rewriting = json!({"beforeImportType": "whereClause", "whereClause": "k >= datetime('2024-03-01T00:00:00')"});
-    scratch.run(&load(rewriting), &[]).succeeds();
-    assert_eq!(database.sql("select * from t"), "2024-03-01 09:00:00\n");
 }
 
 fn a_decimal_as_text_is_one_key_in_any_spelling(scratch: &Scratch, database: &Database) {
@@ -211,9 +224,10 @@ fn a_delete_by_a_decimal_in_another_spelling_is_refused(scratch: &Scratch, datab
     database.sql("create table t (k decimal_text(30,2))");
     scratch.put("in/a.csv", "k\n1.5\n");
     let job = |condition: &str| load(json!({"beforeImportType": "whereClause", "whereClause": condition}));
-    for condition in ["k = 1.5", "k=1.50", "\"K\" in ('1.5')"] {
+    for condition in ["k = 1.5", "k=1.50", "\"K\" in ('1.00', '1.5')", "1.5 = k"] {
         scratch.run(&job(condition), &[]).exits(1).says("'1.50'");
     }
+    scratch.run(&job("k >= '1.00'"), &[]).exits(1).says("CAST(k AS real)");
     for condition in ["k = '1.50'", "k = '1.50'", "cast(k as real) = 1.5"] {
         scratch.run(&job(condition), &[]).succeeds();
     }

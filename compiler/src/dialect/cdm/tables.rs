@@ -213,7 +213,13 @@ impl LoadKeys {
         let names = |list: &Key<Vec<Key<String>>>| list.items().iter().map(Key::value).collect::<Vec<_>>();
         let before = lowering.statement_list(&self.pre_sql, engine);
         // The clearing and the load log must mean the table that the rows go to.
-        let switched = || before.iter().rev().find_map(|(statement, _)| sql::new_schema(statement, engine));
+        let switched = || {
+            before
+                .iter()
+                .rev()
+                .find_map(|(statement, _)| sql::search_path(statement, engine))
+                .and_then(sql::first_schema)
+        };
         let table = TableName {
             schema: self.schema_name.get().cloned().or_else(switched),
             name: own_table.unwrap_or(self.table_name.value()),

@@ -74,34 +74,45 @@ pub fn outlasts_rollback(statement: &str, engine: EngineName) -> bool {
     words(statement, engine).iter().any(|word| word == "setval" || (is_block && word.contains("setval")))
 }
 
-/// Whether a statement is a `SET ROLE`. Another role may have a schema of its own, or see other rows.
-pub fn chooses_role(statement: &str, engine: EngineName) -> bool {
+/// The role that a `SET ROLE` chooses, in lower case. Another role may have a schema of its own, or see other rows.
+pub fn new_role(statement: &str, engine: EngineName) -> Option<String> {
     let words = words(statement, engine);
     let words: Vec<_> = words.iter().map(String::as_str).filter(|word| !SCOPES.contains(word)).collect();
-    matches!(words[..], ["set", "role" | "authorization", ..])
+    match words[..] {
+        ["set", "role" | "authorization", .., name] => Some(name.trim_matches(['\'', '"', '`']).into()),
+        _ => None,
+    }
 }
 
-/// The schemas in which names are looked up after a `USE`, or a `SET search_path` in any of its spellings.
+/// The schemas in which names are looked up after a `USE`, or a `SET search_path` in any of its spellings. Empty if the
+/// statement brings the default back.
 pub fn search_path(statement: &str, engine: EngineName) -> Option<Vec<String>> {
     let mut tokens = code(statement, engine);
     if tokens.len() > 2 && SCOPES.iter().any(|scope| tokens[1].is(scope)) {
         tokens.remove(1);
     }
+    let name = |text: &str| column_name(text, engine).unwrap_or(text.into());
     let names = match &tokens[..] {
         [verb, names @ ..] if verb.is("use") => names,
         [verb, setting, names @ ..] if verb.is("set") && setting.is("schema") => names,
         [verb, setting, _, names @ ..] if verb.is("set") && setting.is("search_path") => names,
-        [_, function, _, setting, _, names, _, _, _] if function.is("set_config") && setting.is("'search_path'") => {
-            std::slice::from_ref(names)
+        [verb, setting] if verb.is("reset") && (setting.is("search_path") || setting.is("all")) => &[],
+        [.., function, _, setting, _, list, _, _, _] if function.is("set_config") && setting.is("'search_path'") => {
+            let names = string(list)?.split(',').map(str::trim).filter(|name| !name.is_empty());
+            return Some(names.map(name).collect());
         }
         _ => return None,
     };
-    let is_name = |token: &&Token| !token.is(",") && !token.is(";") && !token.is("default");
-    let names = names.iter().filter(is_name).flat_map(|token| token.text.trim_matches('\'').split(','));
-    Some(names.map(str::trim).map(|name| column_name(name, engine).unwrap_or(name.into())).collect())
+    let names = names.iter().filter(|token| !token.is(",") && !token.is(";") && !token.is("default"));
+    // Here a string is one name, in its own letter case.
+    Some(names.map(|token| string(token).map_or_else(|| name(token.text), String::from)).collect())
 }
 
-/// The first schema of the search path that a statement sets.
-pub fn new_schema(statement: &str, engine: EngineName) -> Option<String> {
-    search_path(statement, engine)?.into_iter().next()
+fn string<'a>(token: &Token<'a>) -> Option<&'a str> {
+    token.text.strip_prefix('\'')?.strip_suffix('\'')
+}
+
+/// The schema that a search path gives a name with none. `None` if only the server knows.
+pub fn first_schema(path: Vec<String>) -> Option<String> {
+    path.into_iter().next().filter(|first| first != "$user")
 }

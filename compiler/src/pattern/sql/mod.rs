@@ -8,7 +8,7 @@ mod removal;
 mod tokens;
 
 pub use effect::{
-    Effect, changes_session, chooses_role, chooses_schema, is_opaque, new_schema, outlasts_rollback, reshapes,
+    Effect, changes_session, chooses_schema, first_schema, is_opaque, new_role, outlasts_rollback, reshapes,
     search_path, verb,
 };
 pub use flavour::Flavour;

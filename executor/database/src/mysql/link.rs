@@ -32,8 +32,8 @@ pub struct Link {
     pub has_pipelined: bool,
     /// The session's offset now.
     pub offset: FixedOffset,
-    /// Whether the session has that offset all year.
-    pub has_one_offset: bool,
+    /// The session's zone, unless it has that offset all year. The server's own is taken to be the job's.
+    pub changing_zone: Option<Zone>,
     pub knows_zone: bool,
     /// The transaction had changed a table without transactions before the rows, so every rollback warns of that.
     pub warns_at_rollback: bool,
@@ -47,7 +47,7 @@ impl Link {
             is_direct: false,
             has_pipelined: false,
             offset: login.offset,
-            has_one_offset: true,
+            changing_zone: None,
             knows_zone: true,
             warns_at_rollback: false,
         };
@@ -86,7 +86,7 @@ impl Link {
         self.client.largest_packet = packet.parse().unwrap_or(usize::MAX);
         self.is_direct = *id == self.client.greeted_as.to_string();
         self.offset = seconds.parse().ok().and_then(FixedOffset::east_opt).unwrap_or(login.offset);
-        self.has_one_offset = zone.starts_with(['+', '-']);
+        self.changing_zone = if zone.starts_with(['+', '-']) { None } else { Some(zone.parse().unwrap_or(login.zone)) };
         self.knows_zone |= *zone != login.offset.to_string();
         Ok(())
     }

@@ -8,6 +8,8 @@ mod create;
 mod engine;
 #[cfg(feature = "mysql")]
 mod errors;
+#[cfg(feature = "mysql")]
+mod exact;
 mod facts;
 #[cfg(feature = "mysql")]
 mod inserts;

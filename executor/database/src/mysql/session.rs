@@ -1,17 +1,16 @@
 //! Statements and queries.
 
-use chrono::FixedOffset;
+use chrono::{FixedOffset, NaiveDateTime};
 use consign_manifest::{DataType, TableName, TypedColumn};
-use mysql_common::constants::{ColumnFlags, ColumnType};
 use mysql_common::packets::Column;
 
 use super::cells::RowWriter;
-use super::facts::SYNTAX;
-use super::link::{Link, parameters};
-use super::protocol::{Listener, Statement};
+use super::exact::{self, Doubts};
+use super::link::parameters;
+use super::protocol::Listener;
 use super::state::MySqlSession;
 use super::types::{as_held, typed};
-use crate::error::{Error, Kind, Result, if_possible};
+use crate::error::{Error, Kind, Result};
 use crate::schema;
 use crate::session::Session;
 
@@ -67,13 +66,31 @@ impl Session for MySqlSession {
         let link = &mut self.link;
         let mut statement = link.client.prepare(query)?;
         let described = statement.columns.clone();
-        if let Some(exact) = unambiguous(link, query, &described)? {
+        let mut doubts = Doubts::default();
+        if let Some((exact, left)) = exact::prepare(link, query, &described)? {
             link.client.close(std::mem::replace(&mut statement, exact))?;
+            doubts = left;
         }
-        let mut streamer =
-            Streamer { described, offset: link.offset, writer: None, text: Vec::new(), visit: row, is_wanted: true };
+        let mut streamer = Streamer {
+            described,
+            offset: link.offset,
+            writer: None,
+            text: Vec::new(),
+            visit: row,
+            is_wanted: true,
+            doubts,
+            ambiguous: None,
+        };
         link.client.start(&statement, &[])?;
         let outcome = link.client.finish(&mut streamer);
+        if let Some((position, clock)) = streamer.ambiguous {
+            let problem = format!(
+                "`{}` holds {clock}, which the clocks show twice, and through a view, a subquery or an expression the \
+                 server does not say which is meant. Read the table itself, or set the job's zone to UTC",
+                streamer.described[position].name_str()
+            );
+            return Err(Error::new(Kind::Invalid, problem));
+        }
         if !streamer.is_wanted {
             return Ok(());
         }
@@ -132,49 +149,21 @@ struct Streamer<'a> {
     text: Vec<u8>,
     visit: &'a mut dyn FnMut(&[u8]) -> bool,
     is_wanted: bool,
+    doubts: Doubts,
+    /// The column and the value that have ended the stream.
+    ambiguous: Option<(usize, NaiveDateTime)>,
 }
 
 impl Listener for Streamer<'_> {
     fn row(&mut self, columns: &[Column], row: &[u8]) -> Option<()> {
         let writer = self.writer.get_or_insert_with(|| RowWriter::new(&self.described, columns, self.offset));
+        self.ambiguous = self.doubts.find(columns, row);
         self.text.clear();
         writer.write(columns, row, &mut self.text)
     }
 
     fn goes_on(&mut self) -> bool {
-        self.is_wanted = (self.visit)(&self.text);
+        self.is_wanted = self.ambiguous.is_none() && (self.visit)(&self.text);
         self.is_wanted
     }
-}
-
-/// A query around `query` that gives numbers for the values that the server would send ambiguously. `None` if it has none.
-fn unambiguous(link: &mut Link, query: &str, columns: &[Column]) -> Result<Option<Statement>> {
-    let as_number = |column: &Column| {
-        let name = SYNTAX.quote(&column.name_str());
-        let is_computed = column.org_table_ref().is_empty() || column.flags().contains(ColumnFlags::BINARY_FLAG);
-        match typed(column).data_type {
-            // When the clocks go back, one wall clock stands for two instants.
-            DataType::Instant { .. } if !link.has_one_offset => Some(format!("UNIX_TIMESTAMP({name})")),
-            // An expression may give decimal digits in place of bits.
-            DataType::Integer { .. } if column.column_type() == ColumnType::MYSQL_TYPE_BIT && is_computed => {
-                Some(format!("{name} + 0"))
-            }
-            _ => None,
-        }
-    };
-    let Some(first) = columns.iter().find(|column| as_number(column).is_some()) else { return Ok(None) };
-    let list: Vec<_> = columns.iter().map(|it| as_number(it).unwrap_or_else(|| SYNTAX.quote(&it.name_str()))).collect();
-    // A subquery keeps its order only under a limit. One that has its own cannot take this one.
-    let is_ordered = query.to_ascii_lowercase().split_whitespace().any(|word| word == "order");
-    for limit in ["LIMIT 18446744073709551615", ""].into_iter().skip(usize::from(!is_ordered)) {
-        let around = format!("SELECT {} FROM ({query}\n{limit}) AS query", list.join(", "));
-        if let Some(statement) = if_possible(link.client.prepare(&around))? {
-            return Ok(Some(statement));
-        }
-    }
-    let problem = format!(
-        "the column `{}` cannot be read exactly. Give each column a short name of its own with `AS`",
-        first.name_str()
-    );
-    Err(Error::new(Kind::Invalid, problem))
 }

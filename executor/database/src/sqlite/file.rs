@@ -79,7 +79,7 @@ impl SqliteSession {
     /// here.
     pub fn run_for_job(&mut self, statement: &str) -> Result<()> {
         let (verb, rest) = first_word(statement);
-        self.deletes.extend((verb == "delete").then(|| statement.to_lowercase()));
+        self.deletes.extend((verb == "delete").then(|| statement.to_owned()));
         match verb.as_str() {
             "set" => Ok(()),
             "truncate" => self.truncate(rest),

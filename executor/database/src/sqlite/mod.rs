@@ -2,6 +2,8 @@
 
 #[cfg(feature = "sqlite")]
 mod catalog;
+#[cfg(feature = "sqlite")]
+mod comparisons;
 mod engine;
 #[cfg(feature = "sqlite")]
 mod file;

@@ -3,8 +3,8 @@
 
 use consign_manifest::{DataType, OnConflict};
 use consign_value::{DateForm, DateReader, Moment};
-use regex::Regex;
 
+use super::comparisons::{Comparison, comparisons};
 use super::file::{SqliteSession, classify};
 use super::types::{SYNTAX, makes_numbers};
 use super::values::{in_utc_if_odd, padded};
@@ -12,12 +12,13 @@ use crate::error::{Error, Kind, Result};
 use crate::schema::Column;
 use crate::target::Target;
 
-fn is_date(column: &&Column) -> bool {
-    matches!(column.data_type, DataType::Day | DataType::Timestamp { .. } | DataType::Instant { .. })
-}
-
-fn is_decimal_text(column: &&Column) -> bool {
-    matches!(column.data_type, DataType::Decimal { .. }) && !makes_numbers(&column.native)
+/// Whether a column holds dates or numbers as text.
+fn is_text(column: &&Column) -> bool {
+    match column.data_type {
+        DataType::Day | DataType::Timestamp { .. } | DataType::Instant { .. } => true,
+        DataType::Decimal { .. } => !makes_numbers(&column.native),
+        _ => false,
+    }
 }
 
 impl SqliteSession {
@@ -26,9 +27,8 @@ impl SqliteSession {
         if target.on_conflict == OnConflict::Reject {
             return Ok(());
         }
-        let dates = DateReader::new(&[DateForm::YearFirst], self.zone).expect("this form is valid");
+        let dates = self.dates();
         let is_in_key = |column: &&Column| target.given_keys().any(|key| key.columns.contains(&column.name));
-        let is_text = |column: &&Column| is_date(column) || is_decimal_text(column);
         for Column { name, data_type, .. } in target.columns.iter().filter(is_text).filter(is_in_key) {
             let query = format!("SELECT CAST({} AS text) FROM {}", SYNTAX.quote(name), SYNTAX.table(&target.name));
             let mut statement = self.connection.prepare(&query).map_err(classify)?;
@@ -53,44 +53,50 @@ impl SqliteSession {
         Ok(())
     }
 
-    /// Fails if the job has deleted rows by a time with a `T`. A rerun would not find the rows that it now loads.
-    pub fn check_date_conditions(&self, target: &Target) -> Result<()> {
-        for statement in self.deletes.iter().filter(|statement| has_time_with_t(statement)) {
-            let code = statement.split('\'').step_by(2);
-            let words: Vec<_> = code.flat_map(|it| it.split(|c: char| !c.is_alphanumeric() && c != '_')).collect();
-            let is_named = |column: &&Column| words.contains(&column.name.to_lowercase().as_str());
-            if let Some(Column { name, .. }) = target.columns.iter().filter(is_date).find(is_named) {
-                let problem = format!(
-                    "the job deletes rows by a time with a `T`, but Consign writes `{name}` with a space, so a rerun \
-                     would add its rows again. Write the time as '2024-03-01 09:00:00'"
-                );
-                return Err(Error::new(Kind::Invalid, problem));
-            }
-        }
-        Ok(())
-    }
-
-    /// Fails if the job has deleted rows by a decimal that lacks its column's places, for the same reason.
-    pub fn check_decimal_conditions(&self, target: &Target) -> Result<()> {
-        for Column { name, data_type, .. } in target.columns.iter().filter(is_decimal_text) {
-            let DataType::Decimal { precision, scale: scale @ 1.. } = *data_type else { continue };
-            let column = regex::escape(&name.to_lowercase());
-            let comparison =
-                format!(r#"(?:^|[\s.("`\[]){column}["`\]]?\s*(?:[=<>!]+|between|in\s*\()\s*('?-?[0-9.]+'?)"#);
-            let comparison = Regex::new(&comparison).expect("the name is escaped");
-            for found in self.deletes.iter().flat_map(|statement| comparison.captures_iter(statement)) {
-                let given = &found[1];
-                let Some(own) = padded(given.trim_matches('\''), precision, scale) else { continue };
-                if given != format!("'{own}'") {
+    /// Fails if the job has deleted rows by a comparison that comes out otherwise as text. A rerun would not find the
+    /// rows that it now loads.
+    pub fn check_deletes(&self, target: &Target) -> Result<()> {
+        for Column { name, data_type, .. } in target.columns.iter().filter(is_text) {
+            for comparison in self.deletes.iter().flat_map(|it| comparisons(it, &target.name.name, name)) {
+                let better = match *data_type {
+                    DataType::Decimal { precision, scale } => better_decimal(&comparison, name, precision, scale),
+                    _ => self.better_date(&comparison, *data_type),
+                };
+                if let Some(better) = better {
                     let problem = format!(
-                        "the job deletes rows by {given}, but `{name}` holds that number as the text '{own}', so a \
-                         rerun would add its rows again. Write it so, or compare CAST({name} AS real)"
+                        "the job deletes rows by comparing `{name}` with {}, but SQLite compares them as text, so a \
+                         rerun could add its rows again. Write {better}",
+                        comparison.constant
                     );
                     return Err(Error::new(Kind::Invalid, problem));
                 }
             }
         }
         Ok(())
+    }
+
+    /// What to write instead, if the dates around a constant compare otherwise as text.
+    fn better_date(&self, comparison: &Comparison, data_type: DataType) -> Option<String> {
+        let text = comparison.constant.trim_matches('\'');
+        let given = self.dates().read(text.as_bytes())?;
+        let is_same_as_text = |step: i64| {
+            let seconds = given.seconds() + step;
+            let near = match data_type {
+                DataType::Day => Moment::from_seconds(seconds - seconds.rem_euclid(86_400), 0),
+                _ => Moment::from_seconds(seconds, given.nanosecond()),
+            };
+            near.is_none_or(|near| {
+                let as_text = self.spelling(near, data_type).as_str().cmp(text);
+                comparison.holds(as_text) == comparison.holds(near.clock().cmp(&given.clock()))
+            })
+        };
+        // SQLite would make a number of `20240301`.
+        let is_sound = text.contains('-') && [-86_400, -1, 0, 1, 86_400].into_iter().all(is_same_as_text);
+        if is_sound { None } else { Some(format!("the date as '{}'", self.spelling(given, data_type))) }
+    }
+
+    fn dates(&self) -> DateReader {
+        DateReader::new(&[DateForm::YearFirst], self.zone).expect("this form is valid")
     }
 
     fn spelling(&self, moment: Moment, data_type: DataType) -> String {
@@ -107,12 +113,14 @@ impl SqliteSession {
     }
 }
 
-/// Whether a statement in lower case has a time with a `T` that none of SQLite's date functions rewrites.
-fn has_time_with_t(statement: &str) -> bool {
-    let pieces: Vec<_> = statement.split('\'').collect();
-    pieces.as_chunks().0.iter().any(|[code, text]| {
-        let code = code.replace(char::is_whitespace, "");
-        let is_rewritten = ["date(", "time(", "julianday(", "unixepoch("].iter().any(|call| code.ends_with(call));
-        !is_rewritten && matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, b't', ..])
-    })
+/// What to write instead, unless a decimal is tested for being one that is spelled as it is stored.
+fn better_decimal(comparison: &Comparison, column: &str, precision: u16, scale: i16) -> Option<String> {
+    let own = padded(comparison.constant.trim_matches('\''), precision, scale)?;
+    if !comparison.is_equality() {
+        return Some(format!("CAST({column} AS real) in place of the column"));
+    }
+    // A number without quotes loses its last zeros, and all but 15 digits unless it is a small integer.
+    let is_stored_so =
+        comparison.constant == format!("'{own}'") || (comparison.constant == own && own.parse::<i64>().is_ok());
+    if is_stored_so { None } else { Some(format!("the number as '{own}'")) }
 }

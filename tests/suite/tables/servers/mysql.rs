@@ -10,7 +10,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use super::{datax_export, datax_load, datax_reader};
-use crate::tables::{DAY, copy, counts, export, load, rejected_lines, tolerant};
+use crate::tables::{DAY, copy, counts, export, load, rejected_lines, sorted_output, tolerant};
 
 cases! {
     mysql:
@@ -263,4 +263,45 @@ fn spaces_are_not_cut_from_a_text_in_a_wide_character_set(scratch: &Scratch, dat
     scratch.put("in/a.csv", format!("v\n{0}  \n{0} \n", "x".repeat(126)));
     assert_eq!(rejected_lines(scratch, load(json!({}))), [2]);
     assert_eq!(database.sql("select char_length(v) from t"), "127\n");
+}
+
+/// Gives a server the rules of New York for 2024.
+const ZONE_TABLES: &str = "
+    insert into mysql.time_zone values (1, 'N'); insert into mysql.time_zone_name values ('America/New_York', 1);
+    insert into mysql.time_zone_transition_type values (1, 0, -18000, 0, 'EST'), (1, 1, -14400, 1, 'EDT');
+    insert into mysql.time_zone_transition values (1, 1699164000, 0), (1, 1710054000, 1), (1, 1730613600, 0)";
+
+#[test]
+fn a_timestamp_in_the_repeated_hour_is_read_exactly_or_not_at_all() {
+    for product in [Product::MySql, Product::MySql57, Product::MariaDb] {
+        let (scratch, database) = (Scratch::new(), Database::on_own_server(product));
+        scratch.source("db", database.data_source());
+        database.sql(ZONE_TABLES);
+        database.sql(
+            "create table t (id int primary key, at timestamp(3) null); set time_zone = '+00:00';
+             insert into t values (1, '2024-11-03 05:30:00'), (2, '2024-11-03 06:30:00'), (3, '2024-11-03 07:30:00');
+             create database other; create view other.t as select * from t",
+        );
+        let run = |from| scratch.run(&merged(export(from), json!({"timeZone": "America/New_York"})), &[]);
+        let query = |sql: &str| json!({"sql": sql, "tableName": null});
+        let exact = ["1,2024-11-03 01:30:00", "2,2024-11-03 01:30:00-05:00", "3,2024-11-03 02:30:00"];
+        for from in [
+            json!({}),
+            json!({"partitionColumn": "id"}),
+            query(
+                "select distinct trim(leading '0' from a.id) n, b.at x from t a left join t b on a.id = b.id order by 2, 1",
+            ),
+            query("select id, at from t where id in (select id from t) group by id, at"),
+        ] {
+            run(from).succeeds();
+            assert_eq!(sorted_output(&scratch), exact);
+        }
+        for sql in
+            ["select * from other.t", "select * from (select * from t) t", "select id, max(at) from t group by id"]
+        {
+            run(query(sql)).exits(1).says("2024-11-03 01:30:00, which the clocks show twice");
+        }
+        run(query("select * from other.t where id = 3")).succeeds();
+        assert_eq!(sorted_output(&scratch), exact[2..]);
+    }
 }

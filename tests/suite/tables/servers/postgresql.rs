@@ -15,6 +15,7 @@ cases! {
     a_cascade_from_the_users_own_schema_is_a_stop,
     another_schema_is_another_run_and_another_session_replaces_nothing,
     one_schema_is_one_run_in_any_spelling,
+    the_last_search_path_of_pre_sql_names_the_table,
     a_cursor_keeps_no_mark_for_another_schema,
     a_mark_keeps_the_hash_that_ledgers_hold,
     a_dry_run_sets_no_sequence,
@@ -244,12 +245,29 @@ fn one_schema_is_one_run_in_any_spelling(scratch: &Scratch, database: &Database)
     );
     let run = |session: &[&str]| scratch.run(&from_schema(database, session, json!({})), &DAY);
     run(&["set search_path to a"]).succeeds();
-    for statement in ["SET SESSION search_path = A", "set schema 'a'", "select set_config('search_path', 'a', false)"] {
+    for statement in [
+        "SET SESSION search_path = A",
+        "set schema 'a'",
+        "select pg_catalog.set_config('search_path', 'a, public', false)",
+    ] {
         run(&[statement]).exits(6);
     }
+    run(&[&format!("set role {USER}"), "set search_path to a", "reset search_path"]).succeeds();
+    run(&[&format!("SET ROLE \"{USER}\"")]).exits(6);
     run(&["set search_path to public"]).succeeds();
     run(&[]).exits(6);
-    assert_eq!(database.sql("select * from t order by 1"), "1\n2\n");
+    assert_eq!(database.sql("select * from t order by 1"), "1\n2\n2\n");
+}
+
+fn the_last_search_path_of_pre_sql_names_the_table(scratch: &Scratch, database: &Database) {
+    database.sql(r#"create schema a; create schema "A"; create table a.t (id int); create table "A".t (id int); create table t (id int)"#);
+    for (id, statements) in
+        [(1, "set schema 'A'"), (2, "set search_path to A"), (3, "set schema 'a'; reset search_path")]
+    {
+        scratch.put("in/a.csv", format!("id\n{id}\n"));
+        scratch.run(&load(json!({"preSql": statements, "beforeImportType": "shouldClearTable"})), &[]).succeeds();
+    }
+    assert_eq!(database.sql(r#"select * from "A".t a, a.t b, public.t c"#), "1|2|3\n");
 }
 
 fn a_cursor_keeps_no_mark_for_another_schema(scratch: &Scratch, database: &Database) {
