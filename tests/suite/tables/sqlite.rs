@@ -188,11 +188,19 @@ fn an_upsert_stops_at_a_key_in_another_spelling(scratch: &Scratch, database: &Da
 fn a_delete_by_a_time_in_another_spelling_is_refused(scratch: &Scratch, database: &Database) {
     let job = |condition: &str| load(json!({"beforeImportType": "whereClause", "whereClause": condition}));
     scratch.put("in/a.csv", "k\n2024-03-01T00:00:00\n");
-    let unsound = ["k >= '2024-03-01T00:00:00'", "k = '20240301'", "k = 20240301", "'2024/03/01' <= k"];
+    let unsound = [
+        "k >= '2024-03-01T00:00:00'",
+        "k = '20240301'",
+        "k = 20240301",
+        "'2024/03/01' <= k",
+        "k = ('20240301')",
+        "k >= date('20240301')",
+    ];
     let sound = [
         "k >= '2024-03-01' and k < '2024-03-02'",
         "k like '2024-03-01%' and 'k = 20240301' <> ''",
         "datetime(k) < datetime('2024-03-02T00:00:00')",
+        "k >= date('2024-03-01') and not exists (select 1 from t u where u.k = '20240301')",
     ];
     for (kind, own, other) in [
         ("date", "2024-03-01", "k >= '2024-03-01 00:00:00'"),
@@ -203,6 +211,7 @@ fn a_delete_by_a_time_in_another_spelling_is_refused(scratch: &Scratch, database
         for condition in unsound.into_iter().chain([other]) {
             scratch.run(&job(condition), &[]).exits(1).says(&format!("as '{own}'"));
         }
+        scratch.run(&job("k like '20240301%'"), &[]).exits(1).says("'2024-03-01%'");
         let exact = format!("k = '{own}'");
         for condition in sound.into_iter().chain([exact.as_str()]) {
             scratch.run(&job(condition), &[]).succeeds();

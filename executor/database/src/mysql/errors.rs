@@ -23,7 +23,9 @@ fn said(code: u16, state: &str, message: &str) -> Error {
     // The number of the row counts within one statement, and would mislead.
     let message = message.rsplit_once(" at row ").map_or(message, |(start, _)| start);
     let column = message.split_once("olumn '").and_then(|(_, rest)| rest.split_once('\''));
-    Error { column: column.map(|(name, _)| name.into()), code, ..Error::new(kind(code, state), message) }
+    // A server that cannot find its file of messages sends the code alone.
+    let text = if message.is_empty() { format!("the server's error {code}") } else { message.into() };
+    Error { column: column.map(|(name, _)| name.into()), code, ..Error::new(kind(code, state), text) }
 }
 
 fn kind(code: u16, state: &str) -> Kind {

@@ -1,7 +1,7 @@
 //! Asks for numbers in place of the values that the server would send ambiguously.
 //!
 //! When the clocks go back, one wall clock stands for two instants. `UNIX_TIMESTAMP` tells them apart only on a table's
-//! own column. Through a view, a subquery or an expression it goes by the wall clock.
+//! own column. Through a view, a subquery or an expression it goes by the wall clock, except in a recent MariaDB.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -21,7 +21,7 @@ use super::types::typed;
 use crate::error::{Error, Kind, Result, if_possible};
 
 static FROM: LazyLock<Regex> = LazyLock::new(|| pattern(r"\sfrom\b"));
-static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"`[^`]+`|[\w$]+"));
+static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"'[^']*'|`[^`]+`|[\w$]+"));
 static DERIVED_TABLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(from|join|,|lateral|as)[\s(]*\([\s(]*(select|with|table|/\*|--|#)"));
 
@@ -75,8 +75,10 @@ pub fn prepare(link: &mut Link, query: &str, columns: &[Column]) -> Result<Optio
         return Ok(None);
     };
     let zone = link.changing_zone.unwrap_or_default();
-    let mut own: Vec<_> = instants.iter().copied().filter(|&at| !columns[at].org_table_ref().is_empty()).collect();
-    if !own.is_empty() && (DERIVED_TABLE.is_match(query) || may_read_view(link, query)?) {
+    let doubtful = if instants.is_empty() || keeps_instants(link)? { Vec::new() } else { instants.clone() };
+    let mut own: Vec<_> = doubtful.iter().copied().filter(|&at| !columns[at].org_table_ref().is_empty()).collect();
+    // In a rollup, an added expression may be computed from the next group.
+    if !own.is_empty() && (DERIVED_TABLE.is_match(query) || has_word(query, "rollup") || may_read_view(link, query)?) {
         own.clear();
     }
     let item = |at: usize, own: &[usize]| {
@@ -95,7 +97,7 @@ pub fn prepare(link: &mut Link, query: &str, columns: &[Column]) -> Result<Optio
         for from in FROM.find_iter(query) {
             let (start, rest) = query.split_at(from.start());
             if let Some(statement) = select_from(link, &list(&own), &format!("{start}\n{added}{rest}"))? {
-                let positions = instants.iter().copied().filter(|at| !own.contains(at)).collect();
+                let positions = doubtful.iter().copied().filter(|at| !own.contains(at)).collect();
                 return Ok(Some((statement, Doubts { positions, zone })));
             }
         }
@@ -106,7 +108,7 @@ pub fn prepare(link: &mut Link, query: &str, columns: &[Column]) -> Result<Optio
             format!("the column `{name}` cannot be read exactly. Give each column a short name of its own with `AS`");
         return Err(Error::new(Kind::Invalid, problem));
     };
-    Ok(Some((statement, Doubts { positions: instants, zone })))
+    Ok(Some((statement, Doubts { positions: doubtful, zone })))
 }
 
 /// An expression may give decimal digits in place of bits.
@@ -117,11 +119,24 @@ fn is_computed_bits(column: &Column) -> bool {
         && is_computed
 }
 
+/// Whether the server is MariaDB 10.11 or later, whose `UNIX_TIMESTAMP` is exact everywhere.
+fn keeps_instants(link: &mut Link) -> Result<bool> {
+    let version = link.texts("SELECT VERSION()", &[])?.concat().concat();
+    let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
+    Ok(version.contains("MariaDB") && numbers >= vec![10, 11])
+}
+
+fn has_word(query: &str, word: &str) -> bool {
+    query.split(|c: char| !c.is_alphanumeric() && c != '_').any(|own| own.eq_ignore_ascii_case(word))
+}
+
 /// Whether any name after `FROM` is that of a view. The result does not tell, since MySQL 5.7 names the view's table.
 fn may_read_view(link: &mut Link, query: &str) -> Result<bool> {
     let Some(from) = FROM.find(query) else { return Ok(true) };
     let names = NAME.find_iter(&query[from.start()..]).map(|name| name.as_str().trim_matches('`'));
-    let names = Vec::from_iter(BTreeSet::from_iter(names.filter(|name| name.parse::<u64>().is_err())));
+    let names = Vec::from_iter(BTreeSet::from_iter(
+        names.filter(|name| !name.starts_with('\'') && name.parse::<u64>().is_err()),
+    ));
     let list = vec!["?"; names.len()].join(", ");
     let views = format!(
         "SELECT table_name FROM information_schema.tables WHERE table_type LIKE '%VIEW' AND table_name IN ({list}) \
@@ -137,9 +152,9 @@ fn added_item(column: &Column, position: usize) -> String {
 
 /// Prepares a query of `list` from `query`. `None` if the server refuses it.
 fn select_from(link: &mut Link, list: &str, query: &str) -> Result<Option<Statement>> {
-    // A subquery keeps its order only under a limit. One that has its own cannot take this one.
-    let is_ordered = query.to_ascii_lowercase().split_whitespace().any(|word| word == "order");
-    for limit in ["LIMIT 18446744073709551615", ""].into_iter().skip(usize::from(!is_ordered)) {
+    // A subquery keeps its order only under a limit. The server may take this one in place of the query's own.
+    let needs_limit = has_word(query, "order") && !has_word(query, "limit");
+    for limit in ["LIMIT 18446744073709551615", ""].into_iter().skip(usize::from(!needs_limit)) {
         let around = format!("SELECT {list} FROM ({query}\n{limit}) AS query");
         if let Some(statement) = if_possible(link.client.prepare(&around))? {
             return Ok(Some(statement));

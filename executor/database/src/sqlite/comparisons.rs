@@ -18,6 +18,10 @@ pub struct Comparison<'a> {
 }
 
 impl Comparison<'_> {
+    pub fn is_like(&self) -> bool {
+        self.operator == "like"
+    }
+
     pub fn is_equality(&self) -> bool {
         matches!(self.operator, "=" | "==" | "!=" | "<>")
     }
@@ -44,12 +48,16 @@ pub fn comparisons<'a>(statement: &'a str, table: &str, column: &str) -> Vec<Com
     }
     let mut add = |operator: &'a str, constant: &'a str| {
         let is_constant = constant.trim_start_matches('-').starts_with(|c: char| c == '\'' || c.is_ascii_digit());
-        if is_constant && operator.starts_with(['<', '>', '=', '!']) {
+        if is_constant && (operator.starts_with(['<', '>', '=', '!']) || operator == "like") {
             found.push(Comparison { operator, constant });
         }
     };
     for at in (0..tokens.len()).filter(|&at| is(tokens[at], column)) {
+        if matches!(tokens[..at], [.., other, "."] if !is(other, table)) {
+            continue;
+        }
         match &tokens[at + 1..] {
+            [word, pattern, ..] if is(word, "like") => add("like", pattern),
             [word, first, and, last, ..] if is(word, "between") && is(and, "and") => {
                 add(">=", first);
                 add("<=", last);
@@ -60,6 +68,13 @@ pub fn comparisons<'a>(statement: &'a str, table: &str, column: &str) -> Vec<Com
             }
             // The constant is only the start of a text.
             [_, _, "|", ..] => {}
+            [operator, "(", constant, ")", ..] => add(operator, constant),
+            // SQLite's date functions give null for `20240301`.
+            [operator, function, "(", constant, ..]
+                if (is(function, "date") || is(function, "datetime")) && !constant.contains('-') =>
+            {
+                add(operator, constant)
+            }
             [operator, constant, ..] => add(operator, constant),
             _ => {}
         }

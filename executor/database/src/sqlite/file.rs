@@ -79,7 +79,9 @@ impl SqliteSession {
     /// here.
     pub fn run_for_job(&mut self, statement: &str) -> Result<()> {
         let (verb, rest) = first_word(statement);
-        self.deletes.extend((verb == "delete").then(|| statement.to_owned()));
+        if verb == "delete" || (verb == "with" && statement.to_ascii_lowercase().contains("delete")) {
+            self.deletes.push(statement.into());
+        }
         match verb.as_str() {
             "set" => Ok(()),
             "truncate" => self.truncate(rest),

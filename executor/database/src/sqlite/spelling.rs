@@ -78,6 +78,10 @@ impl SqliteSession {
     /// What to write instead, if the dates around a constant compare otherwise as text.
     fn better_date(&self, comparison: &Comparison, data_type: DataType) -> Option<String> {
         let text = comparison.constant.trim_matches('\'');
+        if comparison.is_like() {
+            let lacks_hyphen = text.bytes().take_while(u8::is_ascii_digit).count() > 4;
+            return lacks_hyphen.then(|| "the pattern as '2024-03-01%'".into());
+        }
         let given = self.dates().read(text.as_bytes())?;
         let is_same_as_text = |step: i64| {
             let seconds = given.seconds() + step;

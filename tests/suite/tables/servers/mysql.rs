@@ -291,6 +291,7 @@ fn a_timestamp_in_the_repeated_hour_is_read_exactly_or_not_at_all() {
             query(
                 "select distinct trim(leading '0' from a.id) n, b.at x from t a left join t b on a.id = b.id order by 2, 1",
             ),
+            query("select id, at from t where 'other' <> ''"),
             query("select id, at from t where id in (select id from t) group by id, at"),
         ] {
             run(from).succeeds();
@@ -299,9 +300,22 @@ fn a_timestamp_in_the_repeated_hour_is_read_exactly_or_not_at_all() {
         for sql in
             ["select * from other.t", "select * from (select * from t) t", "select id, max(at) from t group by id"]
         {
-            run(query(sql)).exits(1).says("2024-11-03 01:30:00, which the clocks show twice");
+            let ran = run(query(sql));
+            if matches!(product, Product::MariaDb) {
+                ran.succeeds();
+                assert_eq!(sorted_output(&scratch), exact);
+            } else {
+                ran.exits(1).says("2024-11-03 01:30:00, which the clocks show twice");
+            }
         }
+        for sql in ["select * from t order by id limit 1", "(select * from t order by id limit 1)"] {
+            run(query(sql)).succeeds();
+            assert_eq!(sorted_output(&scratch), exact[..1]);
+        }
+        database.sql("set time_zone = '+00:00'; insert into t values (4, '2024-12-01 05:00:00')");
+        run(query("select sum(id), at from t where id > 2 group by at with rollup")).succeeds();
+        assert_eq!(sorted_output(&scratch), [exact[2], "4,2024-12-01 00:00:00", "7,"]);
         run(query("select * from other.t where id = 3")).succeeds();
-        assert_eq!(sorted_output(&scratch), exact[2..]);
+        assert_eq!(sorted_output(&scratch), [exact[2]]);
     }
 }
