@@ -38,7 +38,8 @@ def write_events(path: Path, null: str) -> None:
         return pl.when(draw(salt, 4) > 0).then(value).otherwise(None)
 
     def digits(salt: int, count: int) -> pl.Expr:
-        return (pl.col("id").hash(salt) % 10**count).cast(pl.String).str.zfill(count)
+        limit: int = 10**count
+        return (pl.col("id").hash(salt) % limit).cast(pl.String).str.zfill(count)
 
     at = datetime(2024, 1, 1) + pl.duration(seconds=pl.col("id") * 3, microseconds=draw(1, 1_000_000))
     pl.LazyFrame({"id": pl.int_range(ROWS, eager=True)}).select(
