@@ -10,7 +10,8 @@ use consign_manifest::Exit;
 
 use crate::failure::{Failure, Result};
 
-const SCRIPT: &str = include_str!("../../../../drivers/datax/bin/datax.py");
+/// The file is a link into `drivers/`, so that the crate's package gets a copy.
+const SCRIPT: &str = include_str!("datax.py");
 
 pub fn write(home: &Path) -> Result<()> {
     let script = home.join("bin/datax.py");

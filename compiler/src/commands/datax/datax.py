@@ -1,0 +1,1 @@
+../../../../drivers/datax/bin/datax.py
