@@ -134,10 +134,19 @@ impl Lowering<'_> {
                 );
             }
         }
-        let [before, after] = [before, after].map(|list| list.into_iter().map(|(statement, _)| statement).collect());
+        let [before, after]: [Vec<_>; 2] =
+            [before, after].map(|list| list.into_iter().map(|(statement, _)| statement).collect());
+        let clears_by_bare_name =
+            first_removals.iter().any(|(it, _)| it.table.schema.is_none() && is_loaded(&it.table));
+        let role_changes =
+            before.iter().filter(|it| clears_by_bare_name && sql::new_role(it, engine).is_some()).cloned().collect();
         let is_like_datax = !self.is_cdm();
         let load = DestinationTable {
-            statements: Statements { is_isolated: is_like_datax, ..arrange(before, after, engine, is_loaded) },
+            statements: Statements {
+                is_isolated: is_like_datax,
+                role_changes,
+                ..arrange(before, after, engine, is_loaded)
+            },
             removals: first_removals.into_iter().chain(last_removals).map(|(removal, _)| removal).collect(),
             link,
             tables,
@@ -234,6 +243,7 @@ fn arrange(
         after_rows,
         after_commit,
         lasting,
+        role_changes: Vec::new(),
         changed,
         reshapes,
         is_isolated: false,

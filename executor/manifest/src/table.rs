@@ -210,6 +210,10 @@ manifest_types! {
         /// The statements in the transaction whose effect outlasts a rollback. A dry run leaves them out.
         #[serde(default, skip_serializing_if = "crate::is_unused")]
         pub lasting: Vec<String>,
+        /// The statements before the rows that choose a role, where the job clears a loaded table by its bare name. The
+        /// load fails if that name then means another table.
+        #[serde(default, skip_serializing_if = "crate::is_unused")]
+        pub role_changes: Vec<String>,
         /// The other tables that the statements in the transaction change.
         #[serde(default, skip_serializing_if = "crate::is_unused")]
         pub changed: Vec<TableName>,

@@ -2,6 +2,7 @@
 //!
 //! The executor converts fields with this, and the compiler checks constants with it, so the two cannot disagree.
 
+pub mod canonical;
 mod date_reader;
 mod date_writer;
 mod decimal;

@@ -13,6 +13,8 @@ cases! {
     a_delete_by_a_time_in_another_spelling_is_refused,
     a_decimal_as_text_is_one_key_in_any_spelling,
     a_delete_by_a_decimal_in_another_spelling_is_refused,
+    a_time_or_a_number_as_text_is_one_key_in_any_spelling,
+    a_delete_through_a_function_that_means_something_else_is_refused,
     a_time_in_a_skipped_hour_is_a_key_of_its_own,
     a_double_is_not_rounded_before_the_scale_of_its_decimal,
     a_quoted_default_is_copied_to_a_new_table,
@@ -199,7 +201,7 @@ fn a_delete_by_a_time_in_another_spelling_is_refused(scratch: &Scratch, database
     let sound = [
         "k >= '2024-03-01' and k < '2024-03-02'",
         "k like '2024-03-01%' and 'k = 20240301' <> ''",
-        "datetime(k) < datetime('2024-03-02T00:00:00')",
+        "datetime(k) < datetime('2024-03-02T00:00:00+08:00')",
         "k >= date('2024-03-01') and not exists (select 1 from t u where u.k = '20240301')",
     ];
     for (kind, own, other) in [
@@ -241,6 +243,48 @@ fn a_delete_by_a_decimal_in_another_spelling_is_refused(scratch: &Scratch, datab
         scratch.run(&job(condition), &[]).succeeds();
     }
     assert_eq!(database.sql("select * from t"), "1.50\n");
+}
+
+fn a_time_or_a_number_as_text_is_one_key_in_any_spelling(scratch: &Scratch, database: &Database) {
+    let upsert = load(json!({"onConflict": "update"}));
+    let clearing = |condition: String| load(json!({"beforeImportType": "whereClause", "whereClause": condition}));
+    for (kind, one, other, own) in
+        [("time", "8:30", "08:30:00.000", "08:30:00"), ("decimal_text", "1.50", "15e-1", "1.5")]
+    {
+        database.sql(&format!("drop table if exists t; create table t (k {kind} primary key, v decimal_text)"));
+        scratch.put("in/a.csv", format!("k,v\n{one},1.0\n{other},2.0\n"));
+        scratch.run(&upsert, &[]).succeeds();
+        assert_eq!(database.sql("select * from t"), format!("{own}|2.0\n"));
+        scratch.run(&clearing(format!("k = '{one}'")), &[]).exits(1).says(&format!("as '{own}'"));
+        scratch.run(&clearing("v = '2'".into()), &[]).exits(1).says("CAST(v AS real)");
+        database.sql(&format!("update t set k = '{one}'"));
+        scratch.run(&upsert, &["--force"]).exits(1).says(&format!("as \"{own}\""));
+    }
+}
+
+fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Scratch, database: &Database) {
+    database.sql("create table t (at timestamptz, local datetime)");
+    database.sql("insert into t values ('2024-03-02 01:00:00+08:00', '2024-03-02 01:00:00')");
+    scratch.put("in/a.csv", "at,local\n2024-03-01 01:00:00,2024-03-01 01:00:00\n");
+    let job = |condition: &str| load(json!({"preSql": format!("delete from t as x where {condition}")}));
+    for (condition, advice) in [
+        ("date(at) = '2024-03-01'", "substr(at, 1, 19)"),
+        ("strftime('%Y%m%d', x.at) = '20240301'", "substr(at, 1, 19)"),
+        ("DATE(local) = '20240301'", "as '2024-03-01'"),
+        ("'2024-03-01' = datetime(x.local)", "as '2024-03-01 00:00:00'"),
+        ("time(local) = '1:00'", "as '01:00:00'"),
+        ("local >= cast('2024-03-01' as date)", "Leave the cast out"),
+        ("cast(local as date) = '2024-03-01'", "Leave the cast out"),
+    ] {
+        scratch.run(&job(condition), &[]).exits(1).says(advice);
+    }
+    for condition in
+        ["date(substr(at, 1, 19)) = '2024-03-01'", "date(at, '+8 hours') = '2024-03-01'", "date(local) = '2024-03-01'"]
+    {
+        scratch.run(&job(condition), &[]).succeeds();
+    }
+    assert_eq!(database.sql("select local from t order by 1"), "2024-03-01 01:00:00\n2024-03-02 01:00:00\n");
+    scratch.run(&merged(job("date(at) = '2024-03-01'"), json!({"timeZone": "UTC"})), &[]).succeeds();
 }
 
 fn a_time_in_a_skipped_hour_is_a_key_of_its_own(scratch: &Scratch, database: &Database) {

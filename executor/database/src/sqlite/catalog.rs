@@ -4,7 +4,7 @@ use consign_manifest::{DataType, TableName};
 
 use super::file::SqliteSession;
 use super::types::{NO_TYPE, SYNTAX, typed};
-use super::values::accepts;
+use super::values::{accepts, spell_as_key};
 use crate::error::Result;
 use crate::schema::{Column, DefaultValue, Index, Reference, Table, TableEntry};
 use crate::session::Catalog;
@@ -64,6 +64,8 @@ impl Catalog for SqliteSession {
             columns[position].accepts.null = true;
             indexes.push(Index::primary(vec![columns[position].name.clone()]));
         }
+        let is_in_key = |name: &String| indexes.iter().any(|index| index.is_unique && index.columns.contains(name));
+        columns.iter_mut().filter(|column| is_in_key(&column.name)).for_each(spell_as_key);
         let count = |query: &str, values: &[&str]| self.texts(query, values).map(|rows| rows.len() as u64);
         let foreign_keys = count("SELECT DISTINCT id FROM pragma_foreign_key_list(?, ?)", &place)?;
         let own = format!(

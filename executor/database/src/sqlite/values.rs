@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use chrono::{NaiveDateTime, TimeDelta};
 use consign_manifest::{DataType, TypedColumn};
-use consign_value::{Decimal, is_double, parse_long};
+use consign_value::{Decimal, canonical, is_double, parse_long};
 use rusqlite::types::Value;
 
 use super::types::makes_numbers;
 use crate::rows::{self, exact_double};
-use crate::schema::{Accepts, Check};
+use crate::schema::{Accepts, Check, Column};
 
 const TOO_MANY_DIGITS: &str =
     "has more digits than SQLite keeps in {}. Declare the column `decimal_text`, which is text";
@@ -41,9 +41,10 @@ pub fn accepts(TypedColumn { data_type, native, .. }: &TypedColumn, is_nullable:
             verdict(is_json(text.as_bytes()), "is not JSON, which {} needs")?;
             verdict(!is_numeric || stays_the_same(text), BECOMES_NUMBER)
         })),
-        DataType::Duration { .. } => {
-            Some(Arc::new(|text| verdict(is_time(text.as_bytes()), "is not a valid time, which {} needs")))
-        }
+        DataType::Duration { .. } => Some(Arc::new(|text| {
+            verdict(is_time(text.as_bytes()), "is not a valid time, which {} needs")?;
+            Ok(canonical_time(text))
+        })),
         DataType::Instant { .. } => Some(Arc::new(|text| Ok(in_utc_if_odd(text)))),
         _ => None,
     };
@@ -57,6 +58,25 @@ pub fn accepts(TypedColumn { data_type, native, .. }: &TypedColumn, is_nullable:
         check,
         ..Accepts::default()
     }
+}
+
+/// Gives each number one spelling in a key that holds numbers as text and has no scale. Elsewhere they keep their zeros.
+pub fn spell_as_key(column: &mut Column) {
+    if column.data_type == DataType::Number && !makes_numbers(&column.native) {
+        column.accepts.check = Some(Arc::new(|text| Ok(canonical_number(text))));
+    }
+}
+
+pub fn canonical_number(text: &str) -> Option<String> {
+    let mut spelling = Vec::new();
+    canonical::number(text.as_bytes(), &mut spelling)?;
+    String::from_utf8(spelling).ok()
+}
+
+pub fn canonical_time(text: &str) -> Option<String> {
+    let mut spelling = Vec::new();
+    canonical::time(text.as_bytes(), &mut spelling)?;
+    String::from_utf8(spelling).ok()
 }
 
 /// A decimal with all the places of its column.

@@ -16,6 +16,7 @@ cases! {
     another_schema_is_another_run_and_another_session_replaces_nothing,
     one_schema_is_one_run_in_any_spelling,
     the_last_search_path_of_pre_sql_names_the_table,
+    a_role_with_a_table_of_the_same_name_clears_nothing,
     a_cursor_keeps_no_mark_for_another_schema,
     a_mark_keeps_the_hash_that_ledgers_hold,
     a_dry_run_sets_no_sequence,
@@ -268,6 +269,25 @@ fn the_last_search_path_of_pre_sql_names_the_table(scratch: &Scratch, database: 
         scratch.run(&load(json!({"preSql": statements, "beforeImportType": "shouldClearTable"})), &[]).succeeds();
     }
     assert_eq!(database.sql(r#"select * from "A".t a, a.t b, public.t c"#), "1|2|3\n");
+}
+
+fn a_role_with_a_table_of_the_same_name_clears_nothing(scratch: &Scratch, database: &Database) {
+    // Roles belong to the whole server, so this one takes the name of its database.
+    let role = database.sql("select current_database()").trim().to_owned();
+    database.sql(&format!(
+        "create role {role}; grant {role} to {USER}; create table t as select 1 id; grant all on t to {role}"
+    ));
+    scratch.put("in/a.csv", "2\n");
+    let job = |table: &str| {
+        datax_load(database, json!({"preSql": [format!("set role {role}"), format!("delete from {table}")]}))
+    };
+    scratch.run(&job("t"), &[]).succeeds();
+    database.sql(&format!(
+        "create schema authorization {role}; create table {role}.t as select 3 id; grant all on {role}.t to {role}"
+    ));
+    scratch.run(&job("t"), &[]).exits(1).says(&format!("means {role}.t, not public.t"));
+    scratch.run(&job("public.t"), &[]).succeeds();
+    assert_eq!(database.sql(&format!("select * from t, {role}.t own")), "2|3\n");
 }
 
 fn a_cursor_keeps_no_mark_for_another_schema(scratch: &Scratch, database: &Database) {

@@ -60,6 +60,9 @@ impl<'a> Transaction<'a> {
         }
         match plan.removals.iter().find(|removal| removal.clearing.as_deref() == Some(statement)) {
             Some(removal) => self.connection.clear(&removal.table, statement),
+            None if plan.statements.role_changes.iter().any(|it| it == statement) => {
+                self.connection.change_role(statement, &plan.tables)
+            }
             None => self.connection.execute(statement),
         }
     }
