@@ -102,7 +102,9 @@ impl Lowering<'_> {
         let is_loaded =
             |table: &TableName| tables.iter().any(|own| sql::is_same_table(own, table, [usual_schema(&link); 2]));
 
-        let [first_removals, last_removals] = [&before, &after].map(|list| removals(list, clearing.as_ref(), engine));
+        let changes_role = before.iter().any(|(statement, _)| sql::new_role(statement, engine).is_some());
+        let first_removals = removals(&before, clearing.as_ref(), engine, |table| changes_role && is_loaded(table));
+        let last_removals = removals(&after, clearing.as_ref(), engine, |_| false);
         let all_rows = first_removals.iter().filter(|(removal, _)| removal.rows == RemovedRows::All);
         let emptied: Vec<_> = all_rows.map(|(removal, span)| (removal.table.clone(), *span)).collect();
         rules::tables::empties_other(&emptied, &tables, &link, self.findings);
@@ -134,19 +136,10 @@ impl Lowering<'_> {
                 );
             }
         }
-        let [before, after]: [Vec<_>; 2] =
-            [before, after].map(|list| list.into_iter().map(|(statement, _)| statement).collect());
-        let clears_by_bare_name =
-            first_removals.iter().any(|(it, _)| it.table.schema.is_none() && is_loaded(&it.table));
-        let role_changes =
-            before.iter().filter(|it| clears_by_bare_name && sql::new_role(it, engine).is_some()).cloned().collect();
+        let [before, after] = [before, after].map(|list| list.into_iter().map(|(statement, _)| statement).collect());
         let is_like_datax = !self.is_cdm();
         let load = DestinationTable {
-            statements: Statements {
-                is_isolated: is_like_datax,
-                role_changes,
-                ..arrange(before, after, engine, is_loaded)
-            },
+            statements: Statements { is_isolated: is_like_datax, ..arrange(before, after, engine, is_loaded) },
             removals: first_removals.into_iter().chain(last_removals).map(|(removal, _)| removal).collect(),
             link,
             tables,
@@ -196,7 +189,12 @@ impl Lowering<'_> {
     }
 }
 
-fn removals(statements: &[(String, Span)], clearing: Option<&String>, engine: EngineName) -> Vec<(Removal, Span)> {
+fn removals(
+    statements: &[(String, Span)],
+    clearing: Option<&String>,
+    engine: EngineName,
+    depends_on_role: impl Fn(&TableName) -> bool,
+) -> Vec<(Removal, Span)> {
     let mut found = Vec::new();
     let mut schema = None;
     for (statement, span) in statements {
@@ -204,6 +202,7 @@ fn removals(statements: &[(String, Span)], clearing: Option<&String>, engine: En
         for mut removal in sql::removals(statement, engine) {
             removal.table.schema = removal.table.schema.or(schema.clone());
             removal.clearing = clearing.filter(|&clearing| clearing == statement).cloned();
+            removal.under_role = depends_on_role(&removal.table).then(|| statement.clone());
             found.push((removal, *span));
         }
     }
@@ -243,7 +242,6 @@ fn arrange(
         after_rows,
         after_commit,
         lasting,
-        role_changes: Vec::new(),
         changed,
         reshapes,
         is_isolated: false,

@@ -3,7 +3,7 @@
 use consign_manifest::{Allowed, DestinationTable, Removal, RemovedRows, Stop, TableName};
 
 use crate::connection::Connection;
-use crate::error::{Error, Kind, Result};
+use crate::error::{Kind, Result};
 use crate::schema::Reference;
 
 impl Connection {
@@ -31,30 +31,13 @@ impl Connection {
         Ok(self.uncleared_view(load)?.map(|problem| (Stop::UnclearedView, problem)))
     }
 
-    /// Runs a `SET ROLE`. Fails if the role has a table of its own with the name of one of these, since the rows would
-    /// then be removed from one table and added to the other.
-    pub fn change_role(&mut self, statement: &str, tables: &[TableName]) -> Result<()> {
-        let schemas = |connection: &mut Self| -> Result<Vec<_>> {
-            tables.iter().map(|table| connection.schema_of_bare(table)).collect()
-        };
-        let before = schemas(self)?;
-        self.execute(statement)?;
-        for ((TableName { name, .. }, before), after) in tables.iter().zip(before).zip(schemas(self)?) {
-            if let Some((before, after)) = before.zip(after).filter(|(before, after)| before != after) {
-                let problem = format!(
-                    "after `{statement}`, `{name}` means {after}.{name}, not {before}.{name}, so the job could clear \
-                     one and load the other. Name the table with its schema, in `preSql` too"
-                );
-                return Err(Error::new(Kind::Invalid, problem));
-            }
+    /// The table with the schema in which this session now finds it.
+    pub fn in_full(&mut self, table: &TableName) -> Result<TableName> {
+        if table.schema.is_some() {
+            return Ok(table.clone());
         }
-        Ok(())
-    }
-
-    /// The schema in which this session finds the table if none is named.
-    fn schema_of_bare(&mut self, table: &TableName) -> Result<Option<String>> {
-        let bare = TableName { schema: None, ..table.clone() };
-        self.doing(format_args!("look at the table {bare}"), |session| session.schema_of(&bare))
+        let schema = self.doing(format_args!("look at the table {table}"), |session| session.schema_of(table))?;
+        Ok(TableName { schema, ..table.clone() })
     }
 
     /// Says which view would keep rows that the load removes. The table need not be the load's own, which may only pass
@@ -105,7 +88,7 @@ impl Connection {
             removals.retain(|removal| removal.table.schema == table.schema);
             return Ok(removals);
         }
-        let found = self.schema_of_bare(table)?;
+        let found = self.in_full(&TableName { schema: None, ..table.clone() })?.schema;
         let found = found.as_deref().or(self.engine.usual_schema(&load.link));
         removals.retain(|removal| removal.table.schema.as_deref().or(found) == table.schema.as_deref());
         Ok(removals)

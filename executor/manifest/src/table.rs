@@ -156,6 +156,10 @@ manifest_types! {
         pub rows: RemovedRows,
         /// The statement, if it is Consign's own and not the job's SQL.
         pub clearing: Option<String>,
+        /// The statement, if it clears a loaded table in a job that changes its role. The load fails if the role makes
+        /// it mean another table.
+        #[serde(default, skip_serializing_if = "crate::is_unused")]
+        pub under_role: Option<String>,
     }
 
     pub enum RemovedRows {
@@ -210,10 +214,6 @@ manifest_types! {
         /// The statements in the transaction whose effect outlasts a rollback. A dry run leaves them out.
         #[serde(default, skip_serializing_if = "crate::is_unused")]
         pub lasting: Vec<String>,
-        /// The statements before the rows that choose a role, where the job clears a loaded table by its bare name. The
-        /// load fails if that name then means another table.
-        #[serde(default, skip_serializing_if = "crate::is_unused")]
-        pub role_changes: Vec<String>,
         /// The other tables that the statements in the transaction change.
         #[serde(default, skip_serializing_if = "crate::is_unused")]
         pub changed: Vec<TableName>,

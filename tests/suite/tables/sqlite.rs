@@ -213,7 +213,7 @@ fn a_delete_by_a_time_in_another_spelling_is_refused(scratch: &Scratch, database
         for condition in unsound.into_iter().chain([other]) {
             scratch.run(&job(condition), &[]).exits(1).says(&format!("as '{own}'"));
         }
-        scratch.run(&job("k like '20240301%'"), &[]).exits(1).says("'2024-03-01%'");
+        scratch.run(&job("k like '20240301%'"), &[]).exits(1).says("Write a pattern for");
         let exact = format!("k = '{own}'");
         for condition in sound.into_iter().chain([exact.as_str()]) {
             scratch.run(&job(condition), &[]).succeeds();
@@ -263,28 +263,52 @@ fn a_time_or_a_number_as_text_is_one_key_in_any_spelling(scratch: &Scratch, data
 }
 
 fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Scratch, database: &Database) {
-    database.sql("create table t (at timestamptz, local datetime)");
-    database.sql("insert into t values ('2024-03-02 01:00:00+08:00', '2024-03-02 01:00:00')");
-    scratch.put("in/a.csv", "at,local\n2024-03-01 01:00:00,2024-03-01 01:00:00\n");
-    let job = |condition: &str| load(json!({"preSql": format!("delete from t as x where {condition}")}));
+    database.sql("create table t (at timestamptz, local datetime, date date, clock time)");
+    database.sql("insert into t values ('2024-04-01 00:30:00+08:00', '2024-04-01 00:30:00', '2024-04-01', '00:30:00')");
+    scratch.put("in/a.csv", "at,local,date,clock\n2024-03-01 01:00:00,2024-03-01 01:00:00,2024-03-01,1:00\n");
+    let job = |key: &str, condition: &str| load(json!({key: format!("delete from t as x where {condition}")}));
+    let in_utc = "substr(at, 1, 19)";
     for (condition, advice) in [
-        ("date(at) = '2024-03-01'", "substr(at, 1, 19)"),
-        ("strftime('%Y%m%d', x.at) = '20240301'", "substr(at, 1, 19)"),
-        ("DATE(local) = '20240301'", "as '2024-03-01'"),
+        ("date(at) = '2024-03-01' and at >= '2024-01-01 00:00:00+08:00'", in_utc),
+        ("strftime('%Y%m%d', x.at) = '20240301'", in_utc),
+        ("date(at, 'start of month') = '2024-03-01'", in_utc),
+        ("datetime(at) >= '2024-03-01 00:00:00'", in_utc),
+        ("unixepoch(at) >= unixepoch('2024-03-01')", in_utc),
+        ("date(substr(at, 1, 19)) = '20240301'", "as '2024-03-01'"),
         ("'2024-03-01' = datetime(x.local)", "as '2024-03-01 00:00:00'"),
         ("time(local) = '1:00'", "as '01:00:00'"),
-        ("local >= cast('2024-03-01' as date)", "Leave the cast out"),
-        ("cast(local as date) = '2024-03-01'", "Leave the cast out"),
+        ("clock <= '01:00'", "as '01:00:00'"),
+        ("date >= cast('2024-03-01' as date)", "as '2024-03-01'"),
+        ("date not in ('20240401') -- keep April", "as '2024-04-01'"),
+        ("date not between '20240302' and '20240405'", "as '2024-03-02'"),
+        ("date = datetime('2024-03-01')", "as '2024-03-01'"),
+        ("date >= '202403'", "such as '2024-11-22'"),
+        ("date >= current_date - 7", "no cast or sum"),
+        ("date < '2024-03-01' + 1", "no cast or sum"),
+        ("current_date - date > 7", "no cast or sum"),
+        ("cast(local as date) = '2024-03-01'", "`date(local)`"),
+        ("strftime('%Y%m%d', local) = 20240301", "such as '20241122'"),
+        ("unixepoch(local) < strftime('%s', 'now')", "a number with a number"),
     ] {
-        scratch.run(&job(condition), &[]).exits(1).says(advice);
+        for key in ["preSql", "postSql"] {
+            scratch.run(&job(key, condition), &[]).exits(1).says(advice);
+        }
     }
-    for condition in
-        ["date(substr(at, 1, 19)) = '2024-03-01'", "date(at, '+8 hours') = '2024-03-01'", "date(local) = '2024-03-01'"]
-    {
-        scratch.run(&job(condition), &[]).succeeds();
+    for condition in [
+        "date(substr(at, 1, 19)) = '2024-03-01'",
+        "date(at, '+8 hours') = '2024-03-01'",
+        "unixepoch(at) between 1709222400 and 1709308799",
+        "julianday('2024-03-20 00:00:00Z') - julianday(at) > 1 or at is null",
+        "date(local) = '2024-03-01'",
+        "strftime('%Y%m', local) in ('202402', '202403')",
+        "local >= '2024-03' and local < date('2024-03-01', '+1 month')",
+        "clock >= '01:00' and clock < '02:00'",
+        "date in (select '2024-03-01' as date)",
+    ] {
+        scratch.run(&job("preSql", condition), &[]).succeeds();
+        assert_eq!(database.sql("select date from t order by 1"), "2024-03-01\n2024-04-01\n", "{condition}");
     }
-    assert_eq!(database.sql("select local from t order by 1"), "2024-03-01 01:00:00\n2024-03-02 01:00:00\n");
-    scratch.run(&merged(job("date(at) = '2024-03-01'"), json!({"timeZone": "UTC"})), &[]).succeeds();
+    scratch.run(&merged(job("preSql", "date(at) = '2024-03-01'"), json!({"timeZone": "UTC"})), &[]).succeeds();
 }
 
 fn a_time_in_a_skipped_hour_is_a_key_of_its_own(scratch: &Scratch, database: &Database) {

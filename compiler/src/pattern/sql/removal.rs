@@ -11,7 +11,10 @@ pub fn removals(statement: &str, engine: impl Into<Flavour> + Copy) -> Vec<Remov
     let words: Vec<_> = tokens.iter().map(|token| token.text.to_ascii_lowercase()).collect();
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     let each = |tables: Vec<TableName>, rows: RemovedRows| {
-        tables.into_iter().map(|table| Removal { table, rows: rows.clone(), clearing: None }).collect()
+        tables
+            .into_iter()
+            .map(|table| Removal { table, rows: rows.clone(), clearing: None, under_role: None })
+            .collect()
     };
     let tables_from =
         |position: usize| table_list(skip(&tokens[position..], &["table", "from", "only", "if", "exists"]), engine);
@@ -46,7 +49,7 @@ fn deleted(statement: &str, tokens: &[Token], engine: impl Into<Flavour> + Copy)
         return deleted_from_join(tokens, engine);
     }
     let Some((table, rest)) = leading_table(skip(tokens, &["from", "only"]), engine) else { return Vec::new() };
-    vec![Removal { table, rows: removed_by(statement, rest), clearing: None }]
+    vec![Removal { table, rows: removed_by(statement, rest), clearing: None, under_role: None }]
 }
 
 /// `clause` holds the tokens from `WHERE` on.
@@ -68,7 +71,7 @@ fn deleted_from_join(tokens: &[Token], engine: impl Into<Flavour> + Copy) -> Vec
             || skip(rest, &["as"]).first().is_some_and(|alias| is_listed(alias.text.trim_matches('`')))
     };
     let tables = sources(tokens, engine).filter(is_deleted_from);
-    tables.map(|(table, _)| Removal { table, rows: RemovedRows::Unknown, clearing: None }).collect()
+    tables.map(|(table, _)| Removal { table, rows: RemovedRows::Unknown, clearing: None, under_role: None }).collect()
 }
 
 /// The tables that a query names after `FROM` or `JOIN`.

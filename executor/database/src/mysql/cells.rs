@@ -35,7 +35,7 @@ impl RowWriter {
             match (sent.column_type(), column.decimals(), data_type) {
                 (_, _, DataType::Boolean) => Form::Of(data_type),
                 (ColumnType::MYSQL_TYPE_BIT, ..) => Form::Bits,
-                (own, _, DataType::Instant { .. }) if own != column.column_type() => Form::Epoch,
+                (own, _, DataType::Instant { .. }) if own.is_numeric_type() => Form::Epoch,
                 (ColumnType::MYSQL_TYPE_FLOAT | ColumnType::MYSQL_TYPE_DOUBLE, decimals @ ..31, _) => {
                     Form::Fixed(decimals.into())
                 }
@@ -53,7 +53,7 @@ impl RowWriter {
         }
         binary_row(row, columns, |position, sent| {
             match sent {
-                Sent::Bytes(bytes) => bytes_cell(bytes, self.forms[position], out),
+                Sent::Bytes(bytes) => self.bytes_cell(bytes, self.forms[position], out),
                 Sent::Other(value) => self.cell(&value, self.forms[position], out),
             }
             out.push(if position + 1 == columns.len() { b'\n' } else { b'\t' });
@@ -64,7 +64,7 @@ impl RowWriter {
     fn cell(&self, value: &Value, form: Form, out: &mut Vec<u8>) {
         match (value, form) {
             (Value::NULL, _) => out.extend_from_slice(rows::NULL),
-            (Value::Bytes(bytes), _) => bytes_cell(bytes, form, out),
+            (Value::Bytes(bytes), _) => self.bytes_cell(bytes, form, out),
             (_, Form::Of(DataType::Boolean)) => {
                 out.push(if matches!(value, Value::Int(0) | Value::UInt(0)) { b'f' } else { b't' })
             }
@@ -96,24 +96,26 @@ impl RowWriter {
             }
         }
     }
-}
 
-#[inline]
-fn bytes_cell(bytes: &[u8], form: Form, out: &mut Vec<u8>) {
-    match form {
-        Form::Of(DataType::Boolean) => out.push(if matches!(bytes, [0 | b'0']) { b'f' } else { b't' }),
-        Form::Epoch => epoch(&String::from_utf8_lossy(bytes), out),
-        Form::Bits => integer(bytes.iter().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte)), out),
-        Form::Of(DataType::Binary) => {
-            out.extend_from_slice(rows::HEX);
-            rows::write_hex(bytes, out);
+    #[inline]
+    fn bytes_cell(&self, bytes: &[u8], form: Form, out: &mut Vec<u8>) {
+        match form {
+            Form::Of(DataType::Boolean) => out.push(if matches!(bytes, [0 | b'0']) { b'f' } else { b't' }),
+            Form::Epoch => epoch(&String::from_utf8_lossy(bytes), out),
+            Form::Bits => integer(bytes.iter().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte)), out),
+            Form::Of(DataType::Binary) => {
+                out.extend_from_slice(rows::HEX);
+                rows::write_hex(bytes, out);
+            }
+            // MySQL 5.7 sends some results as text, whatever it has described.
+            Form::Of(DataType::Instant { .. }) => out.extend(bytes.iter().chain(self.offset.as_bytes())),
+            // `zerofill` pads a decimal.
+            Form::Of(DataType::Decimal { .. }) => {
+                let zeros = bytes.windows(2).take_while(|pair| pair[0] == b'0' && pair[1].is_ascii_digit()).count();
+                out.extend_from_slice(&bytes[zeros..]);
+            }
+            _ => rows::escape(bytes, out),
         }
-        // `zerofill` pads a decimal.
-        Form::Of(DataType::Decimal { .. }) => {
-            let zeros = bytes.windows(2).take_while(|pair| pair[0] == b'0' && pair[1].is_ascii_digit()).count();
-            out.extend_from_slice(&bytes[zeros..]);
-        }
-        _ => rows::escape(bytes, out),
     }
 }
 

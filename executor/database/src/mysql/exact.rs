@@ -22,6 +22,7 @@ use crate::error::{Error, Kind, Result, if_possible};
 
 static FROM: LazyLock<Regex> = LazyLock::new(|| pattern(r"\sfrom\b"));
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"'[^']*'|`[^`]+`|[\w$]+"));
+static SORTED_AGAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?s)^\s*\(.*\)\s*order\s"));
 static DERIVED_TABLE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(from|join|,|lateral|as)[\s(]*\([\s(]*(select|with|table|/\*|--|#)"));
 
@@ -75,7 +76,17 @@ pub fn prepare(link: &mut Link, query: &str, columns: &[Column]) -> Result<Optio
         return Ok(None);
     };
     let zone = link.changing_zone.unwrap_or_default();
-    let doubtful = if instants.is_empty() || keeps_instants(link)? { Vec::new() } else { instants.clone() };
+    let version = link.texts("SELECT VERSION()", &[])?.concat().concat();
+    // As a subquery, such a query gives no rows.
+    if version.starts_with("5.") && SORTED_AGAIN.is_match(query) && !has_word(query, "union") {
+        let name = first.name_str();
+        let problem = format!(
+            "the column `{name}` cannot be read exactly from a query in parentheses. Write `SELECT * FROM (…) AS q \
+             ORDER BY …`"
+        );
+        return Err(Error::new(Kind::Invalid, problem));
+    }
+    let doubtful = if keeps_instants(&version) { Vec::new() } else { instants.clone() };
     let mut own: Vec<_> = doubtful.iter().copied().filter(|&at| !columns[at].org_table_ref().is_empty()).collect();
     // In a rollup, an added expression may be computed from the next group.
     if !own.is_empty() && (DERIVED_TABLE.is_match(query) || has_word(query, "rollup") || may_read_view(link, query)?) {
@@ -120,10 +131,9 @@ fn is_computed_bits(column: &Column) -> bool {
 }
 
 /// Whether the server is MariaDB 10.11 or later, whose `UNIX_TIMESTAMP` is exact everywhere.
-fn keeps_instants(link: &mut Link) -> Result<bool> {
-    let version = link.texts("SELECT VERSION()", &[])?.concat().concat();
+fn keeps_instants(version: &str) -> bool {
     let numbers: Vec<u32> = version.split('.').map_while(|number| number.parse().ok()).collect();
-    Ok(version.contains("MariaDB") && numbers >= vec![10, 11])
+    version.contains("MariaDB") && numbers >= vec![10, 11]
 }
 
 fn has_word(query: &str, word: &str) -> bool {

@@ -1,4 +1,4 @@
-//! Finds what a statement does with a column: its comparisons with a constant, and the functions that it goes through.
+//! Finds the comparisons of a statement that have a column on one side.
 
 use std::cmp::Ordering;
 use std::sync::LazyLock;
@@ -6,32 +6,40 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"'(?:[^']|'')*'|"[^"]*"|`[^`]*`|\[[^\]]*\]|-?[0-9]+(?:\.[0-9]+)?\b|\w+|[<>=!]+|\S"#)
+    let quoted = r#"'(?:[^']|'')*'|"[^"]*"|`[^`]*`|\[[^\]]*\]"#;
+    Regex::new(&format!(r"--.*|/\*(?s:.*?)\*/|{quoted}|[0-9]+\.[0-9]+|\w+|\|\||->>?|[<>=!]+|\S"))
         .expect("the pattern is fixed")
 });
 
-const DATE_FUNCTIONS: [&str; 6] = ["date", "datetime", "time", "strftime", "julianday", "unixepoch"];
-const DATE_TYPES: [&str; 5] = ["date", "datetime", "time", "timestamp", "timestamptz"];
+/// The words at which an operand ends.
+const BOUNDARIES: &str = "and between else end escape from glob group having in is like limit not on or order \
+                          returning select then union when where";
 
-pub struct Comparison<'a> {
-    /// Such as `>=`, with the column on its left.
-    operator: &'a str,
-    /// A number, or a string in its quotes.
-    pub constant: &'a str,
+pub struct Comparison {
+    /// The side with the column, for which it has `?1`.
+    pub subject: String,
+    /// Such as `>=`, with the subject on its left.
+    operator: String,
+    /// The other side.
+    pub bound: String,
 }
 
-impl Comparison<'_> {
-    pub fn is_like(&self) -> bool {
-        self.operator == "like"
+impl Comparison {
+    pub fn is_of_bare_column(&self) -> bool {
+        self.subject.trim_matches(['(', ')']) == "?1"
+    }
+
+    pub fn is_pattern(&self) -> bool {
+        matches!(self.operator.as_str(), "like" | "glob")
     }
 
     pub fn is_equality(&self) -> bool {
-        matches!(self.operator, "=" | "==" | "!=" | "<>")
+        matches!(self.operator.as_str(), "=" | "==" | "!=" | "<>" | "is")
     }
 
-    /// Whether it holds for a value that has this order to the constant. `!=` counts as `=`.
+    /// Whether it holds for a value that has this order to the bound. `!=` counts as `=`.
     pub fn holds(&self, order: Ordering) -> bool {
-        match self.operator {
+        match self.operator.as_str() {
             "<" => order.is_lt(),
             "<=" => order.is_le(),
             ">" => order.is_gt(),
@@ -39,106 +47,113 @@ impl Comparison<'_> {
             _ => order.is_eq(),
         }
     }
+
+    /// The strings and numbers that the bound is made from, without quotes.
+    pub fn constants(&self) -> impl Iterator<Item = &str> {
+        let tokens = TOKEN.find_iter(&self.bound).map(|token| token.as_str());
+        tokens
+            .filter(|token| token.starts_with(|c: char| c == '\'' || c.is_ascii_digit()))
+            .map(|it| it.trim_matches('\''))
+    }
 }
 
-/// A statement's tokens, or none if it does not name the table.
-pub struct Tokens<'a> {
-    all: Vec<&'a str>,
-    table: &'a str,
+/// The comparisons of `column` in a statement that names `table`. Those with a subquery are left out.
+pub fn comparisons(statement: &str, table: &str, column: &str) -> Vec<Comparison> {
+    let tokens = TOKEN.find_iter(statement).map(|token| token.as_str());
+    let tokens: Vec<_> = tokens.filter(|token| !token.starts_with("--") && !token.starts_with("/*")).collect();
+    if !tokens.iter().any(|token| is(token, table)) {
+        return Vec::new();
+    }
+    let tokens = with_parameter(&tokens, table, column);
+    let mut found = Vec::new();
+    for at in 0..tokens.len() {
+        let before = &tokens[..at - usize::from(at > 0 && is(tokens[at - 1], "not"))];
+        let left = &before[before.len() - operand_length(before.iter().rev(), ")", "(")..];
+        for (operator, right) in right_sides(&tokens[at].to_ascii_lowercase(), &tokens[at + 1..]) {
+            if right.is_empty() || left.iter().chain(right).any(|token| is(token, "select")) {
+                continue;
+            }
+            if left.contains(&"?1") {
+                found.push(Comparison { subject: text(left), operator: operator.into(), bound: text(right) });
+            } else if right.contains(&"?1") && !left.is_empty() {
+                found.push(Comparison { subject: text(right), operator: mirrored(operator).into(), bound: text(left) });
+            }
+        }
+    }
+    found
 }
 
 fn is(token: &str, name: &str) -> bool {
     token.trim_matches(['"', '`', '[', ']']).eq_ignore_ascii_case(name)
 }
 
-fn is_any(token: &str, names: &[&str]) -> bool {
-    names.iter().any(|name| is(token, name))
+/// The tokens with `?1` for the column, unless it is another table's.
+fn with_parameter<'a>(tokens: &[&'a str], table: &str, column: &str) -> Vec<&'a str> {
+    let alias = tokens.windows(3).find(|three| is(three[0], table) && is(three[1], "as")).map(|three| three[2]);
+    let is_own = |name: &str| is(name, table) || alias.is_some_and(|alias| alias.eq_ignore_ascii_case(name));
+    let mut replaced = Vec::new();
+    for (at, &token) in tokens.iter().enumerate() {
+        // A column may have the name of a function or a type.
+        let is_column = is(token, column) && tokens.get(at + 1) != Some(&"(");
+        match tokens[..at] {
+            [.., name, "."] if is_column && is_own(name) => {
+                replaced.truncate(replaced.len() - 2);
+                replaced.push("?1");
+            }
+            [.., last] if is_column && last != "." && !is(last, "as") => replaced.push("?1"),
+            _ => replaced.push(token),
+        }
+    }
+    replaced
 }
 
-impl<'a> Tokens<'a> {
-    pub fn of(statement: &'a str, table: &'a str) -> Self {
-        let all: Vec<_> = TOKEN.find_iter(statement).map(|token| token.as_str()).collect();
-        Self { all: if all.iter().any(|token| is(token, table)) { all } else { Vec::new() }, table }
-    }
-
-    /// The type of a `CAST` to a date or a time.
-    pub fn date_cast(&self) -> Option<&'a str> {
-        self.all.windows(3).find_map(|tokens| match *tokens {
-            [word, name, ")" | "("] if is(word, "as") && is_any(name, &DATE_TYPES) => Some(name),
-            _ => None,
-        })
-    }
-
-    pub fn strings(&self) -> impl Iterator<Item = &'a str> {
-        self.all.iter().filter_map(|token| token.strip_prefix('\'')?.strip_suffix('\''))
-    }
-
-    /// Each place where the column is named, or is the last argument of a date function.
-    pub fn uses(&self, column: &str) -> Vec<Use<'a>> {
-        let mut found = Vec::new();
-        for at in (0..self.all.len()).filter(|&at| is(self.all[at], column)) {
-            let before = match &self.all[..at] {
-                [before @ .., table, "."] if is(table, self.table) || self.is_alias(table) => before,
-                [.., "."] => continue,
-                before => before,
-            };
-            found.push(match (before, &self.all[at + 1..]) {
-                ([before @ .., name, "("] | [before @ .., name, "(", _, ","], [")", after @ ..])
-                    if is_any(name, &DATE_FUNCTIONS) =>
-                {
-                    Use { function: Some(name.to_ascii_lowercase()), comparisons: comparisons(before, after) }
-                }
-                (before, after) => Use { function: None, comparisons: comparisons(before, after) },
-            });
+/// What the operand before `word` is compared with, and how. Empty unless that is an operator.
+fn right_sides<'w, 't>(word: &'w str, mut rest: &'t [&'t str]) -> Vec<(&'w str, &'t [&'t str])> {
+    let operand = |tokens: &'t [&'t str]| tokens.split_at(operand_length(tokens.iter(), "(", ")"));
+    let mut sides = Vec::new();
+    match word {
+        "between" => {
+            let (first, rest) = operand(rest);
+            sides.extend([(">=", first), ("<=", operand(rest.get(1..).unwrap_or_default()).0)]);
         }
-        found
-    }
-
-    fn is_alias(&self, name: &str) -> bool {
-        self.all.windows(3).any(|tokens| is(tokens[0], self.table) && is(tokens[1], "as") && is(tokens[2], name))
-    }
-}
-
-pub struct Use<'a> {
-    pub function: Option<String>,
-    pub comparisons: Vec<Comparison<'a>>,
-}
-
-/// The comparisons of what stands between these tokens.
-fn comparisons<'a>(before: &[&'a str], after: &[&'a str]) -> Vec<Comparison<'a>> {
-    let mut found = Vec::new();
-    let mut add = |operator: &'a str, constant: &'a str| {
-        let is_constant = constant.trim_start_matches('-').starts_with(|c: char| c == '\'' || c.is_ascii_digit());
-        if is_constant && (operator.starts_with(['<', '>', '=', '!']) || operator == "like") {
-            found.push(Comparison { operator, constant });
+        "in" => {
+            while let ["(" | ",", items @ ..] = rest {
+                let item;
+                (item, rest) = operand(items);
+                sides.push(("=", item));
+            }
         }
-    };
-    match after {
-        [word, pattern, ..] if is(word, "like") => add("like", pattern),
-        [word, first, and, last, ..] if is(word, "between") && is(and, "and") => {
-            add(">=", first);
-            add("<=", last);
-        }
-        [word, "(", items @ ..] if is(word, "in") => {
-            let items = items.iter().take_while(|item| !["(", ")"].contains(item) && !is(item, "select"));
-            items.for_each(|item| add("=", item));
-        }
-        // The constant is only the start of a text.
-        [_, _, "|", ..] => {}
-        [operator, "(", constant, ")", ..] => add(operator, constant),
-        // SQLite's date functions give null for `20240301`.
-        [operator, function, "(", constant, ..]
-            if is_any(function, &["date", "datetime"]) && !constant.contains('-') =>
-        {
-            add(operator, constant)
-        }
-        [operator, constant, ..] => add(operator, constant),
+        "is" if rest.first().is_some_and(|token| is(token, "not")) => sides.push((word, operand(&rest[1..]).0)),
+        "is" | "like" | "glob" => sides.push((word, operand(rest).0)),
+        _ if word.starts_with(['<', '>', '=', '!']) => sides.push((word, operand(rest).0)),
         _ => {}
     }
-    if let [.., constant, operator] = before {
-        add(mirrored(operator), constant);
+    sides
+}
+
+/// How many of the tokens make up an operand, read in the direction in which `opens` comes before `closes`.
+fn operand_length<'t>(tokens: impl Iterator<Item = &'t &'t str>, opens: &str, closes: &str) -> usize {
+    let is_boundary = |token: &str| {
+        token.starts_with([',', ';', '<', '>', '=', '!'])
+            || BOUNDARIES.split(' ').any(|word| token.eq_ignore_ascii_case(word))
+    };
+    let mut depth = 0;
+    let is_within = |&&token: &&&str| {
+        depth += i32::from(token == opens) - i32::from(token == closes);
+        depth > 0 || (depth == 0 && !is_boundary(token))
+    };
+    tokens.take_while(is_within).count()
+}
+
+fn text(tokens: &[&str]) -> String {
+    let mut text = String::new();
+    for token in tokens {
+        if !text.is_empty() && !text.ends_with('(') && !["(", ")", ","].contains(token) {
+            text.push(' ');
+        }
+        text += token;
     }
-    found
+    text
 }
 
 fn mirrored(operator: &str) -> &str {

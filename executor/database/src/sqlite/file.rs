@@ -18,7 +18,7 @@ pub struct SqliteSession {
     pub connection: Connection,
     pub writers: Vec<Writer>,
     pub zone: Zone,
-    /// The `DELETE` statements that the job has run.
+    /// The `DELETE` statements that the job has run. Those before the rows are checked once the tables are known.
     pub deletes: Vec<String>,
 }
 
@@ -80,6 +80,7 @@ impl SqliteSession {
     pub fn run_for_job(&mut self, statement: &str) -> Result<()> {
         let (verb, rest) = first_word(statement);
         if verb == "delete" || (verb == "with" && statement.to_ascii_lowercase().contains("delete")) {
+            self.writers.iter().try_for_each(|writer| self.check_delete(statement, &writer.target))?;
             self.deletes.push(statement.into());
         }
         match verb.as_str() {

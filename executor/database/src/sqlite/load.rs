@@ -32,7 +32,7 @@ impl Load for SqliteSession {
             let has_own_clause = words.windows(2).any(|pair| pair[0].ends_with("on") && pair[1] == "conflict");
             let verb = if has_own_clause { "INSERT OR ABORT" } else { "INSERT" };
             self.check_keys(target)?;
-            self.check_deletes(target)?;
+            self.deletes.iter().try_for_each(|statement| self.check_delete(statement, target))?;
             let orphans = if definition.contains("deferred") { Some(self.orphans(&target.name)?) } else { None };
             self.writers.push(Writer { target: target.clone(), verb, orphans });
         }

@@ -4,6 +4,8 @@
 mod catalog;
 #[cfg(feature = "sqlite")]
 mod comparisons;
+#[cfg(feature = "sqlite")]
+mod deletes;
 mod engine;
 #[cfg(feature = "sqlite")]
 mod file;

@@ -312,6 +312,16 @@ fn a_timestamp_in_the_repeated_hour_is_read_exactly_or_not_at_all() {
             run(query(sql)).succeeds();
             assert_eq!(sorted_output(&scratch), exact[..1]);
         }
+        let sorted_again = query("(select * from t order by id desc limit 1) order by id");
+        scratch.run(&merged(export(sorted_again.clone()), json!({"timeZone": "-05:00"})), &[]).succeeds();
+        assert_eq!(sorted_output(&scratch), [exact[2]]);
+        if matches!(product, Product::MySql57) {
+            run(sorted_again).exits(1).says("from a query in parentheses");
+            run(query("select * from (select * from t order by id desc limit 1) as q order by id")).succeeds();
+        } else {
+            run(sorted_again).succeeds();
+        }
+        assert_eq!(sorted_output(&scratch), [exact[2]]);
         database.sql("set time_zone = '+00:00'; insert into t values (4, '2024-12-01 05:00:00')");
         run(query("select sum(id), at from t where id > 2 group by at with rollup")).succeeds();
         assert_eq!(sorted_output(&scratch), [exact[2], "4,2024-12-01 00:00:00", "7,"]);

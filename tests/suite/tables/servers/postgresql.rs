@@ -285,9 +285,14 @@ fn a_role_with_a_table_of_the_same_name_clears_nothing(scratch: &Scratch, databa
     database.sql(&format!(
         "create schema authorization {role}; create table {role}.t as select 3 id; grant all on {role}.t to {role}"
     ));
-    scratch.run(&job("t"), &[]).exits(1).says(&format!("means {role}.t, not public.t"));
+    scratch.run(&job("t"), &[]).exits(1).says(&format!("clear {role}.t but load public.t"));
+    scratch.put("in/a.csv", "id\n4\n");
+    let under_role = |table: &str| load(json!({"preSql": format!("set role {role}; delete from {table}")}));
+    scratch.run(&under_role("public.t"), &[]).exits(1).says(&format!("clear public.t but load {role}.t"));
+    scratch.run(&under_role("t"), &[]).succeeds();
+    scratch.put("in/a.csv", "2\n");
     scratch.run(&job("public.t"), &[]).succeeds();
-    assert_eq!(database.sql(&format!("select * from t, {role}.t own")), "2|3\n");
+    assert_eq!(database.sql(&format!("select * from t, {role}.t own")), "2|4\n");
 }
 
 fn a_cursor_keeps_no_mark_for_another_schema(scratch: &Scratch, database: &Database) {

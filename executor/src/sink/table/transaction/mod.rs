@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use consign_database::{Connection, Table, Target};
 use consign_ledger::Ledger;
 use consign_ledger::table::LedgerTable;
-use consign_manifest::{FileReport, Outgoing};
+use consign_manifest::{FileReport, Outgoing, TableName};
 
 use super::load::Load;
 use super::repeat::LogIds;
@@ -24,6 +24,8 @@ pub struct Transaction<'a> {
     /// The table definitions that this connection has read since the last statement that could change them.
     tables: HashMap<String, Option<Table>>,
     pub log_ids: LogIds,
+    /// The tables that the removals under a role have turned out to mean.
+    cleared: Vec<TableName>,
     /// The tables being loaded, each with its entry in the report. Empty until the rows start.
     targets: Vec<(Target, FileReport)>,
     rejected: u64,
@@ -44,6 +46,7 @@ impl<'a> Transaction<'a> {
             columns,
             tables: HashMap::new(),
             log_ids: LogIds::new(),
+            cleared: Vec::new(),
             targets: Vec::new(),
             rejected: 0,
             skipped: 0,
@@ -58,11 +61,11 @@ impl<'a> Transaction<'a> {
         if plan.statements.reshapes {
             self.tables.clear();
         }
+        for removal in plan.removals.iter().filter(|removal| removal.under_role.as_deref() == Some(statement)) {
+            self.cleared.push(self.connection.in_full(&removal.table)?);
+        }
         match plan.removals.iter().find(|removal| removal.clearing.as_deref() == Some(statement)) {
             Some(removal) => self.connection.clear(&removal.table, statement),
-            None if plan.statements.role_changes.iter().any(|it| it == statement) => {
-                self.connection.change_role(statement, &plan.tables)
-            }
             None => self.connection.execute(statement),
         }
     }

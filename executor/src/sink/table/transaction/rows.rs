@@ -35,6 +35,7 @@ impl Transaction<'_> {
         if self.load.plan.statements.is_isolated {
             self.connection.restore_settings()?;
         }
+        self.check_cleared()?;
         self.define()?;
         let targets = self.load.plan.tables.iter().map(|name| self.target(name)).collect::<Result<Vec<_>>>()?;
         if let Some(other) = targets.iter().find(|target| !target.has_columns_of(&targets[0])) {
@@ -73,6 +74,21 @@ impl Transaction<'_> {
             self.comparison = Some(comparison);
         }
         Ok(targets[0].clone())
+    }
+
+    /// Fails if a role has a table of its own with a loaded table's name, and only the other one was cleared.
+    fn check_cleared(&mut self) -> Result<()> {
+        for table in &self.load.plan.tables {
+            let Some(cleared) = self.cleared.iter().find(|cleared| cleared.name == table.name) else { continue };
+            let loaded = self.connection.in_full(table)?;
+            if !self.cleared.contains(&loaded) {
+                return Err(Error::invalid(format!(
+                    "through its `SET ROLE`, the job would clear {cleared} but load {loaded}. Give the destination and \
+                     the table in `preSql` the same schema"
+                )));
+            }
+        }
+        Ok(())
     }
 
     pub fn write(&mut self, block: &RowBlock) -> Result<()> {

@@ -1,0 +1,178 @@
+//! Refuses a `DELETE` that would take other rows here than on a server, or miss those that the job loads.
+//!
+//! SQLite has no type for dates, and finds no fault with any expression on them. So it is asked what each side of a
+//! comparison gives, and the two must be of one kind.
+
+use consign_manifest::DataType;
+use consign_value::Moment;
+use rusqlite::params_from_iter;
+use rusqlite::types::Value;
+
+use super::comparisons::{Comparison, comparisons};
+use super::file::SqliteSession;
+use super::spelling::is_text;
+use super::values::{canonical_number, canonical_time, padded};
+use crate::error::{Error, Kind, Result};
+use crate::schema::{Column, Table};
+use crate::target::Target;
+
+const DAY: i64 = 86_400;
+const CLOCK: DataType = DataType::Timestamp { digits: 0 };
+const TIME: DataType = DataType::Duration { digits: 0 };
+
+impl SqliteSession {
+    pub fn check_delete(&self, statement: &str, Target { name, table, .. }: &Target) -> Result<()> {
+        for column in table.columns.iter().filter(is_text) {
+            for comparison in comparisons(statement, &name.name, &column.name) {
+                if let Some(advice) = self.better(&comparison, column, table) {
+                    let problem = format!(
+                        "the job deletes rows by comparing `{}` with `{}`, which in SQLite takes other rows than on a \
+                         server. {advice}",
+                        comparison.subject.replace("?1", &column.name),
+                        comparison.bound
+                    );
+                    return Err(Error::new(Kind::Invalid, problem));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the expression has another column.
+    fn evaluate(&self, expression: &str, column: Option<&str>) -> Option<Value> {
+        self.connection.query_row(&format!("SELECT {expression}"), params_from_iter(column), |row| row.get(0)).ok()
+    }
+
+    /// The subject's value for a row that holds this moment.
+    fn subject_at(&self, comparison: &Comparison, seconds: i64, data_type: DataType) -> Option<Value> {
+        self.evaluate(&comparison.subject, Some(&self.spelling(Moment::from_seconds(seconds, 0)?, data_type)))
+    }
+
+    /// What to write instead, if the comparison is not sound.
+    fn better(&self, comparison: &Comparison, column: &Column, table: &Table) -> Option<String> {
+        let Column { name, data_type, .. } = column;
+        let bound =
+            self.evaluate(&comparison.bound, None).filter(|_| !comparison.bound.eq_ignore_ascii_case("null"))?;
+        if matches!(data_type, DataType::Decimal { .. } | DataType::Number) {
+            return better_decimal(comparison, &bound, column, table);
+        }
+        let sample = Moment::new([2024, 11, 22, 14, 35, 46], 0)?;
+        let subject = self.subject_at(comparison, sample.seconds(), *data_type)?;
+        // A cast or a sum reads a text only as far as it is a number.
+        let first_number = if matches!(data_type, DataType::Duration { .. }) { "14" } else { "2024" };
+        if !matches!(subject, Value::Text(_)) && self.evaluate(&comparison.subject, Some(first_number))? == subject {
+            return Some(format!("Compare `date({name})` or the column itself, with no cast or sum"));
+        }
+        if matches!(data_type, DataType::Instant { .. }) && self.is_in_utc(comparison, *data_type) == Some(true) {
+            return Some(format!("Its functions work in UTC, so write `substr({name}, 1, 19)` in place of the column"));
+        }
+        match (&subject, &bound) {
+            (Value::Text(subject), _) => self.better_bound(comparison, subject, &bound, *data_type),
+            (_, Value::Integer(_) | Value::Real(_)) => None,
+            _ => Some("Compare a number with a number".into()),
+        }
+    }
+
+    /// Whether the subject shifts an instant out of the job's zone, while the bound is meant in it.
+    fn is_in_utc(&self, comparison: &Comparison, data_type: DataType) -> Option<bool> {
+        let has_offset = |text: &str| text.split_once(':').is_some_and(|(_, rest)| rest.contains(['+', '-', 'Z']));
+        let is_local = |text: &str| {
+            text.starts_with(|c: char| c.is_ascii_digit()) && text.contains(['-', ':']) && !has_offset(text)
+        };
+        // Some zones agree with UTC for half the year.
+        for month in [1, 7] {
+            let midnight = Moment::new([2024, month, 1, 0, 0, 0], 0)?;
+            let at = |step: i64| self.subject_at(comparison, midnight.seconds() + step, data_type);
+            let turns_at_another_hour = at(-1) == at(0) && at(-DAY) != at(DAY);
+            let shows_clock = at(0) == self.subject_at(comparison, midnight.seconds(), CLOCK)
+                || matches!(at(0)?, Value::Text(text) if self.spelling(midnight, data_type).contains(&text));
+            if turns_at_another_hour || (!shows_clock && comparison.constants().any(is_local)) {
+                return Some(true);
+            }
+        }
+        Some(false)
+    }
+
+    /// What to write instead, unless the bound compares rightly with texts such as `subject`.
+    fn better_bound(&self, comparison: &Comparison, subject: &str, bound: &Value, own: DataType) -> Option<String> {
+        let is_spelled_so = |kind: &DataType| shape(&self.spelling(Moment::EPOCH, *kind)) == shape(subject);
+        let kind = if comparison.is_of_bare_column() {
+            Some(own)
+        } else {
+            [DataType::Day, CLOCK, TIME].into_iter().find(is_spelled_so)
+        };
+        let is_time = matches!(kind, Some(DataType::Duration { .. }));
+        let is_sound = match bound {
+            Value::Text(text) if text.is_empty() => true,
+            Value::Text(text) if comparison.is_pattern() => {
+                let start = text.split(['%', '_', '*', '?', '[']).next().unwrap_or_default();
+                let start = shape(start.get(..subject.len()).unwrap_or(start));
+                return (!shape(subject).starts_with(&start)).then(|| format!("Write a pattern for {subject:?}"));
+            }
+            // The column would make a number of `'20240301'`.
+            Value::Text(text) if comparison.is_of_bare_column() && text.parse::<f64>().is_ok() => false,
+            Value::Text(text) if is_time => canonical_time(text).is_some_and(|time| {
+                time.starts_with(text) && comparison.holds(time.cmp(text)) == comparison.holds(time.cmp(&time))
+            }),
+            Value::Text(text) if let Some((kind, given)) = kind.zip(self.dates().read(text.as_bytes())) => {
+                self.compares_as_text(comparison, text, given, kind)
+            }
+            Value::Text(text) if comparison.is_equality() => shape(subject) == shape(text),
+            Value::Text(text) => shape(subject).starts_with(&shape(text)),
+            _ => false,
+        };
+        if is_sound {
+            return None;
+        }
+        let spelled = |text: &str| match kind? {
+            _ if is_time => canonical_time(text),
+            kind => Some(self.spelling(self.dates().read(text.as_bytes())?, kind)),
+        };
+        let is_constant = comparison.constants().count() == 1;
+        Some(match comparison.constants().find_map(spelled).filter(|_| is_constant) {
+            Some(own) => format!("Write the value as '{own}'"),
+            None => format!("Give a text such as '{subject}', with no cast or sum"),
+        })
+    }
+
+    /// Whether the dates around a bound compare with it as text just as they do as dates.
+    fn compares_as_text(&self, comparison: &Comparison, text: &str, given: Moment, kind: DataType) -> bool {
+        [-DAY, -1, 0, 1, DAY].into_iter().all(|step| {
+            let seconds = given.seconds() + step;
+            let near = match kind {
+                DataType::Day => Moment::from_seconds(seconds - seconds.rem_euclid(DAY), 0),
+                _ => Moment::from_seconds(seconds, given.nanosecond()),
+            };
+            near.is_none_or(|near| {
+                let as_text = self.spelling(near, kind).as_str().cmp(text);
+                comparison.holds(as_text) == comparison.holds(near.clock().cmp(&given.clock()))
+            })
+        })
+    }
+}
+
+/// A text with every digit made the same.
+fn shape(text: &str) -> String {
+    text.replace(|c: char| c.is_ascii_digit(), "0")
+}
+
+/// What to write instead, unless a decimal is tested for being one that is spelled as it is stored.
+fn better_decimal(comparison: &Comparison, bound: &Value, column: &Column, table: &Table) -> Option<String> {
+    let text = match bound {
+        _ if !comparison.is_of_bare_column() || comparison.is_pattern() => return None,
+        Value::Text(text) => text.clone(),
+        Value::Integer(number) => number.to_string(),
+        Value::Real(number) => number.to_string(),
+        Value::Null | Value::Blob(_) => return None,
+    };
+    let (own, has_one_spelling) = match column.data_type {
+        DataType::Decimal { precision, scale } => (padded(&text, precision, scale)?, true),
+        _ => (canonical_number(&text)?, table.unique_keys().any(|key| key.columns.contains(&column.name))),
+    };
+    if !comparison.is_equality() || !has_one_spelling {
+        return Some(format!("Write CAST({} AS real) in place of the column", column.name));
+    }
+    // A number without quotes loses its last zeros, and all but 15 digits unless it is a small integer.
+    let is_stored_so = text == own && !matches!(bound, Value::Real(_));
+    if is_stored_so { None } else { Some(format!("Write the value as '{own}'")) }
+}
