@@ -238,7 +238,9 @@ fn a_delete_by_a_decimal_in_another_spelling_is_refused(scratch: &Scratch, datab
     for condition in ["k = 1.5", "k=1.50", "\"K\" in ('1.00', '1.5')", "1.5 = k"] {
         scratch.run(&job(condition), &[]).exits(1).says("'1.50'");
     }
-    scratch.run(&job("k >= '1.00'"), &[]).exits(1).says("CAST(k AS real)");
+    for condition in ["k >= '1.00'", "coalesce(k, 0) = 0", "k = 1.505"] {
+        scratch.run(&job(condition), &[]).exits(1).says("CAST(k AS real)");
+    }
     for condition in ["k = '1.50'", "k = '1.50'", "cast(k as real) = 1.5"] {
         scratch.run(&job(condition), &[]).succeeds();
     }
@@ -263,7 +265,7 @@ fn a_time_or_a_number_as_text_is_one_key_in_any_spelling(scratch: &Scratch, data
 }
 
 fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Scratch, database: &Database) {
-    database.sql("create table t (at timestamptz, local datetime, date date, clock time)");
+    database.sql("create table t (at timestamptz, local datetime, date date, clock time); create table u (date text)");
     database.sql("insert into t values ('2024-04-01 00:30:00+08:00', '2024-04-01 00:30:00', '2024-04-01', '00:30:00')");
     scratch.put("in/a.csv", "at,local,date,clock\n2024-03-01 01:00:00,2024-03-01 01:00:00,2024-03-01,1:00\n");
     let job = |key: &str, condition: &str| load(json!({key: format!("delete from t as x where {condition}")}));
@@ -283,12 +285,17 @@ fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Sc
         ("date not between '20240302' and '20240405'", "as '2024-03-02'"),
         ("date = datetime('2024-03-01')", "as '2024-03-01'"),
         ("date >= '202403'", "such as '2024-11-22'"),
-        ("date >= current_date - 7", "no cast or sum"),
+        ("date >= date('2024-03-01') - 7", "no cast or sum"),
+        ("date = date('20240301', '-7 days')", "makes null of that"),
+        ("date < '2024/03/01 12:00:00'", "as '2024-03-01 12:00:00'"),
+        ("date = current_date", "date('now', '+8 hours')"),
+        ("at >= datetime('now', '-1 hour')", "date('now', '+8 hours')"),
+        ("strftime('%Y%m%d%H', at) = '2024030101'", in_utc),
         ("date < '2024-03-01' + 1", "no cast or sum"),
         ("current_date - date > 7", "no cast or sum"),
         ("cast(local as date) = '2024-03-01'", "`date(local)`"),
         ("strftime('%Y%m%d', local) = 20240301", "such as '20241122'"),
-        ("unixepoch(local) < strftime('%s', 'now')", "a number with a number"),
+        ("unixepoch(at) < strftime('%s', 'now')", "a number with a number"),
     ] {
         for key in ["preSql", "postSql"] {
             scratch.run(&job(key, condition), &[]).exits(1).says(advice);
@@ -304,10 +311,14 @@ fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Sc
         "local >= '2024-03' and local < date('2024-03-01', '+1 month')",
         "clock >= '01:00' and clock < '02:00'",
         "date in (select '2024-03-01' as date)",
+        "date = '2024-03-01' or date = date('now', '+8 hours') or datetime(at) >= datetime('now', '-1 hour')",
+        "date = '2024-03-01' or exists (select 1 from u where date = '20240301')",
     ] {
         scratch.run(&job("preSql", condition), &[]).succeeds();
         assert_eq!(database.sql("select date from t order by 1"), "2024-03-01\n2024-04-01\n", "{condition}");
     }
+    let other = "delete from u where date = '20240301' and exists (select 1 from t)";
+    scratch.run(&load(json!({"preSql": format!("delete from t; {other}")})), &[]).succeeds();
     scratch.run(&merged(job("preSql", "date(at) = '2024-03-01'"), json!({"timeZone": "UTC"})), &[]).succeeds();
 }
 

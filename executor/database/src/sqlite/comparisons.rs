@@ -48,6 +48,12 @@ impl Comparison {
         }
     }
 
+    /// Whether either side has one of these words or strings, in any letter case.
+    pub fn mentions(&self, words: &[&str]) -> bool {
+        let mut tokens = TOKEN.find_iter(&self.subject).chain(TOKEN.find_iter(&self.bound));
+        tokens.any(|token| words.iter().any(|word| token.as_str().eq_ignore_ascii_case(word)))
+    }
+
     /// The strings and numbers that the bound is made from, without quotes.
     pub fn constants(&self) -> impl Iterator<Item = &str> {
         let tokens = TOKEN.find_iter(&self.bound).map(|token| token.as_str());
@@ -57,11 +63,11 @@ impl Comparison {
     }
 }
 
-/// The comparisons of `column` in a statement that names `table`. Those with a subquery are left out.
+/// The comparisons of `column` in a `DELETE` from `table`. Those with a subquery are left out.
 pub fn comparisons(statement: &str, table: &str, column: &str) -> Vec<Comparison> {
     let tokens = TOKEN.find_iter(statement).map(|token| token.as_str());
     let tokens: Vec<_> = tokens.filter(|token| !token.starts_with("--") && !token.starts_with("/*")).collect();
-    if !tokens.iter().any(|token| is(token, table)) {
+    if !tokens.iter().position(|token| is(token, "delete")).is_some_and(|at| is_from(&tokens[at..], table)) {
         return Vec::new();
     }
     let tokens = with_parameter(&tokens, table, column);
@@ -87,12 +93,27 @@ fn is(token: &str, name: &str) -> bool {
     token.trim_matches(['"', '`', '[', ']']).eq_ignore_ascii_case(name)
 }
 
+/// Whether the first `FROM` names the table.
+fn is_from(tokens: &[&str], table: &str) -> bool {
+    let from = tokens.iter().position(|token| is(token, "from")).unwrap_or(tokens.len());
+    matches!(tokens[from..], [_, _, ".", name, ..] | [_, name, ..] if is(name, table))
+}
+
 /// The tokens with `?1` for the column, unless it is another table's.
 fn with_parameter<'a>(tokens: &[&'a str], table: &str, column: &str) -> Vec<&'a str> {
     let alias = tokens.windows(3).find(|three| is(three[0], table) && is(three[1], "as")).map(|three| three[2]);
     let is_own = |name: &str| is(name, table) || alias.is_some_and(|alias| alias.eq_ignore_ascii_case(name));
     let mut replaced = Vec::new();
+    // For each open parenthesis, whether a bare name in it is the table's.
+    let mut scopes = Vec::new();
     for (at, &token) in tokens.iter().enumerate() {
+        let is_own_scope = scopes.last() != Some(&false);
+        match &tokens[at..] {
+            ["(", query @ ..] if query.first().is_some_and(|it| is(it, "select")) => scopes.push(is_from(query, table)),
+            ["(", ..] => scopes.push(is_own_scope),
+            [")", ..] => drop(scopes.pop()),
+            _ => {}
+        }
         // A column may have the name of a function or a type.
         let is_column = is(token, column) && tokens.get(at + 1) != Some(&"(");
         match tokens[..at] {
@@ -100,7 +121,7 @@ fn with_parameter<'a>(tokens: &[&'a str], table: &str, column: &str) -> Vec<&'a 
                 replaced.truncate(replaced.len() - 2);
                 replaced.push("?1");
             }
-            [.., last] if is_column && last != "." && !is(last, "as") => replaced.push("?1"),
+            [.., last] if is_column && is_own_scope && last != "." && !is(last, "as") => replaced.push("?1"),
             _ => replaced.push(token),
         }
     }

@@ -3,6 +3,7 @@
 //! SQLite has no type for dates, and finds no fault with any expression on them. So it is asked what each side of a
 //! comparison gives, and the two must be of one kind.
 
+use chrono::{Local, Utc};
 use consign_manifest::DataType;
 use consign_value::Moment;
 use rusqlite::params_from_iter;
@@ -54,7 +55,8 @@ impl SqliteSession {
         let bound =
             self.evaluate(&comparison.bound, None).filter(|_| !comparison.bound.eq_ignore_ascii_case("null"))?;
         if matches!(data_type, DataType::Decimal { .. } | DataType::Number) {
-            return better_decimal(comparison, &bound, column, table);
+            let stays_text = self.evaluate(&comparison.subject, Some("1.50"))? == Value::Text("1.50".into());
+            return better_decimal(comparison, &bound, column, table).filter(|_| stays_text);
         }
         let sample = Moment::new([2024, 11, 22, 14, 35, 46], 0)?;
         let subject = self.subject_at(comparison, sample.seconds(), *data_type)?;
@@ -66,7 +68,16 @@ impl SqliteSession {
         if matches!(data_type, DataType::Instant { .. }) && self.is_in_utc(comparison, *data_type) == Some(true) {
             return Some(format!("Its functions work in UTC, so write `substr({name}, 1, 19)` in place of the column"));
         }
+        let midnight = Moment::new([2024, 7, 1, 0, 0, 0], 0)?;
+        if let Some(shift) =
+            self.missing_shift(comparison).filter(|_| self.shows_clock(comparison, midnight, *data_type))
+        {
+            return Some(format!("Its `now` is in UTC, so use a parameter, or write as in `date('now', {shift})`"));
+        }
         match (&subject, &bound) {
+            (_, Value::Null) if comparison.constants().count() > 1 => {
+                Some("It makes null of that. Give a date as '2024-03-01', and a modifier as '-7 days'".into())
+            }
             (Value::Text(subject), _) => self.better_bound(comparison, subject, &bound, *data_type),
             (_, Value::Integer(_) | Value::Real(_)) => None,
             _ => Some("Compare a number with a number".into()),
@@ -76,21 +87,43 @@ impl SqliteSession {
     /// Whether the subject shifts an instant out of the job's zone, while the bound is meant in it.
     fn is_in_utc(&self, comparison: &Comparison, data_type: DataType) -> Option<bool> {
         let has_offset = |text: &str| text.split_once(':').is_some_and(|(_, rest)| rest.contains(['+', '-', 'Z']));
+        let counts_from_epoch = comparison.mentions(&["unixepoch", "julianday", "'%s'"]);
         let is_local = |text: &str| {
-            text.starts_with(|c: char| c.is_ascii_digit()) && text.contains(['-', ':']) && !has_offset(text)
+            let is_date = text.contains(['-', ':']) || !counts_from_epoch;
+            text.starts_with(|c: char| c.is_ascii_digit()) && is_date && !has_offset(text)
         };
         // Some zones agree with UTC for half the year.
         for month in [1, 7] {
             let midnight = Moment::new([2024, month, 1, 0, 0, 0], 0)?;
             let at = |step: i64| self.subject_at(comparison, midnight.seconds() + step, data_type);
             let turns_at_another_hour = at(-1) == at(0) && at(-DAY) != at(DAY);
-            let shows_clock = at(0) == self.subject_at(comparison, midnight.seconds(), CLOCK)
-                || matches!(at(0)?, Value::Text(text) if self.spelling(midnight, data_type).contains(&text));
+            let shows_clock = self.shows_clock(comparison, midnight, data_type);
             if turns_at_another_hour || (!shows_clock && comparison.constants().any(is_local)) {
                 return Some(true);
             }
         }
         Some(false)
+    }
+
+    /// Whether the subject goes by the wall clock of the job's zone, at this moment.
+    fn shows_clock(&self, comparison: &Comparison, moment: Moment, data_type: DataType) -> bool {
+        let value = self.subject_at(comparison, moment.seconds(), data_type);
+        !matches!(data_type, DataType::Instant { .. })
+            || value == self.subject_at(comparison, moment.seconds(), CLOCK)
+            || matches!(value, Some(Value::Text(text)) if self.spelling(moment, data_type).contains(&text))
+    }
+
+    /// The modifier that moves `now` into the job's zone, if the comparison needs one and lacks it.
+    fn missing_shift(&self, comparison: &Comparison) -> Option<String> {
+        let offset = self.zone.at(Utc::now()).offset().local_minus_utc();
+        let shift = format!("'{:+} hours'", f64::from(offset) / 3600.0);
+        let is_shifted = if comparison.mentions(&["'localtime'"]) {
+            Local::now().offset().local_minus_utc() == offset
+        } else {
+            offset == 0 || comparison.mentions(&[&shift])
+        };
+        let asks_now = comparison.mentions(&["'now'", "current_date", "current_time", "current_timestamp"]);
+        (asks_now && !is_shifted).then_some(shift)
     }
 
     /// What to write instead, unless the bound compares rightly with texts such as `subject`.
@@ -126,7 +159,10 @@ impl SqliteSession {
         }
         let spelled = |text: &str| match kind? {
             _ if is_time => canonical_time(text),
-            kind => Some(self.spelling(self.dates().read(text.as_bytes())?, kind)),
+            kind => {
+                let given = self.dates().read(text.as_bytes())?;
+                Some(self.spelling(given, if kind == DataType::Day && !given.is_midnight() { CLOCK } else { kind }))
+            }
         };
         let is_constant = comparison.constants().count() == 1;
         Some(match comparison.constants().find_map(spelled).filter(|_| is_constant) {
@@ -159,7 +195,7 @@ fn shape(text: &str) -> String {
 /// What to write instead, unless a decimal is tested for being one that is spelled as it is stored.
 fn better_decimal(comparison: &Comparison, bound: &Value, column: &Column, table: &Table) -> Option<String> {
     let text = match bound {
-        _ if !comparison.is_of_bare_column() || comparison.is_pattern() => return None,
+        _ if comparison.is_pattern() => return None,
         Value::Text(text) => text.clone(),
         Value::Integer(number) => number.to_string(),
         Value::Real(number) => number.to_string(),
@@ -169,7 +205,8 @@ fn better_decimal(comparison: &Comparison, bound: &Value, column: &Column, table
         DataType::Decimal { precision, scale } => (padded(&text, precision, scale)?, true),
         _ => (canonical_number(&text)?, table.unique_keys().any(|key| key.columns.contains(&column.name))),
     };
-    if !comparison.is_equality() || !has_one_spelling {
+    let is_rounded = canonical_number(&own) != canonical_number(&text);
+    if !comparison.is_of_bare_column() || !comparison.is_equality() || !has_one_spelling || is_rounded {
         return Some(format!("Write CAST({} AS real) in place of the column", column.name));
     }
     // A number without quotes loses its last zeros, and all but 15 digits unless it is a small integer.

@@ -282,6 +282,9 @@ fn a_role_with_a_table_of_the_same_name_clears_nothing(scratch: &Scratch, databa
         datax_load(database, json!({"preSql": [format!("set role {role}"), format!("delete from {table}")]}))
     };
     scratch.run(&job("t"), &[]).succeeds();
+    database.sql(&format!("drop table t; grant create on schema public to {role}"));
+    let creating = [&format!("set role {role}"), "drop table if exists t", "create table t (id int)"];
+    scratch.run(&datax_load(database, json!({"preSql": creating})), &[]).succeeds();
     database.sql(&format!(
         "create schema authorization {role}; create table {role}.t as select 3 id; grant all on {role}.t to {role}"
     ));

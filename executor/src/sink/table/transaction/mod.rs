@@ -62,7 +62,8 @@ impl<'a> Transaction<'a> {
             self.tables.clear();
         }
         for removal in plan.removals.iter().filter(|removal| removal.under_role.as_deref() == Some(statement)) {
-            self.cleared.push(self.connection.in_full(&removal.table)?);
+            // A table that is not there yet has no schema.
+            self.cleared.extend(Some(self.connection.in_full(&removal.table)?).filter(|it| it.schema.is_some()));
         }
         match plan.removals.iter().find(|removal| removal.clearing.as_deref() == Some(statement)) {
             Some(removal) => self.connection.clear(&removal.table, statement),
