@@ -1,7 +1,10 @@
 //! The text that Hive reads by default: typed values, with nothing quoted or escaped.
 
+use std::fmt::LowerExp;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use consign_manifest::{DataType, HiveText};
+use consign_value::Decimal;
 
 use super::fit::{self, Fitted, Fitter};
 use super::separators::Separators;
@@ -60,11 +63,12 @@ impl HiveWriter {
                 let number = fit::integer(value, data_type.bounds().unwrap_or((0, 0)), arena)?;
                 out.extend_from_slice(itoa::Buffer::new().format(number as i64).as_bytes());
             }
-            DataType::Decimal { precision, scale } => {
-                fit::decimal(fit::number(value)?, precision, scale, arena)?.write(scale, out)
-            }
-            DataType::Float => write_as_java(&format!("{:e}", fit::float(value, arena)?), out),
-            DataType::Double => write_as_java(&format!("{:e}", fit::double(value, arena)?), out),
+            DataType::Decimal { precision, scale } => match fit::number(value)? {
+                number if Decimal::is_as_written(number, precision, scale) => out.extend_from_slice(number),
+                number => fit::decimal(number, precision, scale, arena)?.write(scale, out),
+            },
+            DataType::Float => write_as_java(fit::float(value, arena)?, out),
+            DataType::Double => write_as_java(fit::double(value, arena)?, out),
             DataType::Boolean => out.extend_from_slice(if self.fitter.boolean(value)? { b"true" } else { b"false" }),
             DataType::Day => out.extend_from_slice(&self.fitter.day(value, arena)?.write_in_full(&mut date)[..10]),
             DataType::Timestamp { digits } | DataType::Instant { digits } => {
@@ -78,33 +82,27 @@ impl HiveWriter {
     }
 }
 
-/// Respells a float from Rust's `1.5e3` to Java's: `1500.0`, and `1.5E7` from ten million on.
-fn write_as_java(scientific: &str, out: &mut Vec<u8>) {
-    let Some((mantissa, exponent)) = scientific.split_once('e') else {
-        return out.extend_from_slice(scientific.replace("inf", "Infinity").as_bytes());
-    };
-    let exponent: i32 = exponent.parse().unwrap_or(0);
-    let sign = if mantissa.starts_with('-') { "-" } else { "" };
-    let digits = mantissa.replace(['-', '.'], "");
-    let with_point = |whole: usize| {
-        format!("{:0<whole$}.{:0<1}", &digits[..whole.min(digits.len())], digits.get(whole..).unwrap_or(""))
-    };
-    let text = match exponent {
-        0..7 => with_point(exponent as usize + 1),
-        -3..0 => format!("0.{}{digits}", "0".repeat((-exponent - 1) as usize)),
-        _ => format!("{}E{exponent}", with_point(1)),
-    };
-    out.extend_from_slice(sign.as_bytes());
-    out.extend_from_slice(text.as_bytes());
+/// Spells a float as Java does: `1500.0`, and `1.5E7` from ten million on or below a thousandth.
+fn write_as_java<F: zmij::Float + LowerExp + Into<f64> + Copy>(number: F, out: &mut Vec<u8>) {
+    let size = number.into().abs();
+    if size == 0.0 || (1e-3..1e7).contains(&size) {
+        return out.extend_from_slice(zmij::Buffer::new().format_finite(number).as_bytes());
+    }
+    let scientific = format!("{number:e}").replace("inf", "Infinity");
+    out.extend_from_slice(scientific.replace('e', if scientific.contains('.') { "E" } else { ".0E" }).as_bytes());
 }
 
 #[test]
 fn floats_are_spelled_as_in_java() {
-    let numbers = [1.0, -0.0, 1500.25, 9_999_999.0, 25e6, 0.001, 0.000_12, f64::NEG_INFINITY, f64::NAN];
+    let numbers = [1.0, -0.0, 1500.25, 9_999_999.0, 25e6, 1e7, 0.001, 0.000_12, f64::NEG_INFINITY, f64::NAN];
     let mut out = Vec::new();
     for number in numbers {
-        write_as_java(&format!("{number:e}"), &mut out);
+        write_as_java(number, &mut out);
         out.push(b' ');
     }
-    assert_eq!(out, b"1.0 -0.0 1500.25 9999999.0 2.5E7 0.001 1.2E-4 -Infinity NaN ");
+    for number in [0.001f32, 9_999_999.0, 0.1] {
+        write_as_java(number, &mut out);
+        out.push(b' ');
+    }
+    assert_eq!(out, b"1.0 -0.0 1500.25 9999999.0 2.5E7 1.0E7 0.001 1.2E-4 -Infinity NaN 0.001 9999999.0 0.1 ");
 }

@@ -189,9 +189,7 @@ impl Cast {
 
 /// Formats a decimal with exactly `scale` digits after the point.
 fn decimal<'a>(text: &'a [u8], precision: u16, scale: i16, arena: &'a Arena) -> Option<Value<'a>> {
-    let has_scale = text.iter().rev().nth(scale as usize) == Some(&b'.');
-    let is_plain = !matches!(text, [b'0', b'0'..=b'9', ..] | [b'-', b'0', ..]);
-    if has_scale && is_plain && scale > 0 && Decimal::fits_plainly(text, precision, scale) {
+    if Decimal::is_as_written(text, precision, scale) {
         return Some(Value::Double(text));
     }
     let number = Decimal::parse(text, precision, scale)?;

@@ -23,6 +23,14 @@ impl Decimal {
         whole > 0 && whole as i64 <= i64::from(precision) - i64::from(scale) && fraction as i64 <= scale.into()
     }
 
+    /// Whether the text is clearly what [`Decimal::write`] would give for it.
+    #[inline]
+    pub fn is_as_written(text: &[u8], precision: u16, scale: i16) -> bool {
+        let has_scale = scale > 0 && text.iter().rev().nth(scale as usize) == Some(&b'.');
+        let is_plain = !matches!(text, [b'0', b'0'..=b'9', ..] | [b'-', b'0', ..]);
+        has_scale && is_plain && Self::fits_plainly(text, precision, scale)
+    }
+
     /// Rounds half away from zero. `None` if the text is not a finite number, or has too many whole digits.
     pub fn parse(text: &[u8], precision: u16, scale: i16) -> Option<Self> {
         let text = str::from_utf8(text).ok().filter(|text| crate::scalar::is_decimal(text.as_bytes()))?;
