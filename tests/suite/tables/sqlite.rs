@@ -288,6 +288,11 @@ fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Sc
         ("date >= date('2024-03-01') - 7", "no cast or sum"),
         ("date = date('20240301', '-7 days')", "makes null of that"),
         ("date < '2024/03/01 12:00:00'", "as '2024-03-01 12:00:00'"),
+        ("date = date()", "date('now', '+8 hours')"),
+        ("date >= date('now', 'start of month', '+8 hours')", "date('now', '+8 hours')"),
+        ("date(at, '+8 hours') = date('now')", "date('now', '+8 hours')"),
+        ("datetime(at) < datetime('now', '+8 hours', '-1 day')", "do not shift `now`"),
+        ("exists (select 1 from u where local = '20240301')", "as '2024-03-01 00:00:00'"),
         ("date = current_date", "date('now', '+8 hours')"),
         ("at >= datetime('now', '-1 hour')", "date('now', '+8 hours')"),
         ("strftime('%Y%m%d%H', at) = '2024030101'", in_utc),
@@ -312,6 +317,7 @@ fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Sc
         "clock >= '01:00' and clock < '02:00'",
         "date in (select '2024-03-01' as date)",
         "date = '2024-03-01' or date = date('now', '+8 hours') or datetime(at) >= datetime('now', '-1 hour')",
+        "date = '2024-03-01' or date >= date('now', '-1 day', '+08:00', 'start of month')",
         "date = '2024-03-01' or exists (select 1 from u where date = '20240301')",
     ] {
         scratch.run(&job("preSql", condition), &[]).succeeds();

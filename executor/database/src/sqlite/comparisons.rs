@@ -54,6 +54,22 @@ impl Comparison {
         tokens.any(|token| words.iter().any(|word| token.as_str().eq_ignore_ascii_case(word)))
     }
 
+    /// For each place that asks for the time, the modifiers that follow it, in their quotes.
+    pub fn nows(&self) -> Vec<Vec<&str>> {
+        let tokens = TOKEN.find_iter(&self.subject).chain(TOKEN.find_iter(&self.bound));
+        let tokens: Vec<_> = tokens.map(|token| token.as_str()).collect();
+        let asks = |at: &usize| match tokens[*at..] {
+            [function, "(", ")", ..] => {
+                ["date", "datetime", "julianday", "time", "unixepoch"].iter().any(|it| is(function, it))
+            }
+            _ => ["'now'", "current_date", "current_time", "current_timestamp"].iter().any(|it| is(tokens[*at], it)),
+        };
+        let is_modifier = |pair: &&[&str]| pair[0] == "," && pair[1].starts_with('\'');
+        let modifiers =
+            |at: usize| tokens[at + 1..].chunks_exact(2).take_while(is_modifier).map(|pair| pair[1]).collect();
+        (0..tokens.len()).filter(asks).map(modifiers).collect()
+    }
+
     /// The strings and numbers that the bound is made from, without quotes.
     pub fn constants(&self) -> impl Iterator<Item = &str> {
         let tokens = TOKEN.find_iter(&self.bound).map(|token| token.as_str());
@@ -63,14 +79,16 @@ impl Comparison {
     }
 }
 
-/// The comparisons of `column` in a `DELETE` from `table`. Those with a subquery are left out.
-pub fn comparisons(statement: &str, table: &str, column: &str) -> Vec<Comparison> {
+/// The comparisons of `column` in a `DELETE` from `table`. Those with a subquery are left out. `has_column`
+/// says whether another table has a column of that name.
+pub fn comparisons(statement: &str, table: &str, column: &str, has_column: impl Fn(&str) -> bool) -> Vec<Comparison> {
     let tokens = TOKEN.find_iter(statement).map(|token| token.as_str());
     let tokens: Vec<_> = tokens.filter(|token| !token.starts_with("--") && !token.starts_with("/*")).collect();
-    if !tokens.iter().position(|token| is(token, "delete")).is_some_and(|at| is_from(&tokens[at..], table)) {
+    let delete = tokens.iter().position(|token| is(token, "delete"));
+    if !delete.and_then(|at| first_table(&tokens[at..])).is_some_and(|name| is(name, table)) {
         return Vec::new();
     }
-    let tokens = with_parameter(&tokens, table, column);
+    let tokens = with_parameter(&tokens, table, column, has_column);
     let mut found = Vec::new();
     for at in 0..tokens.len() {
         let before = &tokens[..at - usize::from(at > 0 && is(tokens[at - 1], "not"))];
@@ -89,18 +107,29 @@ pub fn comparisons(statement: &str, table: &str, column: &str) -> Vec<Comparison
     found
 }
 
-fn is(token: &str, name: &str) -> bool {
-    token.trim_matches(['"', '`', '[', ']']).eq_ignore_ascii_case(name)
+fn unquoted(token: &str) -> &str {
+    token.trim_matches(['"', '`', '[', ']'])
 }
 
-/// Whether the first `FROM` names the table.
-fn is_from(tokens: &[&str], table: &str) -> bool {
-    let from = tokens.iter().position(|token| is(token, "from")).unwrap_or(tokens.len());
-    matches!(tokens[from..], [_, _, ".", name, ..] | [_, name, ..] if is(name, table))
+fn is(token: &str, name: &str) -> bool {
+    unquoted(token).eq_ignore_ascii_case(name)
+}
+
+/// The table after the first `FROM`.
+fn first_table<'a>(tokens: &[&'a str]) -> Option<&'a str> {
+    match tokens[tokens.iter().position(|token| is(token, "from"))?..] {
+        [_, _, ".", name, ..] | [_, name, ..] => Some(unquoted(name)),
+        _ => None,
+    }
 }
 
 /// The tokens with `?1` for the column, unless it is another table's.
-fn with_parameter<'a>(tokens: &[&'a str], table: &str, column: &str) -> Vec<&'a str> {
+fn with_parameter<'a>(
+    tokens: &[&'a str],
+    table: &str,
+    column: &str,
+    has_column: impl Fn(&str) -> bool,
+) -> Vec<&'a str> {
     let alias = tokens.windows(3).find(|three| is(three[0], table) && is(three[1], "as")).map(|three| three[2]);
     let is_own = |name: &str| is(name, table) || alias.is_some_and(|alias| alias.eq_ignore_ascii_case(name));
     let mut replaced = Vec::new();
@@ -109,7 +138,10 @@ fn with_parameter<'a>(tokens: &[&'a str], table: &str, column: &str) -> Vec<&'a 
     for (at, &token) in tokens.iter().enumerate() {
         let is_own_scope = scopes.last() != Some(&false);
         match &tokens[at..] {
-            ["(", query @ ..] if query.first().is_some_and(|it| is(it, "select")) => scopes.push(is_from(query, table)),
+            ["(", query @ ..] if query.first().is_some_and(|it| is(it, "select")) => {
+                let is_hidden = first_table(query).is_some_and(|other| !is(other, table) && has_column(other));
+                scopes.push(!is_hidden)
+            }
             ["(", ..] => scopes.push(is_own_scope),
             [")", ..] => drop(scopes.pop()),
             _ => {}

@@ -3,7 +3,7 @@
 //! SQLite has no type for dates, and finds no fault with any expression on them. So it is asked what each side of a
 //! comparison gives, and the two must be of one kind.
 
-use chrono::{Local, Utc};
+use chrono::Utc;
 use consign_manifest::DataType;
 use consign_value::Moment;
 use rusqlite::params_from_iter;
@@ -24,7 +24,11 @@ const TIME: DataType = DataType::Duration { digits: 0 };
 impl SqliteSession {
     pub fn check_delete(&self, statement: &str, Target { name, table, .. }: &Target) -> Result<()> {
         for column in table.columns.iter().filter(is_text) {
-            for comparison in comparisons(statement, &name.name, &column.name) {
+            let has_column = |other: &str| {
+                let query = "SELECT 1 FROM pragma_table_xinfo(?) WHERE name = ? COLLATE NOCASE";
+                self.texts(query, &[other, &column.name]).is_ok_and(|rows| !rows.is_empty())
+            };
+            for comparison in comparisons(statement, &name.name, &column.name, has_column) {
                 if let Some(advice) = self.better(&comparison, column, table) {
                     let problem = format!(
                         "the job deletes rows by comparing `{}` with `{}`, which in SQLite takes other rows than on a \
@@ -69,10 +73,8 @@ impl SqliteSession {
             return Some(format!("Its functions work in UTC, so write `substr({name}, 1, 19)` in place of the column"));
         }
         let midnight = Moment::new([2024, 7, 1, 0, 0, 0], 0)?;
-        if let Some(shift) =
-            self.missing_shift(comparison).filter(|_| self.shows_clock(comparison, midnight, *data_type))
-        {
-            return Some(format!("Its `now` is in UTC, so use a parameter, or write as in `date('now', {shift})`"));
+        if let Some(advice) = self.better_now(comparison, self.shows_clock(comparison, midnight, *data_type)) {
+            return Some(advice);
         }
         match (&subject, &bound) {
             (_, Value::Null) if comparison.constants().count() > 1 => {
@@ -113,17 +115,29 @@ impl SqliteSession {
             || matches!(value, Some(Value::Text(text)) if self.spelling(moment, data_type).contains(&text))
     }
 
-    /// The modifier that moves `now` into the job's zone, if the comparison needs one and lacks it.
-    fn missing_shift(&self, comparison: &Comparison) -> Option<String> {
+    /// What to write instead, unless `now` is moved into the job's zone just if the subject `shows_clock`.
+    fn better_now(&self, comparison: &Comparison, shows_clock: bool) -> Option<String> {
         let offset = self.zone.at(Utc::now()).offset().local_minus_utc();
         let shift = format!("'{:+} hours'", f64::from(offset) / 3600.0);
-        let is_shifted = if comparison.mentions(&["'localtime'"]) {
-            Local::now().offset().local_minus_utc() == offset
-        } else {
-            offset == 0 || comparison.mentions(&[&shift])
+        let is_shifted = |modifiers: &Vec<&str>| {
+            let has = |modifier: &str, words: &[&str]| words.iter().any(|word| modifier.to_lowercase().contains(word));
+            // Modifiers apply in order, so a shift after the start of a day comes too late.
+            let early = modifiers.iter().take_while(|it| !has(it, &["start", "weekday"]));
+            let shifts: Vec<_> = early.filter(|it| !has(it, &["day", "month", "year"])).copied().collect();
+            (0..=shifts.len()).any(|count| {
+                let arguments = [&["'now'"], &shifts[..count]].concat().join(", ");
+                self.evaluate(&format!("datetime({arguments}) = datetime('now', {shift})"), None)
+                    == Some(Value::Integer(1))
+            })
         };
-        let asks_now = comparison.mentions(&["'now'", "current_date", "current_time", "current_timestamp"]);
-        (asks_now && !is_shifted).then_some(shift)
+        let nows = comparison.nows();
+        if shows_clock && !nows.iter().all(is_shifted) {
+            Some(format!("Its `now` is in UTC, so use a parameter, or start as in `date('now', {shift})`"))
+        } else if !shows_clock && offset > 0 && nows.iter().any(is_shifted) {
+            Some("Both sides are in UTC there, so do not shift `now`".into())
+        } else {
+            None
+        }
     }
 
     /// What to write instead, unless the bound compares rightly with texts such as `subject`.
