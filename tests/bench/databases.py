@@ -4,6 +4,7 @@ import json
 import shlex
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -88,10 +89,13 @@ def spoil(source: Path, target: Path, how: str) -> None:
                 out.write(f"{int(key) - number // 2},{name},{rest}" if how == "key" else f"-{key},{name},-{rest}")
 
 
-def without_local_files(mysql: Database, command: Command) -> Command:
-    """Runs a command while the server refuses `LOAD DATA LOCAL`, as it does by default."""
-    off, on = (shlex.join([*mysql.client, f"set global local_infile = {value}"]) for value in (0, 1))
-    return ["sh", "-c", f"{off} && {shlex.join(map(str, command))} && {on}"]
+def without_local_files(mysql: Database, contest: Contest, target: float) -> Contest:
+    """The same contest, in which the server refuses Consign's `LOAD DATA LOCAL`, as it does by default."""
+
+    def switch(is_ours: bool) -> None:
+        mysql.sql(f"set global local_infile = {int(not is_ours)}")
+
+    return replace(contest, name="The same with `local_infile` off", target=target, switch=switch)
 
 
 def loads(bench: Bench, postgresql: Database, mysql: Database, targets: list[float]) -> Iterator[Contest]:
@@ -100,9 +104,9 @@ def loads(bench: Bench, postgresql: Database, mysql: Database, targets: list[flo
     ours = load(bench, postgresql, "orders.csv")
     yield Contest("CSV into PostgreSQL", ours, r"`psql \copy`", client_load(postgresql), targets[0], *to_postgresql)
     ours, theirs = load(bench, mysql, "orders.csv"), client_load(mysql)
-    yield Contest("CSV into MySQL", ours, "`LOAD DATA`", theirs, targets[1], *to_mysql)
-    ours = without_local_files(mysql, ours)
-    yield Contest("The same with `local_infile` off", ours, "`LOAD DATA`", theirs, targets[2], *to_mysql)
+    into_mysql = Contest("CSV into MySQL", ours, "`LOAD DATA`", theirs, targets[1], *to_mysql)
+    yield into_mysql
+    yield without_local_files(mysql, into_mysql, targets[2])
     pipe = f"{client_export(mysql)} | " + shlex.join([*postgresql.client, r"\copy orders from pstdin"])
     ours, theirs = export(bench, mysql, {"link": "postgresql", "tableName": "orders"}), ["sh", "-c", pipe]
     yield Contest("MySQL to PostgreSQL", ours, "The two clients, piped", theirs, targets[3], *to_postgresql)

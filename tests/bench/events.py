@@ -113,9 +113,9 @@ def event_tables(bench: Bench) -> Iterator[Contest]:
         fields = """fields terminated by ',' optionally enclosed by '"' escaped by ''"""
         theirs = [*mysql.client, f"load data local infile 'events.csv' into table events {fields}"]
         ours = load("mysql", from_csv, mysql)
-        yield Contest("Events: CSV into MySQL", ours, "`LOAD DATA`", theirs, 0.95, *to_mysql)
-        without = databases.without_local_files(mysql, ours)
-        yield Contest("The same with `local_infile` off", without, "`LOAD DATA`", theirs, 0.8, *to_mysql)
+        into_mysql = Contest("Events: CSV into MySQL", ours, "`LOAD DATA`", theirs, 0.95, *to_mysql)
+        yield into_mysql
+        yield databases.without_local_files(mysql, into_mysql, 0.8)
         ends = [*mysql.client, "select * from events"], [*postgresql.client, r"\copy events from pstdin null 'NULL'"]
         theirs = ["sh", "-c", " | ".join(map(shlex.join, ends))]
         ours = load("both", {"from": {"link": "mysql", "tableName": "events"}}, postgresql)

@@ -32,6 +32,8 @@ class Contest:
     fingerprint: Callable[[Path], object]
     # What is done, untimed, before each run.
     prepare: Callable[[], object] = lambda: None
+    # What is set, untimed, for one side. It is told whether that is Consign, and is last told that it is not.
+    switch: Callable[[bool], object] = lambda _: None
 
 
 @dataclass
@@ -59,19 +61,20 @@ class Bench:
 
     def compare(self, contest: Contest) -> str:
         """A row of the table. The first, untimed round checks the outputs and measures memory."""
+
+        def run(command: Command, *, memory: bool = False) -> Usage:
+            contest.prepare()
+            contest.switch(command is contest.ours)
+            return self.run(command, memory=memory)
+
         peaks, prints = [], []
         for command in (contest.ours, contest.theirs):
-            contest.prepare()
-            peaks.append(self.run(command, memory=True).peak_mib)
+            peaks.append(run(command, memory=True).peak_mib)
             prints.append(contest.fingerprint(self.out))
         if prints[0] != prints[1]:
             sys.exit(f"{contest.name}: the outputs differ: {prints}")
 
-        def timed(command: Command) -> float:
-            contest.prepare()
-            return self.run(command).seconds
-
-        pairs = [(timed(contest.ours), timed(contest.theirs)) for _ in range(self.rounds)]
+        pairs = [(run(contest.ours).seconds, run(contest.theirs).seconds) for _ in range(self.rounds)]
         ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
         ratio = statistics.median(theirs / ours for ours, theirs in pairs)
         verdict = (
