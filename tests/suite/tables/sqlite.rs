@@ -266,6 +266,7 @@ fn a_time_or_a_number_as_text_is_one_key_in_any_spelling(scratch: &Scratch, data
 
 fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Scratch, database: &Database) {
     database.sql("create table t (at timestamptz, local datetime, date date, clock time); create table u (date text)");
+    database.sql("create table days (iso date, compact text); insert into days values ('2024-03-01', '20240301')");
     database.sql("insert into t values ('2024-04-01 00:30:00+08:00', '2024-04-01 00:30:00', '2024-04-01', '00:30:00')");
     scratch.put("in/a.csv", "at,local,date,clock\n2024-03-01 01:00:00,2024-03-01 01:00:00,2024-03-01,1:00\n");
     let job = |key: &str, condition: &str| load(json!({key: format!("delete from t as x where {condition}")}));
@@ -288,6 +289,14 @@ fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Sc
         ("date >= date('2024-03-01') - 7", "no cast or sum"),
         ("date = date('20240301', '-7 days')", "makes null of that"),
         ("date < '2024/03/01 12:00:00'", "as '2024-03-01 12:00:00'"),
+        ("date in (select compact from days)", "such as '2024-11-22'"),
+        ("date >= (select min(compact) from days)", "such as '2024-11-22'"),
+        ("exists (select 1 from days d where d.compact = x.date)", "such as '2024-11-22'"),
+        ("(date, 1) in (select compact, 1 from days)", "such as '2024-11-22'"),
+        ("(1, date) = (1, '20240301')", "as '2024-03-01'"),
+        ("date is not distinct from '20240301'", "as '2024-03-01'"),
+        ("case when 1 = 1 then date end >= '20240301'", "as '2024-03-01'"),
+        ("local = date", "such as"),
         ("date = date()", "date('now', '+8 hours')"),
         ("date >= date('now', 'start of month', '+8 hours')", "date('now', '+8 hours')"),
         ("date(at, '+8 hours') = date('now')", "date('now', '+8 hours')"),
@@ -316,6 +325,10 @@ fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Sc
         "local >= '2024-03' and local < date('2024-03-01', '+1 month')",
         "clock >= '01:00' and clock < '02:00'",
         "date in (select '2024-03-01' as date)",
+        "date = (select min(date) from t) and local >= date",
+        "exists (select 1 from days d join days e on d.iso = e.iso where e.iso = x.date)",
+        "(date, 1) in (select iso, 1 from days) or date > (select max(date) from u)",
+        "date in (select s.iso from (select iso from days) s where s.iso = x.date)",
         "date = '2024-03-01' or date = date('now', '+8 hours') or datetime(at) >= datetime('now', '-1 hour')",
         "date = '2024-03-01' or date >= date('now', '-1 day', '+08:00', 'start of month')",
         "date = '2024-03-01' or exists (select 1 from u where date = '20240301')",
@@ -323,6 +336,8 @@ fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Sc
         scratch.run(&job("preSql", condition), &[]).succeeds();
         assert_eq!(database.sql("select date from t order by 1"), "2024-03-01\n2024-04-01\n", "{condition}");
     }
+    let unseen = "with c as (select '20240301' d) delete from t where date = (select d from c)";
+    scratch.run(&load(json!({"preSql": unseen})), &[]).exits(1).says("a subquery of its own");
     let other = "delete from u where date = '20240301' and exists (select 1 from t)";
     scratch.run(&load(json!({"preSql": format!("delete from t; {other}")})), &[]).succeeds();
     scratch.run(&merged(job("preSql", "date(at) = '2024-03-01'"), json!({"timeZone": "UTC"})), &[]).succeeds();

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::types::SYNTAX;
+
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let quoted = r#"'(?:[^']|'')*'|"[^"]*"|`[^`]*`|\[[^\]]*\]"#;
     Regex::new(&format!(r"--.*|/\*(?s:.*?)\*/|{quoted}|[0-9]+\.[0-9]+|\w+|\|\||->>?|[<>=!]+|\S"))
@@ -12,8 +14,11 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The words at which an operand ends.
-const BOUNDARIES: &str = "and between else end escape from glob group having in is like limit not on or order \
+const BOUNDARIES: &str = "and between else escape from glob group having in is like limit not on or order \
                           returning select then union when where";
+
+const OPENERS: [&str; 2] = ["(", "case"];
+const CLOSERS: [&str; 2] = [")", "end"];
 
 pub struct Comparison {
     /// The side with the column, for which it has `?1`.
@@ -22,6 +27,8 @@ pub struct Comparison {
     operator: String,
     /// The other side.
     pub bound: String,
+    /// What may follow `FROM`, to give the other columns of either side a value.
+    pub sources: Vec<String>,
 }
 
 impl Comparison {
@@ -79,8 +86,8 @@ impl Comparison {
     }
 }
 
-/// The comparisons of `column` in a `DELETE` from `table`. Those with a subquery are left out. `has_column`
-/// says whether another table has a column of that name.
+/// The comparisons of `column` in a `DELETE` from `table`. `has_column` says whether
+/// another table has a column of that name.
 pub fn comparisons(statement: &str, table: &str, column: &str, has_column: impl Fn(&str) -> bool) -> Vec<Comparison> {
     let tokens = TOKEN.find_iter(statement).map(|token| token.as_str());
     let tokens: Vec<_> = tokens.filter(|token| !token.starts_with("--") && !token.starts_with("/*")).collect();
@@ -88,23 +95,73 @@ pub fn comparisons(statement: &str, table: &str, column: &str, has_column: impl 
     if !delete.and_then(|at| first_table(&tokens[at..])).is_some_and(|name| is(name, table)) {
         return Vec::new();
     }
+    let sources = sources(&tokens);
     let tokens = with_parameter(&tokens, table, column, has_column);
     let mut found = Vec::new();
+    let mut add = |side: &[&str], operator: &str, other: &[&str]| {
+        let items = row_items(side);
+        // A subquery's own comparisons are found by themselves.
+        let is_subject = |item: &[&str]| item.contains(&"?1") && !side.iter().any(|token| is(token, "select"));
+        for (position, item) in items.iter().enumerate().filter(|(_, item)| is_subject(item) && !other.is_empty()) {
+            let bound = item_of(other, position, items.len()).replace("?1", &SYNTAX.quote(column));
+            found.push(Comparison { subject: text(item), operator: operator.into(), bound, sources: sources.clone() });
+        }
+    };
     for at in 0..tokens.len() {
         let before = &tokens[..at - usize::from(at > 0 && is(tokens[at - 1], "not"))];
-        let left = &before[before.len() - operand_length(before.iter().rev(), ")", "(")..];
+        let left = &before[before.len() - operand_length(before.iter().rev(), CLOSERS, OPENERS)..];
         for (operator, right) in right_sides(&tokens[at].to_ascii_lowercase(), &tokens[at + 1..]) {
-            if right.is_empty() || left.iter().chain(right).any(|token| is(token, "select")) {
-                continue;
-            }
-            if left.contains(&"?1") {
-                found.push(Comparison { subject: text(left), operator: operator.into(), bound: text(right) });
-            } else if right.contains(&"?1") && !left.is_empty() {
-                found.push(Comparison { subject: text(right), operator: mirrored(operator).into(), bound: text(left) });
-            }
+            add(left, operator, right);
+            add(right, mirrored(operator), left);
         }
     }
     found
+}
+
+/// Each table that the statement reads, with and without the words that may be its alias.
+fn sources(tokens: &[&str]) -> Vec<String> {
+    let starts = (1..tokens.len()).filter(|&at| is(tokens[at - 1], "from") || is(tokens[at - 1], "join"));
+    let spellings = |at: usize| {
+        let length = operand_length(tokens[at..].iter().take_while(|token| !is(token, "join")), OPENERS, CLOSERS);
+        (1..=length).map(move |length| text(&tokens[at..at + length]))
+    };
+    starts.flat_map(spellings).collect()
+}
+
+/// The items of a row such as `(day, id)`. Any other operand is its own only item.
+fn row_items<'t>(operand: &'t [&'t str]) -> Vec<&'t [&'t str]> {
+    match list(operand) {
+        items if items.len() > 1 => items,
+        _ => vec![operand],
+    }
+}
+
+/// The operands in the parentheses that `tokens` start with.
+fn list<'t>(mut tokens: &'t [&'t str]) -> Vec<&'t [&'t str]> {
+    let mut items = Vec::new();
+    while let [mark, rest @ ..] = tokens
+        && *mark == if items.is_empty() { "(" } else { "," }
+    {
+        let item;
+        (item, tokens) = operand(rest);
+        items.push(item);
+    }
+    items
+}
+
+/// One item of a row or a subquery that has `width` of them.
+fn item_of(row: &[&str], position: usize, width: usize) -> String {
+    match row_items(row) {
+        items if items.len() == width => text(items[position]),
+        _ => {
+            let names: Vec<_> = (0..width).map(|number| format!("c{number}")).collect();
+            format!("(with r({}) as {} select c{position} from r)", names.join(", "), text(row))
+        }
+    }
+}
+
+fn operand<'t>(tokens: &'t [&'t str]) -> (&'t [&'t str], &'t [&'t str]) {
+    tokens.split_at(operand_length(tokens.iter(), OPENERS, CLOSERS))
 }
 
 fn unquoted(token: &str) -> &str {
@@ -161,38 +218,34 @@ fn with_parameter<'a>(
 }
 
 /// What the operand before `word` is compared with, and how. Empty unless that is an operator.
-fn right_sides<'w, 't>(word: &'w str, mut rest: &'t [&'t str]) -> Vec<(&'w str, &'t [&'t str])> {
-    let operand = |tokens: &'t [&'t str]| tokens.split_at(operand_length(tokens.iter(), "(", ")"));
-    let mut sides = Vec::new();
+fn right_sides<'w, 't>(word: &'w str, rest: &'t [&'t str]) -> Vec<(&'w str, &'t [&'t str])> {
+    let is_any = |token: &str, words: &[&str]| words.iter().any(|word| is(token, word));
     match word {
         "between" => {
             let (first, rest) = operand(rest);
-            sides.extend([(">=", first), ("<=", operand(rest.get(1..).unwrap_or_default()).0)]);
+            vec![(">=", first), ("<=", operand(rest.get(1..).unwrap_or_default()).0)]
         }
-        "in" => {
-            while let ["(" | ",", items @ ..] = rest {
-                let item;
-                (item, rest) = operand(items);
-                sides.push(("=", item));
-            }
+        "in" if rest.get(1).is_some_and(|it| is_any(it, &["select", "values", "with"])) => vec![("=", operand(rest).0)],
+        "in" => list(rest).into_iter().map(|item| ("=", item)).collect(),
+        "is" => {
+            let more = rest.iter().take_while(|token| is_any(token, &["not", "distinct", "from"])).count();
+            vec![(word, operand(&rest[more..]).0)]
         }
-        "is" if rest.first().is_some_and(|token| is(token, "not")) => sides.push((word, operand(&rest[1..]).0)),
-        "is" | "like" | "glob" => sides.push((word, operand(rest).0)),
-        _ if word.starts_with(['<', '>', '=', '!']) => sides.push((word, operand(rest).0)),
-        _ => {}
+        _ if word.starts_with(['<', '>', '=', '!']) || is_any(word, &["like", "glob"]) => vec![(word, operand(rest).0)],
+        _ => Vec::new(),
     }
-    sides
 }
 
 /// How many of the tokens make up an operand, read in the direction in which `opens` comes before `closes`.
-fn operand_length<'t>(tokens: impl Iterator<Item = &'t &'t str>, opens: &str, closes: &str) -> usize {
+fn operand_length<'t>(tokens: impl Iterator<Item = &'t &'t str>, opens: [&str; 2], closes: [&str; 2]) -> usize {
     let is_boundary = |token: &str| {
         token.starts_with([',', ';', '<', '>', '=', '!'])
             || BOUNDARIES.split(' ').any(|word| token.eq_ignore_ascii_case(word))
     };
     let mut depth = 0;
     let is_within = |&&token: &&&str| {
-        depth += i32::from(token == opens) - i32::from(token == closes);
+        let is_one_of = |words: [&str; 2]| words.iter().any(|word| token.eq_ignore_ascii_case(word));
+        depth += i32::from(is_one_of(opens)) - i32::from(is_one_of(closes));
         depth > 0 || (depth == 0 && !is_boundary(token))
     };
     tokens.take_while(is_within).count()

@@ -3,11 +3,13 @@
 //! SQLite has no type for dates, and finds no fault with any expression on them. So it is asked what each side of a
 //! comparison gives, and the two must be of one kind.
 
+use std::iter::once;
+
 use chrono::Utc;
 use consign_manifest::DataType;
 use consign_value::Moment;
-use rusqlite::params_from_iter;
 use rusqlite::types::Value;
+use rusqlite::{Statement, params_from_iter};
 
 use super::comparisons::{Comparison, comparisons};
 use super::file::SqliteSession;
@@ -31,7 +33,7 @@ impl SqliteSession {
             for comparison in comparisons(statement, &name.name, &column.name, has_column) {
                 if let Some(advice) = self.better(&comparison, column, table) {
                     let problem = format!(
-                        "the job deletes rows by comparing `{}` with `{}`, which in SQLite takes other rows than on a \
+                        "the job deletes rows by comparing `{}` with `{}`, which in SQLite may take other rows than on a \
                          server. {advice}",
                         comparison.subject.replace("?1", &column.name),
                         comparison.bound
@@ -43,30 +45,48 @@ impl SqliteSession {
         Ok(())
     }
 
-    /// `None` if the expression has another column.
-    fn evaluate(&self, expression: &str, column: Option<&str>) -> Option<Value> {
-        self.connection.query_row(&format!("SELECT {expression}"), params_from_iter(column), |row| row.get(0)).ok()
+    /// An expression's value. If it has other columns, that is its first that is not null. `None` if it has no such value
+    /// or cannot be worked out.
+    fn evaluate(&self, comparison: &Comparison, expression: &str, column: Option<&str>) -> Option<Value> {
+        self.prepare(comparison, expression)?.query_row(params_from_iter(column), |row| row.get(0)).ok()
+    }
+
+    fn prepare(&self, comparison: &Comparison, expression: &str) -> Option<Statement<'_>> {
+        let from = |source| format!("SELECT {expression} FROM {source} WHERE ({expression}) IS NOT NULL");
+        let mut queries = once(format!("SELECT {expression}")).chain(comparison.sources.iter().map(from));
+        queries.find_map(|query| self.connection.prepare(&query).ok())
     }
 
     /// The subject's value for a row that holds this moment.
     fn subject_at(&self, comparison: &Comparison, seconds: i64, data_type: DataType) -> Option<Value> {
-        self.evaluate(&comparison.subject, Some(&self.spelling(Moment::from_seconds(seconds, 0)?, data_type)))
+        self.evaluate(
+            comparison,
+            &comparison.subject,
+            Some(&self.spelling(Moment::from_seconds(seconds, 0)?, data_type)),
+        )
     }
 
     /// What to write instead, if the comparison is not sound.
     fn better(&self, comparison: &Comparison, column: &Column, table: &Table) -> Option<String> {
         let Column { name, data_type, .. } = column;
+        if [&comparison.subject, &comparison.bound].iter().any(|side| self.prepare(comparison, side).is_none()) {
+            return Some("Compare the column with a constant, a table's column or a subquery of its own".into());
+        }
+        let may_be_null = comparison.mentions(&["null", "select", "case"]);
         let bound =
-            self.evaluate(&comparison.bound, None).filter(|_| !comparison.bound.eq_ignore_ascii_case("null"))?;
+            self.evaluate(comparison, &comparison.bound, None).filter(|bound| *bound != Value::Null || !may_be_null)?;
         if matches!(data_type, DataType::Decimal { .. } | DataType::Number) {
-            let stays_text = self.evaluate(&comparison.subject, Some("1.50"))? == Value::Text("1.50".into());
+            let stays_text =
+                self.evaluate(comparison, &comparison.subject, Some("1.50"))? == Value::Text("1.50".into());
             return better_decimal(comparison, &bound, column, table).filter(|_| stays_text);
         }
         let sample = Moment::new([2024, 11, 22, 14, 35, 46], 0)?;
         let subject = self.subject_at(comparison, sample.seconds(), *data_type)?;
         // A cast or a sum reads a text only as far as it is a number.
         let first_number = if matches!(data_type, DataType::Duration { .. }) { "14" } else { "2024" };
-        if !matches!(subject, Value::Text(_)) && self.evaluate(&comparison.subject, Some(first_number))? == subject {
+        if !matches!(subject, Value::Text(_))
+            && self.evaluate(comparison, &comparison.subject, Some(first_number))? == subject
+        {
             return Some(format!("Compare `date({name})` or the column itself, with no cast or sum"));
         }
         if matches!(data_type, DataType::Instant { .. }) && self.is_in_utc(comparison, *data_type) == Some(true) {
@@ -126,7 +146,7 @@ impl SqliteSession {
             let shifts: Vec<_> = early.filter(|it| !has(it, &["day", "month", "year"])).copied().collect();
             (0..=shifts.len()).any(|count| {
                 let arguments = [&["'now'"], &shifts[..count]].concat().join(", ");
-                self.evaluate(&format!("datetime({arguments}) = datetime('now', {shift})"), None)
+                self.evaluate(comparison, &format!("datetime({arguments}) = datetime('now', {shift})"), None)
                     == Some(Value::Integer(1))
             })
         };
