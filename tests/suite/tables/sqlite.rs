@@ -266,7 +266,7 @@ fn a_time_or_a_number_as_text_is_one_key_in_any_spelling(scratch: &Scratch, data
 
 fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Scratch, database: &Database) {
     database.sql("create table t (at timestamptz, local datetime, date date, clock time); create table u (date text)");
-    database.sql("create table days (iso date, compact text); insert into days values ('2024-03-01', '20240301')");
+    database.sql("create table days (iso date, compact text); insert into days values (null, null), ('2024-03-01', '2024-03-01'), ('2024-03-01', '20240301')");
     database.sql("insert into t values ('2024-04-01 00:30:00+08:00', '2024-04-01 00:30:00', '2024-04-01', '00:30:00')");
     scratch.put("in/a.csv", "at,local,date,clock\n2024-03-01 01:00:00,2024-03-01 01:00:00,2024-03-01,1:00\n");
     let job = |key: &str, condition: &str| load(json!({key: format!("delete from t as x where {condition}")}));
@@ -290,7 +290,8 @@ fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Sc
         ("date = date('20240301', '-7 days')", "makes null of that"),
         ("date < '2024/03/01 12:00:00'", "as '2024-03-01 12:00:00'"),
         ("date in (select compact from days)", "such as '2024-11-22'"),
-        ("date >= (select min(compact) from days)", "such as '2024-11-22'"),
+        ("date in (select date(at) from t)", in_utc),
+        ("date >= (select max(compact) from days)", "such as '2024-11-22'"),
         ("exists (select 1 from days d where d.compact = x.date)", "such as '2024-11-22'"),
         ("(date, 1) in (select compact, 1 from days)", "such as '2024-11-22'"),
         ("(1, date) = (1, '20240301')", "as '2024-03-01'"),
@@ -325,6 +326,10 @@ fn a_delete_through_a_function_that_means_something_else_is_refused(scratch: &Sc
         "local >= '2024-03' and local < date('2024-03-01', '+1 month')",
         "clock >= '01:00' and clock < '02:00'",
         "date in (select '2024-03-01' as date)",
+        "rowid in (select t.rowid from t, days where t.date = days.iso)",
+        "rowid in (select t.rowid from t join days on t.date = days.iso left join u on 1)",
+        "(date, 1) in (values ('2024-03-01', 1), ('2024-03-02', 1))",
+        "date = '2024-03-01' or clock in (select clock from t group by 1 having count(at) > 1 and min(at) <> max(at))",
         "date = (select min(date) from t) and local >= date",
         "exists (select 1 from days d join days e on d.iso = e.iso where e.iso = x.date)",
         "(date, 1) in (select iso, 1 from days) or date > (select max(date) from u)",

@@ -14,9 +14,9 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The words at which an operand ends.
-const BOUNDARIES: &str = "and between else escape from glob group having in is like limit not on or order \
-                          returning select then union when where";
-
+const BOUNDARIES: &str = "and between cross else escape from full glob group having in inner is join left like limit \
+                          natural not on or order returning right select then union using when where";
+const QUERY_WORDS: [&str; 3] = ["select", "values", "with"];
 const OPENERS: [&str; 2] = ["(", "case"];
 const CLOSERS: [&str; 2] = [")", "end"];
 
@@ -61,6 +61,18 @@ impl Comparison {
         tokens.any(|token| words.iter().any(|word| token.as_str().eq_ignore_ascii_case(word)))
     }
 
+    /// Whether the bound has a function that would give this column of instants in UTC, and nothing that prevents it.
+    pub fn converts(&self, column: &str) -> bool {
+        let tokens: Vec<_> = TOKEN.find_iter(&self.bound).map(|token| token.as_str()).collect();
+        let converts = |at: usize| {
+            let arguments = list(&tokens[at + 1..]).concat();
+            is_any(tokens[at], &["date", "datetime", "strftime", "time"])
+                && arguments.iter().any(|token| is(token, column))
+                && !arguments.iter().any(|token| is(token, "substr") || token.contains(" hour"))
+        };
+        (0..tokens.len()).any(converts)
+    }
+
     /// For each place that asks for the time, the modifiers that follow it, in their quotes.
     pub fn nows(&self) -> Vec<Vec<&str>> {
         let tokens = TOKEN.find_iter(&self.subject).chain(TOKEN.find_iter(&self.bound));
@@ -100,8 +112,9 @@ pub fn comparisons(statement: &str, table: &str, column: &str, has_column: impl 
     let mut found = Vec::new();
     let mut add = |side: &[&str], operator: &str, other: &[&str]| {
         let items = row_items(side);
-        // A subquery's own comparisons are found by themselves.
-        let is_subject = |item: &[&str]| item.contains(&"?1") && !side.iter().any(|token| is(token, "select"));
+        // A subquery's own comparisons are found by themselves, and a count is no value of the column.
+        let is_subject =
+            |item: &[&str]| item.contains(&"?1") && !side.iter().any(|token| is_any(token, &["select", "count"]));
         for (position, item) in items.iter().enumerate().filter(|(_, item)| is_subject(item) && !other.is_empty()) {
             let bound = item_of(other, position, items.len()).replace("?1", &SYNTAX.quote(column));
             found.push(Comparison { subject: text(item), operator: operator.into(), bound, sources: sources.clone() });
@@ -120,18 +133,15 @@ pub fn comparisons(statement: &str, table: &str, column: &str, has_column: impl 
 
 /// Each table that the statement reads, with and without the words that may be its alias.
 fn sources(tokens: &[&str]) -> Vec<String> {
-    let starts = (1..tokens.len()).filter(|&at| is(tokens[at - 1], "from") || is(tokens[at - 1], "join"));
-    let spellings = |at: usize| {
-        let length = operand_length(tokens[at..].iter().take_while(|token| !is(token, "join")), OPENERS, CLOSERS);
-        (1..=length).map(move |length| text(&tokens[at..at + length]))
-    };
+    let starts = (1..tokens.len()).filter(|&at| is_any(tokens[at - 1], &["from", "join", ","]));
+    let spellings = |at: usize| (1..=operand(&tokens[at..]).0.len()).map(move |length| text(&tokens[at..at + length]));
     starts.flat_map(spellings).collect()
 }
 
 /// The items of a row such as `(day, id)`. Any other operand is its own only item.
 fn row_items<'t>(operand: &'t [&'t str]) -> Vec<&'t [&'t str]> {
     match list(operand) {
-        items if items.len() > 1 => items,
+        items if items.len() > 1 && !is_any(operand[1], &QUERY_WORDS) => items,
         _ => vec![operand],
     }
 }
@@ -164,12 +174,16 @@ fn operand<'t>(tokens: &'t [&'t str]) -> (&'t [&'t str], &'t [&'t str]) {
     tokens.split_at(operand_length(tokens.iter(), OPENERS, CLOSERS))
 }
 
-fn unquoted(token: &str) -> &str {
+pub fn unquoted(token: &str) -> &str {
     token.trim_matches(['"', '`', '[', ']'])
 }
 
 fn is(token: &str, name: &str) -> bool {
     unquoted(token).eq_ignore_ascii_case(name)
+}
+
+fn is_any(token: &str, names: &[&str]) -> bool {
+    names.iter().any(|name| is(token, name))
 }
 
 /// The table after the first `FROM`.
@@ -219,13 +233,12 @@ fn with_parameter<'a>(
 
 /// What the operand before `word` is compared with, and how. Empty unless that is an operator.
 fn right_sides<'w, 't>(word: &'w str, rest: &'t [&'t str]) -> Vec<(&'w str, &'t [&'t str])> {
-    let is_any = |token: &str, words: &[&str]| words.iter().any(|word| is(token, word));
     match word {
         "between" => {
             let (first, rest) = operand(rest);
             vec![(">=", first), ("<=", operand(rest.get(1..).unwrap_or_default()).0)]
         }
-        "in" if rest.get(1).is_some_and(|it| is_any(it, &["select", "values", "with"])) => vec![("=", operand(rest).0)],
+        "in" if rest.get(1).is_some_and(|it| is_any(it, &QUERY_WORDS)) => vec![("=", operand(rest).0)],
         "in" => list(rest).into_iter().map(|item| ("=", item)).collect(),
         "is" => {
             let more = rest.iter().take_while(|token| is_any(token, &["not", "distinct", "from"])).count();
@@ -254,7 +267,7 @@ fn operand_length<'t>(tokens: impl Iterator<Item = &'t &'t str>, opens: [&str; 2
 fn text(tokens: &[&str]) -> String {
     let mut text = String::new();
     for token in tokens {
-        if !text.is_empty() && !text.ends_with('(') && !["(", ")", ","].contains(token) {
+        if !text.is_empty() && !text.ends_with(['(', '.']) && !["(", ")", ",", "."].contains(token) {
             text.push(' ');
         }
         text += token;

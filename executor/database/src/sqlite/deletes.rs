@@ -3,7 +3,7 @@
 //! SQLite has no type for dates, and finds no fault with any expression on them. So it is asked what each side of a
 //! comparison gives, and the two must be of one kind.
 
-use std::iter::once;
+use std::collections::HashSet;
 
 use chrono::Utc;
 use consign_manifest::DataType;
@@ -11,14 +11,17 @@ use consign_value::Moment;
 use rusqlite::types::Value;
 use rusqlite::{Statement, params_from_iter};
 
-use super::comparisons::{Comparison, comparisons};
+use super::comparisons::{Comparison, comparisons, unquoted};
 use super::file::SqliteSession;
 use super::spelling::is_text;
+use super::types::typed;
 use super::values::{canonical_number, canonical_time, padded};
 use crate::error::{Error, Kind, Result};
 use crate::schema::{Column, Table};
 use crate::target::Target;
 
+/// How many spellings of a bound are remembered, so that each is judged only once.
+const MOST_SPELLINGS: usize = 1000;
 const DAY: i64 = 86_400;
 const CLOCK: DataType = DataType::Timestamp { digits: 0 };
 const TIME: DataType = DataType::Duration { digits: 0 };
@@ -45,16 +48,16 @@ impl SqliteSession {
         Ok(())
     }
 
-    /// An expression's value. If it has other columns, that is its first that is not null. `None` if it has no such value
-    /// or cannot be worked out.
-    fn evaluate(&self, comparison: &Comparison, expression: &str, column: Option<&str>) -> Option<Value> {
-        self.prepare(comparison, expression)?.query_row(params_from_iter(column), |row| row.get(0)).ok()
+    /// A query for an expression's values. `None` if it cannot be worked out alone or from one of the tables.
+    fn prepare(&self, comparison: &Comparison, expression: &str) -> Option<Statement<'_>> {
+        let all_rows = expression.starts_with('(').then(|| format!("SELECT * FROM {expression}"));
+        let from_tables = comparison.sources.iter().map(|source| format!("SELECT {expression} FROM {source}"));
+        let mut queries = all_rows.into_iter().chain([format!("SELECT {expression}")]).chain(from_tables);
+        queries.find_map(|query| self.connection.prepare(&query).ok())
     }
 
-    fn prepare(&self, comparison: &Comparison, expression: &str) -> Option<Statement<'_>> {
-        let from = |source| format!("SELECT {expression} FROM {source} WHERE ({expression}) IS NOT NULL");
-        let mut queries = once(format!("SELECT {expression}")).chain(comparison.sources.iter().map(from));
-        queries.find_map(|query| self.connection.prepare(&query).ok())
+    fn evaluate(&self, comparison: &Comparison, expression: &str, column: Option<&str>) -> Option<Value> {
+        self.prepare(comparison, expression)?.query_row(params_from_iter(column), |row| row.get(0)).ok()
     }
 
     /// The subject's value for a row that holds this moment.
@@ -66,15 +69,37 @@ impl SqliteSession {
         )
     }
 
-    /// What to write instead, if the comparison is not sound.
+    /// What to write instead, if the comparison is not sound for a value of its bound.
     fn better(&self, comparison: &Comparison, column: &Column, table: &Table) -> Option<String> {
-        let Column { name, data_type, .. } = column;
-        if [&comparison.subject, &comparison.bound].iter().any(|side| self.prepare(comparison, side).is_none()) {
+        let sides = self.prepare(comparison, &comparison.subject).zip(self.prepare(comparison, &comparison.bound));
+        let Some((_, mut bounds)) = sides else {
             return Some("Compare the column with a constant, a table's column or a subquery of its own".into());
-        }
-        let may_be_null = comparison.mentions(&["null", "select", "case"]);
-        let bound =
-            self.evaluate(comparison, &comparison.bound, None).filter(|bound| *bound != Value::Null || !may_be_null)?;
+        };
+        let is_constant = bounds.expanded_sql()? == format!("SELECT {}", comparison.bound);
+        let may_be_null = !is_constant || comparison.mentions(&["null", "case"]);
+        let mut seen = HashSet::new();
+        let mut bounds = bounds.query_map([], |row| row.get::<_, Value>(0)).ok()?.map_while(|value| value.ok());
+        bounds.find_map(|bound| {
+            let spelling = if let Value::Text(text) = &bound { shape(text) } else { bound.data_type().to_string() };
+            let is_new = !seen.contains(&spelling) && (bound != Value::Null || !may_be_null);
+            if seen.len() < MOST_SPELLINGS {
+                seen.insert(spelling);
+            }
+            is_new.then(|| self.better_for(comparison, bound, column, table))?
+        })
+    }
+
+    /// A column of instants that the bound gives in UTC, where that is not the job's zone.
+    fn converted_column(&self, comparison: &Comparison) -> Option<String> {
+        let query = "SELECT c.name, c.type FROM pragma_table_list t, pragma_table_xinfo(t.name) c WHERE t.name = ? COLLATE NOCASE";
+        let tables = comparison.sources.iter().filter_map(|source| self.texts(query, &[unquoted(source)]).ok());
+        let is_instant = |row: &Vec<String>| matches!(typed(&row[0], &row[1]).data_type, DataType::Instant { .. });
+        let column = tables.flatten().find(|row| is_instant(row) && comparison.converts(&row[0]))?;
+        (self.zone.at(Utc::now()).offset().local_minus_utc() != 0).then(|| column[0].clone())
+    }
+
+    fn better_for(&self, comparison: &Comparison, bound: Value, column: &Column, table: &Table) -> Option<String> {
+        let Column { name, data_type, .. } = column;
         if matches!(data_type, DataType::Decimal { .. } | DataType::Number) {
             let stays_text =
                 self.evaluate(comparison, &comparison.subject, Some("1.50"))? == Value::Text("1.50".into());
@@ -89,11 +114,15 @@ impl SqliteSession {
         {
             return Some(format!("Compare `date({name})` or the column itself, with no cast or sum"));
         }
-        if matches!(data_type, DataType::Instant { .. }) && self.is_in_utc(comparison, *data_type) == Some(true) {
-            return Some(format!("Its functions work in UTC, so write `substr({name}, 1, 19)` in place of the column"));
-        }
         let midnight = Moment::new([2024, 7, 1, 0, 0, 0], 0)?;
-        if let Some(advice) = self.better_now(comparison, self.shows_clock(comparison, midnight, *data_type)) {
+        let shows_clock = self.shows_clock(comparison, midnight, *data_type);
+        let is_shifted = matches!(data_type, DataType::Instant { .. }) && self.is_in_utc(comparison, *data_type)?;
+        let shifted =
+            if is_shifted { Some(name.clone()) } else { self.converted_column(comparison).filter(|_| shows_clock) };
+        if let Some(name) = shifted {
+            return Some(format!("Its functions work in UTC, so give them `substr({name}, 1, 19)`, on either side"));
+        }
+        if let Some(advice) = self.better_now(comparison, shows_clock) {
             return Some(advice);
         }
         match (&subject, &bound) {
